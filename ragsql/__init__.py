@@ -1,0 +1,1 @@
+"""Search and chat over your own documents, living in PostgreSQL."""

@@ -1,0 +1,58 @@
+"""Programs from conda-forge, fetched on first use."""
+
+import logging
+import sys
+from pathlib import Path
+
+from ragsql import settings
+from ragsql.errors import UnavailableError
+
+log = logging.getLogger(__name__)
+
+
+def installed(name: str) -> Path | None:
+    """The `bin` folder of the environment `name`, if it has been fetched in full."""
+    prefix = settings.cache() / name
+    return prefix / "bin" if (prefix / ".complete").exists() else None
+
+
+def install(name: str, *specs: str) -> Path:
+    """The `bin` folder of the environment `name`, which gets `specs` if it is new."""
+    if found := installed(name):
+        return found
+
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from filelock import FileLock
+
+    prefix = settings.cache() / name
+    try:
+        prefix.mkdir(parents=True, exist_ok=True)
+        with FileLock(prefix / ".lock"), ThreadPoolExecutor(1) as thread:
+            if not installed(name):
+                log.info("Fetching %s from conda-forge into %s", ", ".join(specs), prefix)
+                # On a thread of its own, since the caller may be inside an event loop.
+                thread.submit(asyncio.run, _fetch(prefix, specs)).result()
+                (prefix / ".complete").touch()
+    except Exception as error:  # rattler's errors share no base class.
+        raise UnavailableError(
+            f"could not fetch {name} from conda-forge: {error}",
+            f"Check the network and that {prefix} is writable (RAGSQL_CACHE moves it).",
+        ) from error
+    return prefix / "bin"
+
+
+async def _fetch(prefix: Path, specs: tuple[str, ...]) -> None:
+    import rattler
+
+    downloads = settings.cache() / "conda"
+    packages = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(
+        packages, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
+    )

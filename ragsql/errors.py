@@ -1,0 +1,21 @@
+"""The errors that ragsql raises on purpose."""
+
+
+class Error(Exception):
+    """Something went wrong that the user can mend: `message` says what, and `hint` how."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message.rstrip('.')}. {self.hint}" if self.hint else self.message
+
+
+class UsageError(Error):
+    """An argument makes no sense, whatever the state of the database."""
+
+
+class UnavailableError(Error):
+    """A server can't be reached or used at present, so carrying on is pointless."""

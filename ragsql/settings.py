@@ -1,0 +1,28 @@
+"""Defaults, and where ragsql keeps its files."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+DEFAULT_COLLECTION = "default"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def is_root() -> bool:
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def home() -> Path:
+    """The folder of the user's data: the embedded database and the chat prompt's history."""
+    return _folder("RAGSQL_HOME", platformdirs.user_data_path("ragsql"))
+
+
+def cache() -> Path:
+    """The folder of downloaded programs, which root must share with an unprivileged server."""
+    default = Path("/var/cache/ragsql") if is_root() else platformdirs.user_cache_path("ragsql")
+    return _folder("RAGSQL_CACHE", default)
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().resolve()

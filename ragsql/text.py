@@ -1,0 +1,26 @@
+"""Making any text safe to store and to show."""
+
+import re
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(value: T) -> T:
+    """Text or JSON with a space for each NUL and lone surrogate, which PostgreSQL refuses."""
+    result: Any = value
+    if isinstance(value, str):
+        result = _UNSTORABLE.sub(" ", value)
+    elif isinstance(value, dict):
+        result = {storable(key): storable(item) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        result = [storable(item) for item in value]
+    return result  # type: ignore[no-any-return]
+
+
+def printable(text: str) -> str:
+    """Text without the control codes that a terminal would obey."""
+    return _UNPRINTABLE.sub("", text)
