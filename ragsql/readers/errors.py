@@ -1,0 +1,11 @@
+"""The two ways in which a file gives no document. The caller adds the file's name."""
+
+from ragsql.errors import Error
+
+
+class Unreadable(Error):
+    """It should have been a document, but it is damaged, locked or past a limit."""
+
+
+class Skipped(Error):
+    """It is no document at all. The message is short and fixed, so that reports can group it."""
