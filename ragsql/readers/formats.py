@@ -1,21 +1,82 @@
-"""Choosing the reader for a name."""
+"""Choosing the reader for a name. Readers are named, not imported, until a file needs them."""
 
-from ragsql.readers import files
-from ragsql.readers.errors import Skipped
-from ragsql.readers.outline import Outline
+from collections.abc import Callable
+from pathlib import PurePath
+from pkgutil import resolve_name
+
+from ragsql.readers import files, isolation, records
+from ragsql.readers.errors import Skipped, Unreadable
 from ragsql.records import Document, RecordFields
 
 
+def _by_suffix(readers: dict[str, str]) -> dict[str, str]:
+    return {
+        suffix: f"ragsql.readers.{reader}"
+        for reader, suffixes in readers.items()
+        for suffix in suffixes.split()
+    }
+
+
+_TEXT = _by_suffix(
+    {
+        "markdown:read": ".md .markdown .mdown .mkd .qmd .rmd",
+        "markdown:read_mdx": ".mdx",
+        "rest:read": ".rst .rest",
+        "html:read": ".html .htm .xhtml",
+        "notebook:read": ".ipynb",
+        "tables:read": ".csv .tsv",
+        "json_values:read": ".json .jsonl .ndjson",
+        # Any other file is plain text too. These are the names that `read_text` must know as such.
+        "plain:read": ".txt .text .log .c .cfg .conf .cpp .cs .css .go .h .ini .java .js .jsx .kt"
+        " .php .pl .py .r .rb .rs .sh .sql .swift .tex .toml .ts .tsx .xml .yaml .yml",
+    }
+)
+_BINARY = _by_suffix(
+    {
+        "pdf:read": ".pdf",
+        "office:read": ".docx .docm .doc .odt .rtf .pptx .pptm .ppsx .ppt .odp .epub",
+        "office:read_workbook": ".xlsx .xlsm .xls .ods",
+    }
+)
+_RECORDS = _by_suffix(
+    {"tables:records": ".csv .tsv", "json_values:records": ".json .jsonl .ndjson"}
+)
+
+
 def read_bytes(name: str, data: bytes, fields: RecordFields | None = None) -> list[Document]:
-    text = files.decode(data)
-    if not text.strip():
+    """A file's one document or, given `fields` and a list of records, one for each record."""
+    files.check_size(len(data))
+    if data and name.lower().endswith(".gz"):
+        name, data = name[: -len(".gz")], files.gunzip(data)
+    suffix = _suffix(name)
+    if data and suffix in _BINARY:
+        document = isolation.run(_BINARY[suffix], data)
+    elif not (text := files.decode(data)).strip():
         raise Skipped("empty")
-    if name.lower().endswith((".md", ".markdown", ".mdx")):
-        return [read_text(name, text)]
-    return [Document(Outline(text).sections(line=1))]
+    elif fields and suffix in _RECORDS:
+        return records.documents(resolve_name(_RECORDS[suffix])(text, fields), fields)
+    else:
+        document = _read(_TEXT.get(suffix, _TEXT[".txt"]), text)
+    if document.sections:
+        return [document]
+    raise Unreadable("no text found in it") if suffix in _BINARY else Skipped("empty")
 
 
 def read_text(name: str, text: str) -> Document:
-    from ragsql.readers import markdown
+    """Text with no file behind it: Markdown, unless the name says otherwise."""
+    files.check_size(len(text))
+    return _read(_TEXT.get(_suffix(name), _TEXT[".md"]), files.normalise(text))
 
-    return markdown.read(files.normalise(text))
+
+def _read(reader: str, text: str) -> Document:
+    if reader == _TEXT[".html"]:  # The one text format with a native parser.
+        return isolation.run(reader, text)
+    read: Callable[[str], Document] = resolve_name(reader)
+    return read(text)
+
+
+def _suffix(name: str) -> str:
+    name = name.lower()
+    if name.endswith((".rst.txt", ".md.txt")):  # As Sphinx publishes its sources.
+        name = name.removesuffix(".txt")
+    return PurePath(name).suffix
