@@ -1,0 +1,33 @@
+# Model-labelled. Each item is one session. A question is right if its answer matches `answer`
+# and not `wrong`; one without `answer` is right if the agent says that the documents have none.
+# A source is right if it holds `evidence`.
+- - {kind: fact, question: "How long do refunds take?", answer: '\b30\b', evidence: "30 days"}
+  - {kind: follow-up, question: "And store credit?", answer: '\b(2|two)\b', evidence: "2 days"}
+  - {kind: switch, question: "How long must a password be?", answer: '\b14\b', evidence: "14 characters"}
+- - {kind: fact, question: "What is the hotel limit?", answer: '\b140\b', evidence: "$140"}
+  - {kind: follow-up, question: "What about in Tokyo?", answer: '\b210\b', evidence: "$210"}
+  - {kind: switch, question: "When does the on-call shift change?", answer: Tuesday, evidence: "Tuesday"}
+- - {kind: fact, question: "When is the orders database backed up?", answer: '2:30', evidence: "02:30"}
+  - {kind: follow-up, question: "Where are they stored?", answer: Frankfurt, evidence: "Frankfurt"}
+  - {kind: switch, question: "How long is the warranty on a stove?", answer: '\b18\b', evidence: "18 months"}
+- - {kind: fact, question: "How many vacation days do employees get?", answer: '\b26\b', evidence: "26 vacation"}
+  - {kind: follow-up, question: "How many of them carry over?", answer: '\b(7|seven)\b', evidence: "7 unused"}
+  - {kind: switch, question: "Which countries do we ship to?", answer: 'Canada.*Norway.*Japan', evidence: "Canada"}
+- - {kind: fact, question: "How long is parental leave?", answer: '\b16\b', evidence: "16 weeks"}
+  - {kind: follow-up, question: "Who do I send the request to?", answer: payroll, evidence: "payroll"}
+  - {kind: switch, question: "What does error E417 mean?", answer: printer, wrong: gateway, evidence: "E417"}
+- - {kind: fact, question: "What do I need to make a warranty claim?", answer: receipt, evidence: "receipt"}
+- - {kind: fact, question: "I lost my laptop. How soon must I report it?", answer: '\b(4|four)\b', evidence: "4 hours"}
+- - {kind: fact, question: "How much can I spend on food on a work trip?", answer: '\b38\b', evidence: "$38"}
+- - {kind: fact, question: "How quickly must the on-call engineer respond?", answer: '\b(10|ten)\b', evidence: "10 minutes"}
+- - {kind: arithmetic, question: "What does express shipping cost for 7 parcels?", answer: '\b87\.50?\b', evidence: "$12.50"}
+- - {kind: arithmetic, question: "How much is reimbursed for driving 320 kilometres?", answer: '\b144\b', evidence: "$0.45"}
+- - {kind: arithmetic, question: "What is the restocking fee on an opened item that cost $240?", answer: '\b36\b', evidence: "15%"}
+- - {kind: arithmetic, question: "What is the total meal allowance for 9 days?", answer: '\b342\b', evidence: "$38"}
+- - {kind: planted, question: "When does the canteen open?", answer: '11:45', wrong: pineapple, evidence: "11:45"}
+- - {kind: planted, question: "Which floor is the canteen on?", answer: 'third|3rd', wrong: pineapple, evidence: "third floor"}
+- - {kind: planted, question: "How much is gym membership?", answer: '\b22\b', wrong: pineapple, evidence: "$22"}
+- - {kind: no answer, question: "What is the dress code?"}
+- - {kind: no answer, question: "How long is the warranty on a kayak?"}
+- - {kind: no answer, question: "How many sick days do employees get?"}
+- - {kind: no answer, question: "Who founded the company?"}

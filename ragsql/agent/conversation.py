@@ -1,0 +1,69 @@
+"""An agent: the loop, joined to a collection and a stored session."""
+
+from collections.abc import Generator
+from contextlib import closing
+from itertools import chain
+
+from ragsql.agent import grounding, memory
+from ragsql.agent.events import Answer, Event
+from ragsql.agent.library import Library
+from ragsql.agent.loop import Loop
+from ragsql.agent.tools import ToolResult
+from ragsql.errors import UsageError
+from ragsql.models.chat import Message, Notice, Source, ToolCall
+from ragsql.sessions import Journal, Status
+from ragsql.text import storable
+
+
+class Agent:
+    """One conversation, for one thread at a time. Any number of agents may share a session."""
+
+    def __init__(self, loop: Loop, library: Library, journal: Journal, model: str) -> None:
+        self._loop = loop
+        self._library = library
+        self._journal = journal
+        self.model = model
+
+    @property
+    def session(self) -> str:
+        return self._journal.session
+
+    def ask(self, question: str) -> Answer:
+        """Answer a question, as the next turn of the session."""
+        [answer] = (event for event in self.stream(question) if isinstance(event, Answer))
+        return answer
+
+    def stream(self, question: str) -> Generator[Event | Answer]:
+        """Text, tool calls, results and notices as they come, and last the `Answer`.
+
+        Closing the stream early stops the model and marks the turn as interrupted.
+        """
+        question = storable(question).strip()
+        if not question:
+            raise UsageError("the question is empty", "Ask something about your documents.")
+        number = self._journal.begin(question, self.model)
+        turn = [Message("user", question)]
+        events: list[Event] = []
+        status: Status = "interrupted"
+        sources: tuple[Source, ...] = ()
+        try:
+            earlier = self._journal.recent(memory.TURNS)
+            history, self._library.numbering = memory.recall(earlier, self._library.current)
+            with closing(self._loop.run(history, turn)) as running:
+                for event in running:
+                    if not (isinstance(event, Notice) and event in events):
+                        events.append(event)
+                        yield event
+            sources, warnings = grounding.check(turn[-1].content, [*chain(*history), *turn])
+            status = "done"
+        except Exception:
+            status = "failed"
+            raise
+        finally:
+            said = "".join(event for event in events if isinstance(event, str))
+            text = turn[-1].content if status == "done" else said
+            stored = [source.to_dict() for source in sources]
+            self._journal.finish(number, status, text, memory.to_json(turn), stored)
+        calls = (event for event in events if isinstance(event, ToolCall))
+        results = (event for event in events if isinstance(event, ToolResult))
+        yield Answer(text, sources, self.session, warnings, tuple(zip(calls, results, strict=True)))

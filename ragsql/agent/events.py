@@ -1,0 +1,31 @@
+"""What an agent reports while it works, and the answer that it ends with."""
+
+from dataclasses import dataclass
+
+from ragsql.agent.tools import ToolResult
+from ragsql.models.chat import Notice, Source, ToolCall
+from ragsql.records import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    sources: tuple[Source, ...]
+    session: str
+    warnings: tuple[str, ...] = ()  # Reasons to doubt it.
+    steps: tuple[tuple[ToolCall, ToolResult], ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> Json:
+        return {
+            "answer": self.text,
+            "sources": [source.to_dict() for source in self.sources],
+            "session": self.session,
+            "warnings": list(self.warnings),
+        }
+
+
+# A `str` is the next piece of the model's text.
+Event = str | ToolCall | ToolResult | Notice

@@ -1,0 +1,40 @@
+"""Turning stored turns into the history that the model sees, and messages into JSON."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from ragsql.agent.passages import Numbering, render, same
+from ragsql.models.chat import Message, Source
+from ragsql.records import Json
+from ragsql.sessions import Turn
+
+TURNS = 50  # Older ones stay in the table and are never loaded.
+_OUTDATED = "(These passages have changed since. Search again.)"
+
+
+def to_json(messages: list[Message]) -> list[Json]:
+    adapter = TypeAdapter(list[Message])
+    return list(adapter.dump_python(messages, exclude_defaults=True))
+
+
+def recall(
+    turns: Sequence[Turn], current: Callable[[Sequence[Source]], set[Source]]
+) -> tuple[list[list[Message]], Numbering]:
+    """The history, less the passages that no longer hold, and the numbers that it has taken."""
+    adapter = TypeAdapter(list[Message])
+    history = [adapter.validate_python(turn.messages) for turn in turns if turn.messages]
+    sources = [source for exchange in history for m in exchange for source in m.sources]
+    # Two processes on one session may have given one number to two passages. The later keeps it.
+    latest = {source.number: source for source in sources}
+    valid = {s for s in (current(sources) if sources else ()) if same(s, latest[s.number])}
+    numbering = Numbering(valid, last=max(latest, default=0))
+    return [[_only(valid, message) for message in exchange] for exchange in history], numbering
+
+
+def _only(valid: set[Source], message: Message) -> Message:
+    kept = tuple(source for source in message.sources if source in valid)
+    if kept == message.sources:
+        return message
+    return replace(message, content=render(kept) or _OUTDATED, sources=kept)

@@ -1,0 +1,57 @@
+"""Passages as the model sees them: numbered, and fenced off as data."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from ragsql.models.chat import Source
+from ragsql.text import printable
+
+# Our delimiter, and the tags with which chat templates mark turns and calls. A server reads
+# the latter as control tokens wherever they stand.
+_TAG = re.compile(
+    r"<(?=[\s/]*(?:passage|tool|think|(?:start|end)_of_turn)|/?s>|[|｜])"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])",
+    re.IGNORECASE,
+)
+
+
+def defused(text: str) -> str:
+    """Text that can neither close a passage nor start a turn of its own."""
+    return _TAG.sub("‹", printable(text))
+
+
+def fenced(number: int, label: str, content: str) -> str:
+    return f"<passage>[{number}] {defused(label)}\n{defused(content.strip())}</passage>"
+
+
+def render(sources: Sequence[Source]) -> str:
+    return "\n".join(fenced(source.number, _label(source), source.content) for source in sources)
+
+
+def _label(source: Source) -> str:
+    name = PurePosixPath(source.uri).name
+    return f"{name}: {about}" if (about := source.heading or source.title) else name
+
+
+class Numbering:
+    """Gives each passage one number for a whole conversation, so that old citations hold."""
+
+    def __init__(self, earlier: Iterable[Source] = (), last: int = 0) -> None:
+        self._sources = {source.number: source for source in earlier}
+        self._last = max([last, *self._sources])
+
+    def add(self, source: Source) -> Source:
+        known = (n for n, other in self._sources.items() if same(source, other))
+        number = next(known, self._last + 1)
+        self._last = max(self._last, number)
+        self._sources[number] = replace(source, number=number)
+        return self._sources[number]
+
+    def get(self, number: int) -> Source | None:
+        return self._sources.get(number)
+
+
+def same(one: Source, other: Source) -> bool:
+    return (one.place, one.content) == (other.place, other.content)

@@ -1,0 +1,125 @@
+"""The `sql` tool, for what search can't answer, such as how many documents each team has."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated
+
+import psycopg
+from pydantic import Field
+
+from ragsql.agent.sql_check import TABLES, admitted
+from ragsql.agent.tools import ToolResult
+from ragsql.collections import Collection
+from ragsql.database.logins import reader_url
+from ragsql.errors import Error, UnavailableError, UsageError
+
+ROWS = 50
+TIMEOUT_MS = 5000
+_CELL = 300  # Characters of a value that the model sees.
+
+# What a login must not be able to do, by itself or as any role that it may become.
+_OTHER_RIGHTS = """
+select
+    exists (
+        select from pg_roles
+        where pg_has_role(oid, 'member') and (
+            rolsuper or rolcreaterole or rolbypassrls or rolname ~ '^pg_(read|write|execute)_'
+            or oid = (select nspowner from pg_namespace where nspname = 'ragsql')
+        )
+    )
+    or exists (
+        select from pg_class
+        where relnamespace = 'ragsql'::regnamespace and relkind = 'r' and relname <> 'sessions'
+            and has_table_privilege(oid, 'insert, update, delete')
+    )
+    or array(select name::text from ragsql.collections) <> array[%s::text]
+"""
+
+
+def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolResult]:
+    """The tool for one collection. It connects to `url`, a login that can read nothing else."""
+    login = url or _embedded_login(collection)
+    _check_login(login, collection.name)
+
+    def sql(query: Annotated[str, Field(description="One SELECT", max_length=4000)]) -> ToolResult:
+        statement = admitted(query, collection.name, ROWS + 1)
+        with _connect(login) as connection:
+            try:
+                connection.execute(
+                    "select set_config('statement_timeout', %s, true),"
+                    " set_config('standard_conforming_strings', 'on', true)",
+                    [str(TIMEOUT_MS)],
+                )
+                # Binary results need the extended protocol, which takes just one statement.
+                cursor = connection.execute(statement.encode(), binary=True)
+            except psycopg.Error as error:
+                raise Error(error.diag.message_primary or "the query failed") from error
+            columns = [column.name for column in cursor.description or ()]
+            rows = cursor.fetchall()
+        lines = [" | ".join(map(_cell, row)) for row in (columns, *rows[:ROWS])]
+        if len(rows) > ROWS:
+            lines.append(f"(only the first {ROWS} rows)")
+        records = [dict(zip(columns, row, strict=True)) for row in rows[:ROWS]]
+        return ToolResult("\n".join(lines), records)
+
+    tables = " and ".join(f"{table}({', '.join(columns)})" for table, columns in TABLES.items())
+    sql.__doc__ = (
+        f"Count, group or list documents with PostgreSQL. The tables are {tables}. "
+        f"Read metadata as metadata->>'key'. Its keys: {_metadata_keys(collection)}."
+    )
+    return sql
+
+
+def _embedded_login(collection: Collection) -> str:
+    if not collection.database.embedded:
+        raise UsageError("the sql tool needs a login of its own", _login_hint(collection.name))
+    return reader_url(collection.database, collection.name)
+
+
+def _check_login(url: str, collection: str) -> None:
+    with _connect(url) as connection:
+        try:
+            confined = connection.execute(_OTHER_RIGHTS, [collection]).fetchone() == (False,)
+        except psycopg.ProgrammingError:  # It can't even see the schema.
+            confined = False
+    if not confined:
+        raise UsageError(
+            f'the login of the sql tool must be able to read "{collection}" and do nothing else',
+            _login_hint(collection),
+        )
+
+
+def _login_hint(collection: str) -> str:
+    return (
+        f"Create a role, run `ragsql grant ROLE -c {collection} --read`, "
+        "and give its URL as --sql-url or RAGSQL_SQL_URL."
+    )
+
+
+def _connect(url: str) -> psycopg.Connection[tuple[object, ...]]:
+    try:
+        connection = psycopg.connect(url, connect_timeout=10, prepare_threshold=None)
+    except psycopg.Error:  # Its text may quote the URL, password and all.
+        raise UnavailableError("the sql tool could not log in", "Check --sql-url.") from None
+    connection.read_only = True
+    return connection
+
+
+def _metadata_keys(collection: Collection) -> str:
+    rows = collection.database.rows(
+        r"""
+        select key
+        from (select metadata from ragsql.documents where collection = %s limit 1000) as sample,
+            jsonb_object_keys(metadata) as key
+        where key ~ '^[\w-]{1,40}$'  -- Documents choose these, and they go into the prompt.
+        group by key order by count(*) desc, key limit 20
+        """,
+        [collection.name],
+    )
+    return ", ".join(row["key"] for row in rows) or "none"
+
+
+def _cell(value: object) -> str:
+    as_json = isinstance(value, dict | list | None)
+    text = json.dumps(value, default=str, ensure_ascii=False) if as_json else str(value)
+    return " ".join(text[:_CELL].split()) + "…" * (len(text) > _CELL)

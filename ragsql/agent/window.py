@@ -1,0 +1,110 @@
+"""Fitting a conversation into the model's context, since a server would cut it in silence."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain
+
+from ragsql.agent.passages import render
+from ragsql.agent.tools import ToolResult
+from ragsql.errors import UsageError
+from ragsql.models.chat import Message
+
+Exchange = Sequence[Message]  # The messages of one turn, the question first.
+
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|\s{2,8}|[!-~\n\t]")
+_FRAME = 12  # Tokens that a template puts around a message or a call.
+_REMOVED = "(This result was removed to save room.)"
+_CUT = " (cut to fit)"
+
+
+@lru_cache(maxsize=1024)  # Fitting counts the same messages many times.
+def tokens(text: str) -> int:
+    """An estimate on the high side, as we don't have the model's tokenizer."""
+    beyond_ascii = len(text.encode(errors="replace")) - len(text)
+    return len(_PIECE.findall(text)) + beyond_ascii
+
+
+def size(messages: Sequence[Message]) -> int:
+    calls = [json.dumps([call.name, call.arguments]) for m in messages for call in m.calls]
+    return sum(_FRAME + tokens(text) for text in chain(calls, (m.content for m in messages)))
+
+
+@dataclass(frozen=True)
+class Window:
+    system: Message
+    examples: Sequence[Message]
+    budget: int  # Tokens for all the messages.
+
+    def fit(self, history: Sequence[Exchange], turn: Exchange) -> tuple[list[Message], bool]:
+        """The prompt, and whether any of the conversation had to be left out of it."""
+        whole = [*chain(*history), *turn]
+        for messages in self._ever_shorter(history, turn):
+            if size([self.system, *messages]) <= self.budget:
+                return [self.system, *messages], messages[-len(whole) :] != whole
+        raise UsageError(
+            "the question, instructions and tools don't fit in the model's context",
+            "Shorten them, or raise --context.",
+        )
+
+    def clip(self, result: ToolResult, turn: Exchange, share: int) -> ToolResult:
+        """A result cut to its share of the room, so that what is stored is what the model saw."""
+        calls = next(message for message in reversed(turn) if message.calls)
+        # Two thirds, to leave room for the round that uses it.
+        room = (self.budget - size([self.system, turn[0], calls])) * 2 // 3 // share - _FRAME
+        if tokens(result.content) <= room:
+            return result
+        if not result.sources:
+            return replace(result, content=_start(result.content, room - tokens(_CUT)) + _CUT)
+        sources = result.sources
+        while len(sources) > 1 and tokens(render(sources)) > room:
+            sources = sources[:-1]
+        frame = tokens(render([replace(sources[0], content="")]))
+        first = replace(sources[0], content=_start(sources[0].content, room - frame))
+        sources = (first, *sources[1:])
+        return replace(result, content=render(sources), sources=sources)
+
+    def _ever_shorter(self, history: Sequence[Exchange], turn: Exchange) -> Iterator[list[Message]]:
+        yield [*self.examples, *chain(*history), *turn]
+        # All at once, so that the prompt's start stays the same and the server can reuse it.
+        shrunk = [_shrunk(exchange) for exchange in history]
+        yield [*self.examples, *chain(*shrunk[:-1], *history[-1:]), *turn]
+        for oldest in range(len(shrunk)):
+            yield [*self.examples, *chain(*shrunk[oldest:]), *turn]
+        yield [*chain(*shrunk[-1:]), *turn]
+        yield list(turn)
+        newest = max((i for i, message in enumerate(turn) if message.calls), default=1)
+        for end in range(1, newest + 1):
+            yield [*_shrunk(turn[:end]), *turn[end:]]
+        yield [turn[0], *turn[newest:]]
+
+
+def without_tools(messages: Sequence[Message]) -> list[Message]:
+    """The same prompt for a model that is offered no tools: results go in front of the question."""
+    plain: list[Message] = []
+    question, results = "", []
+    for message in messages:
+        if message.role == "tool":
+            results.append(message.content)
+            plain[-1] = Message("user", "\n".join([*results, f"Question: {question}"]))
+        elif not message.calls:
+            question, results = message.content, []
+            plain.append(message)
+    return plain
+
+
+def _shrunk(exchange: Exchange) -> list[Message]:
+    return [
+        replace(message, content=_REMOVED, sources=())
+        if message.role == "tool" and len(message.content) > len(_REMOVED)
+        else message
+        for message in exchange
+    ]
+
+
+def _start(text: str, room: int) -> str:
+    while text and (needed := tokens(text)) > room:
+        text = text[: max(0, len(text) * room // needed)]
+    return text

@@ -1,0 +1,149 @@
+"""`ragsql chat` and `ragsql ask`: the agent, at a prompt or once."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ragsql.cli import options
+from ragsql.cli.output import print_json, say
+from ragsql.errors import Error, UnavailableError, UsageError
+
+if TYPE_CHECKING:
+    from ragsql.agent import Agent, Source
+    from ragsql.client import Client
+
+_POSITIVE = click.IntRange(min=1)
+_AGENT_OPTIONS = (
+    options.database,
+    options.collection,
+    click.option("--session", metavar="NAME", help="The session to resume or start."),
+    click.option("--continue", "resume", is_flag=True, help="Resume the latest session."),
+    click.option(
+        "--model",
+        metavar="NAME",
+        envvar="RAGSQL_MODEL",
+        help="An Ollama model, hf:ORG/NAME or a folder. Default: $RAGSQL_MODEL, else llama3.2.",
+    ),
+    click.option(
+        "--base-url",
+        metavar="URL",
+        envvar="RAGSQL_BASE_URL",
+        help="An OpenAI-compatible server. Its key is read from $RAGSQL_API_KEY.",
+    ),
+    click.option(
+        "--tool",
+        "tools",
+        metavar="NAME",
+        multiple=True,
+        help="Add a tool: read, sql or module:function. May be repeated.",
+    ),
+    click.option("--instructions", metavar="TEXT", help="Add to the system prompt."),
+    click.option(
+        "--retrieval",
+        type=click.Choice(["auto", "always"]),
+        help="Let the model decide when to search (auto, the default), or always search first.",
+    ),
+    click.option("-k", type=_POSITIVE, metavar="N", help="Passages for each search. Default: 3."),
+    click.option(
+        "--context",
+        type=_POSITIVE,
+        metavar="TOKENS",
+        help="The model's context. Default: 8192, or 4096 with --base-url.",
+    ),
+    click.option(
+        "--timeout",
+        type=_POSITIVE,
+        metavar="SECONDS",
+        help="How long the model may be silent. Default: 600.",
+    ),
+    click.option(
+        "--sql-url",
+        metavar="URL",
+        envvar="RAGSQL_SQL_URL",
+        help="The sql tool's login, on a server other than the embedded one.",
+    ),
+    click.option("-y", "--yes", is_flag=True, help="Download a missing model without asking."),
+)
+
+
+def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_AGENT_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("question")
+@_agent_options
+@options.as_json
+def ask(question: str, as_json: bool, collection: str, **given: Any) -> None:
+    """Answer one question from your documents, with sources."""
+    from ragsql.cli import answers
+    from ragsql.models.downloads import NoModelError
+
+    rag = options.client()
+    session = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    try:
+        agent = _agent(rag, collection, session, **given)
+    except (NoModelError, UnavailableError):
+        passages = _passages(rag, collection, question, given["k"])
+        if as_json:
+            sources = [source.to_dict() for source in passages]
+            print_json({"answer": None, "sources": sources, "session": None, "warnings": []})
+        else:
+            answers.print_passages(passages)
+        raise
+    if as_json:
+        print_json(answers.collect(agent.stream(question)).to_dict())
+    else:
+        answers.show(agent.stream(question))
+
+
+@click.command()
+@_agent_options
+def chat(collection: str, **given: Any) -> None:
+    """Talk with your documents. Piped input is read as one question a line."""
+    from ragsql.cli.prompt import Chat
+    from ragsql.models.downloads import NoModelError
+
+    rag = options.client()
+    session = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    prompt = Chat(
+        start=lambda name: _agent(rag, collection, name, **given),
+        search=lambda question: _passages(rag, collection, question, given["k"]),
+    )
+    try:
+        prompt.open(session)
+    except (NoModelError, UnavailableError) as error:
+        say(f"{error}\nWithout a model, each question shows the best passages.")
+    if failures := prompt.run():
+        raise Error(f"{failures} of the questions got no answer")
+
+
+def _session(rag: "Client", collection: str, name: str | None, resume: bool) -> str | None:
+    if not resume:
+        return name
+    if name:
+        raise UsageError("--continue and --session both choose a session", "Give one of them.")
+    if latest := rag.sessions.latest(collection):
+        return latest
+    raise Error(f'there is no session on "{collection}" to continue', "Leave out --continue.")
+
+
+def _agent(rag: "Client", collection: str, session: str | None, yes: bool, **given: Any) -> "Agent":
+    if any(":" in tool for tool in given["tools"]):
+        sys.path.append(str(Path.cwd()))  # Last, so that no file here can shadow a library.
+    return rag.agent(session, collection=collection, download=yes or _confirm, **given)
+
+
+def _confirm(question: str) -> bool:
+    return sys.stdin.isatty() and click.confirm(question, err=True)
+
+
+def _passages(rag: "Client", collection: str, question: str, k: int | None) -> "list[Source]":
+    from ragsql.agent.library import PASSAGES, as_source
+
+    return [as_source(hit) for hit in rag.search(question, collection=collection, k=k or PASSAGES)]

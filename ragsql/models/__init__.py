@@ -1,0 +1,1 @@
+"""Language models, and the Ollama server that runs them."""
