@@ -1,1 +1,23 @@
-"""Search and chat over your own documents, living in PostgreSQL."""
+"""Search and chat over your own documents, living in PostgreSQL.
+
+The names here are the whole public API. They load on first use, which keeps the commands quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ragsql.client import Client, connect
+    from ragsql.errors import Error
+    from ragsql.records import Hit, IngestReport, Problem, RecordFields
+
+__all__ = ["Client", "Error", "Hit", "IngestReport", "Problem", "RecordFields", "connect"]
+
+_MODULES = ("errors", "records", "client", "agent")
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        modules = (import_module(f"ragsql.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    raise AttributeError(f"module 'ragsql' has no attribute {name!r}")

@@ -1,9 +1,11 @@
 """The plain values that pass between ragsql's layers, and out to its users."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
+Progress = Callable[[float, float], None]  # Told how much is done, and how much there is.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,29 @@ class RecordFields:
 
 
 @dataclass(frozen=True, slots=True)
+class Layout:
+    """A collection's row in `ragsql._collections`: its settings, and the names of its tables."""
+
+    name: str
+    language: str
+    dense_weight: float | None
+    embedder: str
+    dimensions: int
+    wants_weights: bool
+    model_id: int | None
+    generation: int
+    documents: str
+    parents: str
+    chunks: str
+    terms: str
+    postings: str
+    totals: str
+    jobs: str
+    vectors: str
+    next_vectors: str
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     """A file or document that was left out, and why."""
 
@@ -65,6 +90,12 @@ class IngestReport:
     embedded: int = 0  # Chunks that went through the model.
     skipped: list[Problem] = field(default_factory=list)
     failed: list[Problem] = field(default_factory=list)
+
+    def count(self, outcome: str | Problem) -> None:
+        if isinstance(outcome, Problem):
+            self.failed.append(outcome)
+        else:
+            setattr(self, outcome, getattr(self, outcome) + 1)
 
     def to_dict(self) -> Json:
         return asdict(self)

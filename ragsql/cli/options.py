@@ -1,13 +1,16 @@
 """The options that commands share, and the client that they lead to."""
 
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from ragsql.settings import DEFAULT_COLLECTION
+from ragsql.text import printable
 
 if TYPE_CHECKING:
     from ragsql.client import Client
+    from ragsql.database.connection import Database
 
 
 def _remember(context: click.Context, _: click.Parameter, url: str | None) -> None:
@@ -32,6 +35,17 @@ collection = click.option(
     help="The collection to use.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+embedder = click.option(
+    "--embedder",
+    metavar="NAME",
+    help="For a new collection: a model on huggingface.co, a folder, ollama:MODEL or openai:MODEL.",
+)
+language = click.option(
+    "--language",
+    metavar="NAME",
+    help="For a new collection: a text search configuration, such as german or simple.",
+)
+yes = click.option("-y", "--yes", is_flag=True, help="Don't ask first.")
 
 
 def database_url() -> str | None:
@@ -40,7 +54,23 @@ def database_url() -> str | None:
 
 
 def client() -> "Client":
-    """A client on the chosen database, closed when the command ends."""
+    """A client on the chosen database, closed when the command ends.
+
+    A command makes few searches, so it is quicker for SQL to embed them than to load a model.
+    """
     from ragsql.client import connect
 
-    return click.get_current_context().with_resource(connect(database_url()))
+    return click.get_current_context().with_resource(connect(database_url(), embed_in_sql=True))
+
+
+def bare_database() -> "Database":
+    """The chosen database with no look at its schema, closed when the command ends."""
+    from ragsql.client import open_database
+
+    return click.get_current_context().with_resource(open_database(database_url()))
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Asks a person, but not a script."""
+    if not yes and sys.stdin.isatty():
+        click.confirm(printable(question), abort=True, err=True)

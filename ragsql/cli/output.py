@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from pathlib import Path
 
 import click
 
@@ -34,4 +35,22 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    if isinstance(value, dict | bool):
+        value = json.dumps(value, ensure_ascii=False)
     return "" if value is None else printable(str(value))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_fields(fields: dict[str, object]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        if value not in (None, {}):
+            click.echo(f"{name:{width}}  {_cell(value)}")
+
+
+def short_place(place: str) -> str:
+    """A file under the current folder goes by its relative path."""
+    return place.removeprefix(f"{Path.cwd()}/")

@@ -1,0 +1,3 @@
+from ragsql.cli import main
+
+main(prog_name="ragsql")

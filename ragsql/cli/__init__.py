@@ -1,0 +1,76 @@
+"""The `ragsql` command. Each subcommand parses, calls the client and prints.
+
+Modules here import only click at the top, so that `--help` is instant.
+"""
+
+import logging
+from typing import Any
+
+import click
+
+from ragsql.cli import (
+    admin,
+    chat,
+    collections,
+    db,
+    documents,
+    evaluate,
+    ingest,
+    mcp,
+    options,
+    search,
+    sessions,
+)
+from ragsql.cli.output import say
+from ragsql.errors import Error, UsageError
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+class _Main(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        log = logging.getLogger("ragsql")
+        log.handlers, log.propagate = [_Stderr()], False
+        log.setLevel(logging.INFO)
+        logging.getLogger("psycopg").setLevel(logging.ERROR)  # The pool narrates its retries.
+        try:
+            return super().invoke(context)
+        except Error as error:
+            say(f"Error: {error}")
+            context.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ragsql")
+@options.database
+def main() -> None:
+    """Search and chat over your own documents, in PostgreSQL.
+
+    \b
+    ragsql ingest ./docs
+    ragsql search "how long do refunds take"
+    ragsql chat
+    """
+
+
+for command in (
+    ingest.ingest,
+    ingest.worker,
+    search.search,
+    evaluate.evaluate,
+    chat.chat,
+    chat.ask,
+    mcp.mcp,
+    sessions.sessions,
+    documents.documents,
+    collections.collections,
+    db.db,
+    admin.migrate,
+    admin.doctor,
+    admin.grant,
+    admin.revoke,
+):
+    main.add_command(command)

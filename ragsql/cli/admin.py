@@ -1,0 +1,66 @@
+"""`ragsql migrate`, `doctor`, `grant` and `revoke`."""
+
+import click
+
+from ragsql.cli import options
+from ragsql.cli.output import print_json, say
+from ragsql.text import printable
+
+
+@click.command()
+@options.as_json
+@options.database
+def migrate(as_json: bool) -> None:
+    """Install or upgrade the schema, in one transaction."""
+    from ragsql.database import migrations
+
+    applied = migrations.migrate(options.bare_database())
+    if as_json:
+        return print_json({"applied": applied})
+    return say(f"Migrated to version {applied[-1]}." if applied else "The schema is up to date.")
+
+
+@click.command()
+@options.as_json
+@options.database
+def doctor(as_json: bool) -> None:
+    """Check the server, schema, indexes, waiting documents and models, and name each fix."""
+    from ragsql.doctor import examine
+
+    findings = list(examine(options.bare_database))
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        for status, subject, detail, fix in findings:
+            colour = {"ok": "green", "warning": "yellow", "error": "red"}[status]
+            click.echo(f"{click.style(f'{status:7}', colour)} {printable(f'{subject}: {detail}')}")
+            if fix:
+                click.echo(f"{'':7} {printable(fix)}")
+    click.get_current_context().exit(any(finding.status == "error" for finding in findings))
+
+
+@click.command()
+@click.argument("role")
+@options.collection
+@click.option("--read", is_flag=True, help="Search, and chat.")
+@click.option("--write", is_flag=True, help="Add and delete documents too.")
+@options.database
+def grant(role: str, collection: str, read: bool, write: bool) -> None:
+    """Let a PostgreSQL role read or write a collection."""
+    if not (read or write):
+        raise click.UsageError("Give --read or --write.")
+    options.client().grant(role, collection, "write" if write else "read")
+    say(f'{role} may {"read and write" if write else "read"} "{collection}".')
+
+
+@click.command()
+@click.argument("role")
+@options.collection
+@click.option("--read", is_flag=True, help="Take every right. This is the default.")
+@click.option("--write", is_flag=True, help="Take only the right to write.")
+@options.database
+def revoke(role: str, collection: str, read: bool, write: bool) -> None:
+    """Take a role's rights on a collection."""
+    only_write = write and not read
+    options.client().revoke(role, collection, "write" if only_write else "read")
+    say(f'{role} has no grant to {"write" if only_write else "read"} "{collection}".')

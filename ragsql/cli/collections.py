@@ -1,0 +1,121 @@
+"""`ragsql collections`. A collection is named by an argument, or by -c as everywhere else."""
+
+import click
+
+from ragsql.cli import options
+from ragsql.cli.output import counted, print_fields, print_json, print_table, say
+from ragsql.cli.progress import progress
+
+_name = click.argument("name", required=False)
+
+
+@click.group()
+@options.database
+def collections() -> None:
+    """Create, list and delete collections, and change their embedder."""
+
+
+@collections.command("list")
+@options.as_json
+@options.database
+def list_collections(as_json: bool) -> None:
+    """List the collections that this role may read."""
+    rows = options.client().collections.list()
+    if as_json:
+        return print_json(rows)
+    columns = ["name", "documents", "chunks", "language", "embedder", "embeds_in_sql"]
+    return print_table(columns, ([row[column] for column in columns] for row in rows))
+
+
+@collections.command()
+@_name
+@options.collection
+@options.as_json
+@options.database
+def show(name: str | None, collection: str, as_json: bool) -> None:
+    """Show a collection's settings and size."""
+    (print_json if as_json else print_fields)(options.client().collections.show(name or collection))
+
+
+@collections.command()
+@_name
+@options.collection
+@options.embedder
+@options.language
+@click.option("--dense-weight", type=click.FloatRange(0, 1), help="The share of meaning in scores.")
+@click.option("--no-weights", is_flag=True, help="Keep the embedder's weights out of the database.")
+@options.as_json
+@options.database
+def create(
+    name: str | None,
+    collection: str,
+    embedder: str | None,
+    language: str | None,
+    dense_weight: float | None,
+    no_weights: bool,
+    as_json: bool,
+) -> None:
+    """Make an empty collection."""
+    catalog, name = options.client().collections, name or collection
+    if not catalog.create(
+        name,
+        embedder=embedder,
+        language=language,
+        dense_weight=dense_weight,
+        weights=not no_weights,
+    ):
+        say(f'Collection "{name}" exists already, and is left as it is.')
+    (print_json if as_json else print_fields)(catalog.show(name))
+
+
+@collections.command()
+@_name
+@click.option("-c", "--collection", metavar="NAME", help="The collection to delete.")
+@options.yes
+@options.as_json
+@options.database
+def delete(name: str | None, collection: str | None, yes: bool, as_json: bool) -> None:
+    """Delete a collection with all its documents."""
+    if not (name := name or collection):
+        raise click.UsageError("Name the collection to delete.")
+    catalog = options.client().collections
+    size = counted(catalog.show(name)["documents"], "document")
+    options.confirm(f'Delete collection "{name}" with its {size}?', yes)
+    catalog.delete(name)
+    print_json({"deleted": name}) if as_json else say(f'Deleted collection "{name}".')
+
+
+@collections.command()
+@_name
+@options.collection
+@click.option("--embedder", required=True, metavar="NAME", help="The model to move to.")
+@options.as_json
+@options.database
+def reembed(name: str | None, collection: str, embedder: str, as_json: bool) -> None:
+    """Move a collection to another embedder. Searches go on meanwhile, and it can be resumed."""
+    catalog = options.client().collections
+    with progress("Embedding") as update:
+        embedded = catalog.reembed(name or collection, embedder, progress=update)
+    if as_json:
+        return print_json({"embedded": embedded})
+    return say(f"Embedded {counted(embedded, 'chunk')}. The collection uses {embedder}.")
+
+
+@collections.command("load-weights")
+@_name
+@options.collection
+@options.database
+def load_weights(name: str | None, collection: str) -> None:
+    """Put the embedder in the database, so that SQL can search by meaning."""
+    options.client().collections.load_weights(name or collection)
+    say("SQL embeds this collection's queries.")
+
+
+@collections.command("drop-weights")
+@_name
+@options.collection
+@options.database
+def drop_weights(name: str | None, collection: str) -> None:
+    """Take the embedder out of the database."""
+    options.client().collections.drop_weights(name or collection)
+    say("SQL no longer embeds this collection's queries.")

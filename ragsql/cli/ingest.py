@@ -1,0 +1,130 @@
+"""`ragsql ingest` and `ragsql worker`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ragsql.cli import options
+from ragsql.cli.output import counted, print_json, say
+from ragsql.cli.progress import progress
+
+if TYPE_CHECKING:
+    from ragsql.ingest import IngestOptions
+    from ragsql.records import IngestReport
+
+
+def _metadata(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    from ragsql.readers.metadata import LITERAL
+
+    metadata = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"write {pair!r} as KEY=VALUE, such as team=ops")
+        metadata[key] = json.loads(value.lower()) if LITERAL.fullmatch(value) else value
+    return metadata
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True)
+@options.collection
+@click.option(
+    "--meta",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_metadata,
+    help="Metadata for every document.",
+)
+@click.option(
+    "--include", multiple=True, metavar="PATTERN", help="Take only these, such as '*.md'."
+)
+@click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Leave these out, such as 'drafts/'."
+)
+@click.option(
+    "--uri-prefix", metavar="TEXT", help="Name a file by this and its path in the folder."
+)
+@click.option("--no-prune", is_flag=True, help="Keep the documents whose files are gone.")
+@click.option("--watch", is_flag=True, help="Keep running, and follow changes.")
+@options.embedder
+@options.language
+@click.option("--id-field", metavar="FIELD", help="Make a document of each record, with this id.")
+@click.option("--title-field", metavar="FIELD", help="A record's title.")
+@click.option(
+    "--text-field", multiple=True, metavar="FIELD", help="A record's text. Default: all the rest."
+)
+@click.option("--meta-field", multiple=True, metavar="FIELD", help="A record's metadata.")
+@options.as_json
+@options.database
+def ingest(
+    paths: tuple[str, ...], collection: str, watch: bool, as_json: bool, **given: Any
+) -> None:
+    """Bring a collection in step with files and folders."""
+    from ragsql.records import RecordFields
+
+    fields = RecordFields(*(given[f"{name}_field"] for name in ("id", "title", "text", "meta")))
+    chosen: IngestOptions = {
+        "metadata": given["meta"],
+        "include": given["include"],
+        "exclude": given["exclude"],
+        "uri_prefix": given["uri_prefix"],
+        "prune": not given["no_prune"],
+        "records": None if fields == RecordFields() else fields,
+        "embedder": given["embedder"],
+        "language": given["language"],
+    }
+    client = options.client()
+    with progress("Ingesting", in_bytes=True) as chosen["progress"]:
+        reports = client.watch(paths, collection, **chosen) if watch else None
+        report = next(reports) if reports else client.ingest(paths, collection, **chosen)
+    if not reports:
+        return _finish(report, as_json)
+    chosen["progress"] = None
+    _show(report, as_json, one_line=True)
+    say("Watching for changes. Ctrl-C stops.")
+    return _follow((r for r in reports if r.added or r.updated or r.deleted or r.failed), as_json)
+
+
+@click.command()
+@click.option("-c", "--collection", metavar="NAME", help="Default: all that this role may write.")
+@click.option("--once", is_flag=True, help="Finish the documents that wait, and exit.")
+@options.as_json
+@options.database
+def worker(collection: str | None, once: bool, as_json: bool) -> None:
+    """Cut and embed the documents that were put from SQL."""
+    client = options.client()
+    if once:
+        return _finish(client.drain(collection), as_json)
+    say("Waiting for documents. Ctrl-C stops.")
+    return _follow(client.work(collection), as_json)
+
+
+def _finish(report: "IngestReport", as_json: bool) -> None:
+    _show(report, as_json)
+    click.get_current_context().exit(1 if report.failed else 0)
+
+
+def _follow(reports: Iterator["IngestReport"], as_json: bool) -> None:
+    with suppress(KeyboardInterrupt):
+        for report in reports:
+            _show(report, as_json, one_line=True)
+
+
+def _show(report: "IngestReport", as_json: bool, one_line: bool = False) -> None:
+    for problem in report.failed:
+        say(f"Failed: {problem.uri}: {problem.reason}")
+    if as_json:
+        return (
+            click.echo(json.dumps(report.to_dict())) if one_line else print_json(report.to_dict())
+        )
+    reasons = Counter(problem.reason for problem in report.skipped).most_common()
+    why = ", ".join(f"{count} {reason}" for reason, count in reasons)
+    return click.echo(
+        f"{report.added} added, {report.updated} updated, {report.unchanged} unchanged, "
+        f"{report.deleted} deleted, {len(report.failed)} failed, {len(report.skipped)} skipped"
+        f"{why and f' ({why})'}. Embedded {counted(report.embedded, 'chunk')}."
+    )

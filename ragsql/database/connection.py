@@ -1,0 +1,202 @@
+"""One way to run SQL, on a pool of our own or on a connection that the caller lends."""
+
+import logging
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any, Self
+
+import psycopg
+from psycopg import sql
+from psycopg.abc import QueryNoTemplate as Query
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from ragsql.database.embedded import Server
+from ragsql.errors import Error, UnavailableError, UsageError
+
+log = logging.getLogger(__name__)
+
+Cursor = psycopg.Cursor[DictRow]
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+
+class Database:
+    """Safe across threads. It keeps no state in a session, so it works through a pooler."""
+
+    def __init__(self, source: str | Server | psycopg.Connection[Any]) -> None:
+        self._source = _checked(source) if isinstance(source, str) else source
+        self._lock = threading.RLock()
+        self._told: set[str | None] = set()
+        self._pool: ConnectionPool | None = None
+        if not isinstance(source, psycopg.Connection):
+            self._pool = self._open_pool()
+
+    @property
+    def server(self) -> Server | None:
+        return self._source if isinstance(self._source, Server) else None
+
+    @property
+    def embedded(self) -> bool:
+        return self.server is not None
+
+    @property
+    def url(self) -> str:
+        if isinstance(self._source, psycopg.Connection):
+            raise UsageError("this needs a connection of its own", "Pass ragsql.connect a URL.")
+        return self._source.start() if isinstance(self._source, Server) else self._source
+
+    @cached_property
+    def vector_schema(self) -> str:
+        """Where pgvector is, which need not be on anyone's search path."""
+        return str(
+            self.value(
+                "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
+            )
+        )
+
+    def rows(self, query: Query, params: Parameters = None) -> list[DictRow]:
+        with self._cursor(atomic=self._pool is None) as cursor:
+            cursor.execute(query, params)
+            return cursor.fetchall() if cursor.description is not None else []
+
+    def value(self, query: Query, params: Parameters = None) -> Any:
+        """The first column of the first row, or None."""
+        return next((value for row in self.rows(query, params) for value in row.values()), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Cursor]:
+        """All or nothing. Inside a caller's own transaction, it is a savepoint."""
+        with self._cursor(atomic=True) as cursor:
+            yield cursor
+
+    def vacuum(self, tables: Sequence[str]) -> None:
+        """Does nothing on a borrowed connection, since it can't run in a transaction."""
+        if self._pool:
+            self.rows(sql.SQL(f"vacuum (analyze, skip_locked, truncate off) {', '.join(tables)}"))
+
+    def connect(self) -> psycopg.Connection[Any]:
+        """A new connection outside the pool."""
+        with self._explained():
+            return psycopg.connect(self.url, **self._options())
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _options(self) -> dict[str, Any]:
+        given = conninfo_to_dict(self._source) if isinstance(self._source, str) else {}
+        return {
+            "autocommit": True,
+            "client_encoding": "utf8",
+            "connect_timeout": given.get("connect_timeout", 10),
+            "fallback_application_name": "ragsql",
+        }
+
+    def _open_pool(self) -> ConnectionPool:
+        self.connect().close()  # A pool would retry in silence where this names the cause.
+        return ConnectionPool(
+            lambda: self.url,
+            kwargs=self._options(),
+            configure=lambda connection: connection.add_notice_handler(self._tell),
+            check=self._check,
+            min_size=1,
+            max_size=16,
+            num_workers=1,
+            open=True,
+        )
+
+    def _check(self, connection: psycopg.Connection[Any]) -> None:
+        try:
+            ConnectionPool.check_connection(connection)
+        except psycopg.OperationalError:
+            if self._pool:  # A restart broke the others too. Don't find that out one by one.
+                self._pool.drain()
+            raise
+
+    def _tell(self, notice: psycopg.errors.Diagnostic) -> None:
+        """Passes on, once each, the notices that carry advice."""
+        if notice.message_hint and notice.message_primary not in self._told:
+            self._told.add(notice.message_primary)
+            log.warning("%s", Error(str(notice.message_primary), notice.message_hint))
+
+    @contextmanager
+    def _connection(self) -> Iterator[psycopg.Connection[Any]]:
+        if isinstance(self._source, psycopg.Connection):
+            with self._lock:
+                yield self._source
+        elif self._pool:
+            with self._pool.connection() as connection:
+                yield connection
+
+    @contextmanager
+    def _cursor(self, atomic: bool) -> Iterator[Cursor]:
+        with (
+            self._explained(),
+            self._connection() as connection,
+            connection.transaction() if atomic else nullcontext(),
+            _Unprepared(connection, row_factory=dict_row) as cursor,
+        ):
+            yield cursor
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PoolTimeout as error:
+            self.connect().close()
+            raise UnavailableError("all 16 connections are busy", "Try again.") from error
+        except psycopg.Error as error:
+            raise _explanation(error) from error
+
+
+class _Unprepared(psycopg.Cursor[DictRow]):
+    """A prepared statement would stay in a borrowed session, and get lost behind a pooler."""
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+        return super().execute(query, params, **options | {"prepare": False})
+
+
+def _checked(url: str) -> str:
+    """Neither a bad URL nor libpq's view of it is repeated, since it may hold a password."""
+    try:
+        parts = conninfo_to_dict(url)
+        host, port, name = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
+        if "@" not in host[1:] + name and not port.strip("0123456789,"):
+            return url
+    except (psycopg.ProgrammingError, UnicodeError):
+        pass
+    raise UsageError(
+        "the database URL can't be read",
+        "Write postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for an @, %2F for a / and "
+        "%25 for a % in the password.",
+    )
+
+
+def _explanation(error: psycopg.Error) -> Error:
+    message = error.diag.message_primary or str(error).partition("\n")[0]
+    hint = error.diag.message_hint
+    if isinstance(error, psycopg.errors.DiskFull):
+        return UnavailableError(f"the database's disk is full: {message}", "Free some space.")
+    if isinstance(error, psycopg.errors.LockNotAvailable):
+        return Error("another transaction holds the collection", "Try again when it has ended.")
+    if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+        return UnavailableError(message, "Connect to the primary server, in read-write mode.")
+    if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(
+        ("08", "57P")
+    ):
+        return UnavailableError(
+            f"can't reach the database: {message}",
+            "Check that it runs and that --database (or RAGSQL_DATABASE_URL) is right, "
+            "then try again.",
+        )
+    kind = UsageError if isinstance(error, psycopg.errors.InvalidParameterValue) else Error
+    return kind(message, hint)

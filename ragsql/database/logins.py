@@ -1,0 +1,25 @@
+"""A login that can do nothing but read one collection, for SQL that a model writes."""
+
+import hashlib
+
+from psycopg import sql
+
+from ragsql.database.connection import Database
+from ragsql.errors import Error
+
+
+def reader_url(database: Database, collection: str) -> str:
+    if not database.server:
+        raise Error(
+            "the sql tool needs a login of its own on this server",
+            f"Create a role, run `ragsql grant ROLE -c {collection} --read`, and give its URL.",
+        )
+    role = f"ragsql_reader_{hashlib.sha256(collection.encode()).hexdigest()[:16]}"
+    with database.transaction() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(hashtext(%s))", [role])
+        if not cursor.execute("select from pg_roles where rolname = %s", [role]).rowcount:
+            cursor.execute(sql.SQL("create role {} login").format(sql.Identifier(role)))
+        cursor.execute(
+            "select ragsql.grant_access(role => %s, collection => %s)", [role, collection]
+        )
+    return database.server.url(role)

@@ -1,0 +1,43 @@
+"""A document on its way into the database."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ragsql import readers
+from ragsql.records import Document, Json
+from ragsql.text import storable
+
+
+@dataclass(frozen=True)
+class Draft:
+    uri: str
+    document: Document
+    title: str | None
+    content: str
+    source_digest: bytes | None = None
+    file_uri: str | None = None
+    file_path: bytes | None = None
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Equal digests mean that storing the draft again would change nothing."""
+        digest = hashlib.sha256(
+            json.dumps([self.title, self.document.metadata], sort_keys=True).encode()
+        )
+        digest.update(self.content.encode())
+        for section in self.document.sections:
+            digest.update(repr((section.headings, section.line, section.page)).encode())
+        return digest.digest()
+
+
+def from_text(uri: str, text: str, title: str | None, metadata: Json) -> Draft:
+    """A draft with no file behind it. The title and metadata given beat the text's own."""
+    document = with_metadata(readers.read_text(uri, text), metadata)
+    document = replace(document, title=storable(title) or document.title)
+    return Draft(storable(uri), document, document.title, storable(text))
+
+
+def with_metadata(document: Document, metadata: Json) -> Document:
+    return replace(document, metadata=document.metadata | metadata)

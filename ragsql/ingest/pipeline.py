@@ -1,0 +1,84 @@
+"""Drafts go in one by one, and are embedded and stored in batches, behind the caller's back."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Self
+
+from ragsql.chunking import Passage
+from ragsql.errors import Error, UnavailableError
+from ragsql.ingest.drafts import Draft
+from ragsql.ingest.store import Store
+from ragsql.records import IngestReport, Problem
+
+_BATCH_CHUNKS = 256  # One transaction, and so the most work that a crash undoes.
+
+Batch = list[tuple[Draft, list[Passage]]]
+
+
+class Pipeline:
+    """While one batch has the model, others are written and the caller reads the next."""
+
+    def __init__(
+        self, store: Store, report: IngestReport, advance: Callable[[float], None]
+    ) -> None:
+        self._store, self._report, self._advance = store, report, advance
+        self._width = min(max((os.cpu_count() or 1) // 2 + 1, 2), 8)
+        self._threads = ThreadPoolExecutor(self._width)
+        self._running: deque[Future[list[str | Problem]]] = deque()
+        self._stopping = threading.Event()
+        self._batch: Batch = []
+        self._chunks, self._work = 0, 0.0
+
+    def add(self, draft: Draft, work: float) -> None:
+        """`work` is the draft's share of what `advance` is told, in any unit."""
+        self._batch.append((draft, cut := self._store.cut(draft)))
+        self._chunks += len(cut)
+        self._work += work
+        if self._chunks >= _BATCH_CHUNKS:
+            self._submit()
+            self._collect(leaving=self._width)
+
+    def flush(self) -> None:
+        self._submit()
+        self._collect(leaving=0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _submit(self) -> None:
+        if self._batch:
+            per_chunk = self._work / max(self._chunks, 1)
+            self._running.append(self._threads.submit(self._process, self._batch, per_chunk))
+        self._batch, self._chunks, self._work = [], 0, 0.0
+
+    def _collect(self, leaving: int) -> None:
+        while len(self._running) > leaving:
+            for outcome in self._running.popleft().result():
+                self._report.count(outcome)
+            self._report.embedded = self._store.embedded
+
+    def _process(self, batch: Batch, work_per_chunk: float) -> list[str | Problem]:
+        def advance(chunks: int) -> None:
+            if self._stopping.is_set():
+                raise CancelledError
+            self._advance(chunks * work_per_chunk)
+
+        try:
+            embedded = self._store.embed(batch, advance)
+            with self._store.transaction() as cursor:
+                outcomes = self._store.write(cursor, embedded)
+        except UnavailableError:
+            raise
+        except Error as error:
+            if len(batch) == 1:
+                return [Problem(batch[0][0].uri, str(error))]
+            return [outcome for item in batch for outcome in self._process([item], 0)]
+        self._store.tidy()
+        return [*outcomes]

@@ -1,0 +1,217 @@
+"""Bringing a collection in step with files and folders."""
+
+import hashlib
+import json
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ragsql import readers
+from ragsql.collections import Collection
+from ragsql.ingest.drafts import Draft, with_metadata
+from ragsql.ingest.pipeline import Pipeline
+from ragsql.ingest.store import Store
+from ragsql.ingest.walk import Entry, Skip, walk
+from ragsql.records import Document, IngestReport, Json, Problem, Progress, RecordFields
+
+
+@dataclass(frozen=True)
+class Source:
+    """Some files, and how to take them."""
+
+    roots: Sequence[Path]
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    uri_prefix: str | None = None
+    metadata: Json = field(default_factory=dict)
+    fields: RecordFields | None = None
+    prune: bool = True
+
+    def entries(self) -> list[tuple[str, Entry]]:
+        """All that the roots hold, each with its uri. A root that can't be read is an error."""
+        return [
+            (self._uri(root, entry if isinstance(entry, Path) else entry.path), entry)
+            for root in self.roots
+            for entry in walk(root, self.include, self.exclude)
+        ]
+
+    def covers(self, uri: str, path: Path) -> bool:
+        """Whether a stored file belongs here. A prefix also claims those of a folder that moved."""
+        if any(path.is_relative_to(root) for root in self.roots):
+            return True
+        if not self.uri_prefix or not uri.startswith(self.uri_prefix):
+            return False
+        inner = uri.removeprefix(self.uri_prefix)
+        return all(root.is_dir() and _is_gone(root / inner) for root in self.roots)
+
+    def _uri(self, root: Path, path: Path) -> str:
+        inner = path.name if path == root else path.relative_to(root).as_posix()
+        uri = str(path) if self.uri_prefix is None else self.uri_prefix + inner
+        return os.fsencode(uri).decode(errors="backslashreplace")
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """One spelling for a path, so that a file has one uri however it is reached."""
+    given = Path(path).expanduser()
+    real = Path(os.path.realpath(given))
+    return given.parent.resolve() / given.name if os.path.isfile(real) else real  # noqa: PTH113
+
+
+class Sync:
+    """One run."""
+
+    def __init__(self, collection: Collection, source: Source, progress: Progress | None) -> None:
+        self._store, self._source, self._progress = Store(collection), source, progress
+        self._table = self._store.layout.documents
+        self._report = IngestReport()
+        self._done = self._total = 0.0
+        self._stored: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+        for row in collection.database.rows(
+            f"""select uri, digest, file_uri, file_path, source_digest from {self._table}
+                where file_uri is not null"""
+        ):
+            self._stored[row["file_uri"]][row["uri"]] = row
+
+    def run(self, entries: list[tuple[str, Entry]], only: set[Path] | None = None) -> IngestReport:
+        """With `only`, a stored file outside those paths is taken to be unchanged."""
+        files = self._files(entries)
+        sizes = {
+            uri: _size(path)
+            for uri, path in files.items()
+            if only is None or uri not in self._stored or only.intersection((path, *path.parents))
+        }
+        self._total = sum(sizes.values())
+        with Pipeline(self._store, self._report, self._advance) as pipeline:
+            for uri, size in sizes.items():
+                self._take(uri, files[uri], size, pipeline)
+            pipeline.flush()
+        # Last, so that a file that moved has found its vectors under its old name.
+        if self._source.prune:
+            self._prune(files)
+        self._store.finish()
+        return self._report
+
+    def _files(self, entries: list[tuple[str, Entry]]) -> dict[str, Path]:
+        files: dict[str, Path] = {}
+        for uri, entry in entries:
+            if isinstance(entry, Skip):
+                self._report.skipped.append(Problem(uri, entry.reason))
+            elif not isinstance(entry, Path):
+                self._report.failed.append(Problem(uri, entry.reason))
+            elif files.setdefault(uri, entry) != entry:
+                reason = f"{entry} would have the uri of {files[uri]}. Give each its own prefix."
+                self._report.failed.append(Problem(uri, reason))
+        return files
+
+    def _take(self, uri: str, path: Path, size: int, pipeline: Pipeline) -> None:
+        stored, source = self._stored.get(uri, {}), self._source
+        try:
+            data = readers.load(path)
+            recipe = json.dumps([str(path), source.metadata, repr(source.fields)], sort_keys=True)
+            digest = hashlib.sha256(recipe.encode() + hashlib.sha256(data).digest()).digest()
+            if stored and all(row["source_digest"] == digest for row in stored.values()):
+                self._report.unchanged += len(stored)
+                return self._advance(size)
+            documents = readers.read_bytes(path.name, data, source.fields)
+        except readers.Unreadable as error:  # Its last good version stays.
+            self._report.failed.append(Problem(uri, str(error)))
+            return self._advance(size)
+        except readers.Skipped as error:
+            self._report.skipped.append(Problem(uri, error.message))
+            if error.message == "empty":
+                self._delete(list(stored))
+            return self._advance(size)
+
+        del data
+        drafts = [self._draft(uri, path, document) for document in documents]
+        if (
+            not stored.keys() - {uri}
+            and [draft.uri for draft in drafts] == [uri]
+            and (not stored or stored[uri]["digest"] != drafts[0].digest)
+        ):
+            return pipeline.add(replace(drafts[0], source_digest=digest), size)
+        return self._take_in_steps(uri, path, digest, drafts, size, pipeline)
+
+    def _take_in_steps(
+        self,
+        uri: str,
+        path: Path,
+        digest: bytes,
+        drafts: list[Draft],
+        size: int,
+        pipeline: Pipeline,
+    ) -> None:
+        """A file of records spans transactions, and is marked as done only after the last."""
+        stored, failures = dict(self._stored.get(uri, {})), len(self._report.failed)
+        for draft in drafts:
+            if not draft.document.sections:
+                self._report.skipped.append(Problem(draft.uri, "empty"))
+            elif stored.pop(draft.uri, {}).get("digest") == draft.digest:
+                self._report.unchanged += 1
+            else:
+                pipeline.add(draft, size / len(drafts))
+                continue
+            self._advance(size / len(drafts))
+        pipeline.flush()
+        if len(self._report.failed) == failures:
+            self._delete(list(stored))
+            with self._store.transaction() as cursor:
+                cursor.execute(
+                    f"""update {self._table} set source_digest = %s, file_path = %s
+                        where id in (select id from {self._table} where file_uri = %s
+                                     order by uri for update)""",
+                    [digest, os.fsencode(path), uri],
+                )
+
+    def _draft(self, uri: str, path: Path, document: Document) -> Draft:
+        is_record = document.key is not None
+        return Draft(
+            uri=f"{uri}#{document.key}" if is_record else uri,
+            document=with_metadata(document, self._source.metadata),
+            title=document.title or (None if is_record else Path(uri).stem),
+            content="\n\n".join(section.text.strip("\n") for section in document.sections),
+            file_uri=uri,
+            file_path=os.fsencode(path),
+        )
+
+    def _prune(self, present: dict[str, Path]) -> None:
+        gone = []
+        for file_uri in self._stored.keys() - present.keys():
+            for uri, row in self._stored[file_uri].items():
+                path = Path(os.fsdecode(row["file_path"]))
+                if self._source.covers(file_uri, path) and _is_gone(path):
+                    gone.append(uri)
+        self._delete(gone)
+
+    def _delete(self, uris: list[str]) -> None:
+        if uris:
+            with self._store.transaction() as cursor:
+                self._report.deleted += cursor.execute(
+                    f"""delete from {self._table} where id in (
+                            select id from {self._table} where uri = any(%s) and file_uri is not null
+                            order by uri for update)""",
+                    [uris],
+                ).rowcount
+
+    def _advance(self, size: float) -> None:
+        self._done += size
+        if self._progress:
+            self._progress(min(self._done, self._total), self._total)
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+def _is_gone(path: Path) -> bool:
+    """Only certain absence counts: a file that we may not look at may well be there."""
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)

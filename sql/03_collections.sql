@@ -1,0 +1,137 @@
+-- Making and dropping a collection's tables.
+
+-- Hands a new relation to the schema's owner, less what ALTER DEFAULT PRIVILEGES gave others.
+create or replace function ragsql._make_private(relation regclass) returns void
+language plpgsql set search_path from current as $$
+declare
+    grantee text;
+begin
+    execute format('alter table %s owner to %s', relation, _owner());
+    for grantee in select distinct g.grantee from _grants(relation) as g loop
+        execute format('revoke all on %s from %s', relation, grantee);
+    end loop;
+end $$;
+
+create or replace function ragsql._create_vectors(c ragsql._collections, generation integer)
+returns void
+language plpgsql set search_path from current as $$
+declare
+    vectors constant text := case generation when c.generation then c.vectors else c.next_vectors end;
+begin
+    execute format($sql$
+        create table %1$s (
+            generation integer default %2$s,
+            primary key (chunk_id),
+            check (chunk_id / %3$s = %4$s)
+        ) inherits (_vectors) with (toast_tuple_target = 8160);
+        create index on %1$s (parent_id);
+        create index on %1$s (digest);
+    $sql$, vectors, generation, _ids_per_collection(), c.id);
+    perform _make_private(vectors);
+end $$;
+
+create or replace function ragsql._create_tables(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+begin
+    -- Text stays in its row, uncompressed (toast_tuple_target), where a search reads it fastest.
+    execute format($sql$
+        create sequence _ids_%1$s start %2$s maxvalue %3$s;
+
+        create table _documents_%1$s (primary key (id), unique (uri), check (id / %4$s = %1$s))
+            inherits (_documents);
+        create index on _documents_%1$s (file_uri);
+        create index on _documents_%1$s using gin (facets jsonb_path_ops) with (fastupdate = off);
+
+        create table _parents_%1$s (
+            primary key (id),
+            foreign key (document_id) references _documents_%1$s on delete cascade
+        ) inherits (_parents) with (toast_tuple_target = 8160);
+        create index on _parents_%1$s (document_id, position);
+        create index on _parents_%1$s using gin (lexemes);
+
+        create table _chunks_%1$s (
+            primary key (id),
+            foreign key (parent_id) references _parents_%1$s on delete cascade
+        ) inherits (_chunks) with (toast_tuple_target = 8160);
+        create index on _chunks_%1$s (parent_id);
+        create trigger added after insert on _chunks_%1$s referencing new table as changed
+            execute function _index_added_chunks(%1$s);
+        create trigger removed after delete on _chunks_%1$s referencing old table as changed
+            execute function _unindex_removed_chunks(%1$s);
+
+        create table _terms_%1$s () inherits (_terms);
+        create index on _terms_%1$s (term);
+        create table _postings_%1$s () inherits (_postings);
+        create index on _postings_%1$s (term);
+        create table _totals_%1$s () inherits (_totals);
+        create table _jobs_%1$s (primary key (revision), check (revision / %4$s = %1$s))
+            inherits (_jobs);
+    $sql$, c.id, c.id * _ids_per_collection(), (c.id + 1) * _ids_per_collection() - 1,
+        _ids_per_collection());
+    perform _make_private(unnest(array[
+        c.ids, c.documents, c.parents, c.chunks, c.terms, c.postings, c.totals, c.jobs]));
+    perform _create_vectors(c, c.generation);
+end $$;
+
+create or replace function ragsql.create_collection(
+    name text,
+    embedder text default null,
+    dimensions integer default null,
+    language text default null,
+    dense_weight float8 default null,
+    options jsonb default null
+) returns boolean
+language plpgsql
+set search_path from current set client_min_messages = warning set lock_timeout = '10s' as $$
+#variable_conflict use_column
+declare
+    default_embedder constant text := 'sentence-transformers/all-MiniLM-L6-v2';
+    wants constant boolean := coalesce((options ->> 'weights')::boolean, true);
+    c _collections;
+begin
+    embedder := coalesce(embedder, default_embedder);
+    dimensions := coalesce(dimensions, case embedder when default_embedder then 384 end);
+    language := lower(coalesce(language, 'english'));
+    perform
+        _require_owner('create collections'),
+        _check_options(options, '{weights}'),
+        _require(name ~ '^[^[:cntrl:]]{1,100}$', format('%L cannot name a collection', name),
+                 'Use 1 to 100 printable characters.'),
+        _require(dimensions between 1 and 16000, 'the size of the vectors is missing or too large',
+                 'Pass the embedder''s dimensions, from 1 to 16000.'),
+        _require(coalesce(dense_weight, 0) between 0 and 1, 'dense_weight is out of range',
+                 'Pass a number from 0 (only keywords) to 1 (only meaning).'),
+        _require(bool_or(language = spelling), format('unknown language "%s"', language),
+                 'Use one of: ' || string_agg(spelling, ', ' order by spelling))
+    from (select oid::regconfig::text as spelling from pg_ts_config) as configurations;
+
+    insert into _collections (
+        name, language, dense_weight, embedder, dimensions, wants_weights, model_id)
+    values (
+        name, language, dense_weight, embedder, dimensions, wants,
+        (select m.id from _models as m where wants and m.embedder = create_collection.embedder))
+    on conflict (name) do nothing
+    returning * into c;
+    if not found then
+        return false;
+    end if;
+    perform _create_tables(c), _index_vectors(c.vectors, c.dimensions);
+    return true;
+end $$;
+comment on function ragsql.create_collection is
+'Makes an empty collection. Returns false, and changes nothing, if the name is taken.';
+
+create or replace function ragsql.drop_collection(name text) returns void
+language plpgsql set search_path from current set client_min_messages = warning
+set lock_timeout = '10s' as $$
+declare
+    c constant _collections := _collection(name);
+begin
+    perform _require_owner('drop collections');
+    delete from _collections where id = c.id;
+    execute format('drop table if exists %s; drop sequence %s', concat_ws(
+        ', ', c.documents, c.parents, c.chunks, c.terms, c.postings, c.totals, c.jobs,
+        c.next_vectors, c.vectors), c.ids);
+    perform _drop_old_vectors(c);
+end $$;
+comment on function ragsql.drop_collection is 'Drops a collection with all its documents.';

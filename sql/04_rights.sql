@@ -1,0 +1,68 @@
+-- Who may read and write a collection: ordinary grants on its tables.
+
+-- The rights that others than the owner have on a relation.
+create or replace function ragsql._grants(relation regclass)
+returns table (grantee text, privilege text)
+language sql stable
+begin atomic
+    select
+        case acl.grantee when 0 then 'public' else acl.grantee::regrole::text end,
+        acl.privilege_type
+    from pg_class as r, aclexplode(r.relacl) as acl
+    where r.oid = relation and acl.grantee <> r.relowner;
+end;
+
+create or replace function ragsql._change_access(
+    granting boolean, role text, collection text, access text
+) returns void
+language plpgsql set search_path from current as $$
+declare
+    c constant _collections := _collection(collection);
+    tables constant text := concat_ws(
+        ', ', c.documents, c.parents, c.chunks, c.vectors, c.terms, c.postings, c.totals, c.jobs);
+begin
+    perform
+        _require_owner('grant or revoke rights'),
+        _require(access in ('read', 'write'), format('unknown access %L', access),
+                 'Pass ''read'' or ''write''.'),
+        _require(role = 'public' or role in (select rolname from pg_roles),
+                 format('role "%s" does not exist', role),
+                 format('Create it first: CREATE ROLE %I LOGIN', role)),
+        _require(quote_ident(role) <> _owner()::text, format('role "%s" owns ragsql', role),
+                 'It always has every right. Name another role.');
+    -- Writing needs reading, so one comes and the other goes with it.
+    execute format(
+        case
+            when granting and access = 'read' then 'grant select on %1$s to %3$I'
+            when granting then
+                'grant select, insert, update, delete on %1$s to %3$I; grant usage on %2$s to %3$I'
+            when access = 'read' then 'revoke all on %1$s, %2$s from %3$I'
+            else 'revoke insert, update, delete on %1$s from %3$I; revoke all on %2$s from %3$I'
+        end,
+        tables, c.ids, role);
+end $$;
+
+create or replace function ragsql.grant_access(
+    role text, collection text default 'default', access text default 'read'
+) returns void
+language sql
+return ragsql._change_access(true, role, collection, access);
+comment on function ragsql.grant_access is 'Lets a role read, or read and write, a collection.';
+
+create or replace function ragsql.revoke_access(
+    role text, collection text default 'default', access text default 'read'
+) returns void
+language sql
+return ragsql._change_access(false, role, collection, access);
+comment on function ragsql.revoke_access is
+'Takes from a role the right to write a collection or, with ''read'', every right on it.';
+
+-- The role that installed ragsql may have default privileges that open every new table.
+select ragsql._make_private(r.oid)
+from pg_class as r
+where
+    r.relnamespace = 'ragsql'::regnamespace
+    and r.relname in (
+        '_collections', '_models', '_documents', '_parents', '_chunks', '_vectors',
+        '_terms', '_totals', '_postings', '_jobs'
+    );

@@ -1,0 +1,178 @@
+-- Storing and deleting documents.
+
+-- A collection to write to. The lock waits out a change of embedder, which swaps a table.
+create or replace function ragsql._writing(collection text) returns ragsql._collections
+language plpgsql set search_path from current as $$
+begin
+    execute format('lock table %s in row exclusive mode', (_writable(collection)).documents);
+    return _collection(collection);
+end $$;
+
+-- Stores a document and clears its old chunks. Returns no id if its digest is unchanged.
+create or replace function ragsql._put(
+    c ragsql._collections,
+    uri text,
+    title text,
+    metadata jsonb,
+    content text,
+    source_digest bytea,
+    digest bytea default null,
+    file_uri text default null,
+    file_path bytea default null,
+    keep_chunks boolean default false,
+    out id bigint,
+    out revision bigint
+)
+language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
+begin
+    perform _require(octet_length(uri) between 1 and 2000, 'the uri is missing or too long',
+                     'Use a key of 1 to 2,000 bytes.');
+    execute format($sql$
+        insert into %s as stored (
+            id, revision, uri, title, metadata, facets, content, source_digest, digest, file_uri,
+            file_path)
+        values ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+        on conflict (uri) do update
+        set (revision, title, metadata, facets, content, source_digest, digest, file_uri, file_path,
+             updated_at) = ($1, $3, $4, $5, $6, $7, $8, $9, $10, now())
+        where (stored.digest = $8 and stored.file_uri is not distinct from $9) is not true
+        returning id, revision
+    $sql$, c.documents) into id, revision
+    using nextval(c.ids), uri, title, metadata,
+          metadata || jsonb_build_object('uri', uri, 'title', title), content, source_digest,
+          digest, file_uri, file_path;
+    if id <> revision and not keep_chunks then
+        execute format('delete from %s where document_id = $1', c.parents) using id;
+    end if;
+end $$;
+
+-- Adds parents, given as a JSON array with their chunks inside. Returns the chunks in order.
+create or replace function ragsql._add_parents(c ragsql._collections, parents jsonb)
+returns table (chunk_id bigint, parent_id bigint)
+language plpgsql set search_path from current set client_min_messages = warning
+set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
+begin
+    -- Every chunk is also found by its title, its headings, its tags and its file's name.
+    return query execute format($sql$
+        with parent as materialized (
+            select nextval(%1$L) as id, p.*, (
+                select _lexemes(left(concat_ws(
+                    ' ', p.prefix, case when p.prefix = '' and d.file_uri is null then d.title end,
+                    (select string_agg(value #>> '{}', ' ')
+                     from jsonb_path_query(d.metadata, '$.keyvalue() ? (
+                         @.key like_regex "^tags$" flag "i").value[*]') as value),
+                    case when d.uri = d.file_uri then split_part(d.uri, '/', -1) end), 2000), $2)
+                from %2$s as d where d.id = p.document_id) as labels
+            from jsonb_to_recordset($1) as p(
+                document_id bigint, position integer, page integer, start_line integer,
+                end_line integer, heading text, prefix text, content text, chunks jsonb)
+        ), chunk as materialized (
+            select nextval(%1$L) as id, p.document_id, p.id as parent_id, p.labels, k.*,
+                   _lexemes(k.content, $2) as words
+            from parent as p, jsonb_to_recordset(p.chunks) as k(
+                position integer, start_line integer, end_line integer, content text)
+        ), new_parents as (
+            insert into %3$s (
+                id, document_id, position, page, start_line, end_line, heading, prefix, content,
+                lexemes, length)
+            select id, document_id, position, page, start_line, end_line, heading, prefix, content,
+                   labels || words, _length(labels || words)
+            from parent
+            join (select parent_id as id, _concat(words) as words from chunk group by 1) as k
+                using (id)
+            order by id
+        ), new_chunks as (
+            insert into %4$s (
+                id, document_id, parent_id, position, start_line, end_line, content, lexemes, length)
+            select id, document_id, parent_id, position, start_line, end_line, content,
+                   labels || words, _length(labels || words)
+            from chunk
+            returning id, parent_id
+        )
+        select id, parent_id from new_chunks order by id
+    $sql$, c.ids, c.documents, c.parents, c.chunks) using parents, c.language::regconfig;
+end $$;
+
+-- Cuts of about 800 characters, between words, that serve until a worker has done better.
+create or replace function ragsql._provisional_parents(document_id bigint, content text)
+returns jsonb
+language sql immutable parallel safe
+begin atomic
+    with words as (
+        select
+            word[1] as word,
+            i,
+            (sum(length(word[1])) over (order by i) / 800)::integer + 1 as place
+        from regexp_matches(content, '\s*\S{1,200}', 'g') with ordinality as w (word, i)
+    ),
+
+    cuts as (
+        select
+            row_number() over (order by place) as place,
+            btrim(string_agg(word, '' order by i), E' \t\r\n') as cut
+        from words
+        group by words.place
+    )
+
+    select
+        coalesce(jsonb_agg(jsonb_build_object(
+            'document_id', document_id, 'position', place, 'prefix', '', 'content', cut,
+            'chunks', jsonb_build_array(jsonb_build_object('position', place, 'content', cut))
+        )), '[]')
+    from cuts;
+end;
+
+create or replace function ragsql.put_document(
+    uri text,
+    content text,
+    collection text default 'default',
+    title text default null,
+    metadata jsonb default null
+) returns bigint
+language plpgsql set search_path from current as $$
+declare
+    c constant _collections := _writing(collection);
+    source bytea;
+    d record;
+    stored _documents;
+    is_same_text boolean;
+begin
+    metadata := coalesce(metadata, '{}');
+    perform
+        _require(octet_length(content) <= 20e6, 'the content is null or over 20 MB',
+                 'Pass text. Store a longer one in parts, or with: ragsql ingest FILE'),
+        _require(jsonb_typeof(metadata) = 'object' and octet_length(metadata::text) <= 1e6,
+                 'the metadata is not a JSON object of at most 1 MB',
+                 'Pass an object such as ''{"team": "ops"}''.');
+
+    source := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
+    execute format('select * from %s where uri = $1 for update', c.documents) into stored using uri;
+    if stored.source_digest = source then
+        return stored.id;
+    end if;
+
+    -- If the text is the same, its vectors stay, and the worker will find them.
+    is_same_text := coalesce(stored.content = content, false);
+    select * into d from _put(c, uri, title, metadata, content, source, keep_chunks => is_same_text);
+    if not is_same_text then
+        perform from _add_parents(c, _provisional_parents(d.id, content));
+    end if;
+    execute format('insert into %s (revision, document_id) values ($1, $2)', c.jobs)
+        using d.revision, d.id;
+    perform pg_notify('ragsql', '');  -- Any role can listen, so it names nothing.
+    return d.id;
+end $$;
+comment on function ragsql.put_document is
+'Adds or replaces a document. It is found by keyword at once, and by meaning after a worker ran.';
+
+create or replace function ragsql.delete_document(uri text, collection text default 'default')
+returns boolean
+language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
+declare
+    deleted bigint;
+begin
+    execute format('delete from %s where uri = $1 returning id', (_writing(collection)).documents)
+        into deleted using uri;
+    return deleted is not null;
+end $$;
+comment on function ragsql.delete_document is 'Deletes a document. Returns whether there was one.';

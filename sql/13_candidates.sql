@@ -1,0 +1,131 @@
+-- The first stage of search: child chunks by meaning, by keywords, or by both.
+
+create or replace function ragsql._check_search(k integer, options jsonb) returns void
+language plpgsql immutable set search_path from current as $$
+begin
+    perform
+        _require(k between 0 and 100000, format('k is %s', coalesce(k::text, 'null')),
+                 'Pass a number from 0 to 100000.'),
+        _check_options(options, '{exact}');
+end $$;
+
+create or replace function ragsql._is_exact(options jsonb) returns boolean
+language sql immutable parallel safe
+return coalesce((options ->> 'exact')::boolean, false);
+
+-- Where a score lies between the pool's lowest and highest, from 0 to 1.
+create or replace function ragsql._scaled(score float8, lowest float8, highest float8)
+returns float8
+language sql immutable parallel safe
+return case
+    when highest > lowest then (score - lowest) / (highest - lowest)
+    else (score > 0)::integer
+end;
+
+create or replace function ragsql.dense_search(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    embedding vector default null,
+    options jsonb default null
+) returns setof ragsql.candidate
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    c constant _collections := _collection(collection);
+begin
+    perform _check_search(k, options);
+    if embedding is null and query ~ '\S' then
+        embedding := embed(query, collection);
+    end if;
+    embedding := _query_vector(c, query, embedding);
+    return query
+        select * from _scored(c, null, embedding, _nearest(
+            c, embedding, _scope(c, query, metadata, filter), k, _is_exact(options)))
+        order by dense_score desc, chunk_id
+        limit k;
+end $$;
+comment on function ragsql.dense_search is 'The k child chunks nearest in meaning, by cosine.';
+
+create or replace function ragsql.keyword_search(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    options jsonb default null
+) returns setof ragsql.candidate
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    c constant _collections := _collection(collection);
+    q constant _weighted_terms := _query_terms(c, query);
+begin
+    perform _check_search(k, options);
+    return query
+        select * from _scored(c, q, null, _matching(
+            c, q, _scope(c, query, metadata, filter), k, _is_exact(options)))
+        where keyword_score > 0
+        order by keyword_score desc, chunk_id
+        limit k;
+end $$;
+comment on function ragsql.keyword_search is 'The k best child chunks by BM25. Any word may match.';
+
+create or replace function ragsql.hybrid_search(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    embedding vector default null,
+    dense_weight float8 default null,
+    options jsonb default null
+) returns setof ragsql.candidate
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    c constant _collections := _collection(collection);
+    q constant _weighted_terms := _query_terms(c, query);
+    scope constant _allowed_chunks := _scope(c, query, metadata, filter);
+    weight constant float8 := coalesce(dense_weight, _dense_weight(c));
+    per_side constant integer := greatest(k, 50);
+    matching bigint[];
+    nearest bigint[];
+    target vector;
+begin
+    perform
+        _check_search(k, options),
+        _require(weight between 0 and 1, 'dense_weight is out of range',
+                 'Pass a number from 0 (only keywords) to 1 (only meaning).');
+    matching := _matching(c, q, scope, per_side, _is_exact(options));
+    embedding := _query_vector(c, query, embedding);
+    if embedding is null and query ~ '\S' then
+        raise notice 'searching by keywords and their neighbours: % does not run in this database',
+            c.embedder using hint = 'Pass the query''s vector as embedding to search by meaning.';
+    end if;
+    target := coalesce(embedding, _centroid(c, q, matching));
+    nearest := _nearest(c, target, scope, per_side, _is_exact(options));
+
+    -- Every candidate gets both scores, whichever side found it.
+    return query
+        with pool as (
+            select * from (
+                select *, row_number() over (order by keyword_score desc, chunk_id) as place
+                from _scored(c, q, target, matching || nearest)
+            ) as scored
+            where chunk_id = any(nearest) or place <= per_side and keyword_score > 0
+        ), scaled as (
+            select *,
+                _scaled(dense_score, min(dense_score) over (), max(dense_score) over ()) as dense,
+                _scaled(keyword_score, min(keyword_score) over (), max(keyword_score) over ()) as words
+            from pool
+        )
+        select document_id, parent_id, chunk_id,
+               -- A chunk that still waits for its vector stands on its keywords.
+               weight * coalesce(dense, words) + (1 - weight) * words as hybrid_score,
+               case when embedding is not null then dense_score end, keyword_score
+        from scaled
+        order by hybrid_score desc, chunk_id
+        limit k;
+end $$;
+comment on function ragsql.hybrid_search is
+'The k best child chunks by a weighted mean of cosine and BM25, each scaled over the pool.';

@@ -1,0 +1,84 @@
+-- Search from end to end.
+
+create or replace function ragsql.search(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    embedding vector default null,
+    mode text default 'hybrid',
+    dense_weight float8 default null,
+    options jsonb default null
+) returns setof ragsql.hit
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    c constant _collections := _collection(collection);
+    children integer := greatest(50, 3 * least(k, 1000));
+    pool candidate[];
+begin
+    perform
+        _require(k between 0 and 1000, format('k is %s', coalesce(k::text, 'null')),
+                 'Pass a number from 0 to 1000.'),
+        _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
+                 'Pass ''hybrid'', ''dense'' or ''keyword''.');
+    if mode <> 'keyword' then
+        embedding := _query_vector(c, query, embedding);
+    end if;
+
+    -- Children share parents, so the pool grows until it has k of them or there are no more.
+    loop
+        pool := case mode
+            when 'hybrid' then array(select s from hybrid_search(
+                query, collection, children, metadata, filter, embedding, dense_weight, options) as s)
+            when 'dense' then array(select s from dense_search(
+                query, collection, children, metadata, filter, embedding, options) as s)
+            when 'keyword' then array(select s from keyword_search(
+                query, collection, children, metadata, filter, options) as s)
+        end;
+        exit when cardinality(pool) < children
+            or (select count(distinct parent_id) from unnest(pool)) >= k;
+        children := children * 2;
+    end loop;
+
+    if mode = 'hybrid' then
+        return query select * from rerank(
+            query, pool, collection, k, embedding, jsonb_build_object('dense_weight', dense_weight));
+    else
+        return query select * from _hits(c, array(select b from _best_per_parent(pool) as b), k);
+    end if;
+end $$;
+comment on function ragsql.search is
+'The k passages that answer a query best: hybrid_search, then rerank.';
+
+create or replace function ragsql.context(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    max_characters integer default 6000,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    embedding vector default null,
+    options jsonb default null
+) returns text
+language plpgsql stable set search_path from current as $$
+declare
+    h hit;
+    passage text;
+    passages text;
+begin
+    perform _require(max_characters > 0, 'max_characters is not positive', 'Pass a size such as 6000.');
+    for h in
+        select * from search(query, collection, k, metadata, filter, embedding, options => options)
+    loop
+        passage := concat(
+            '[', h.rank, '] ', h.uri, ' p. ' || h.page, ':' || h.start_line || '-' || h.end_line,
+            ' (' || h.heading || ')', E'\n', h.content);
+        exit when length(passages) + 2 + length(passage) > max_characters;
+        passages := concat_ws(E'\n\n', passages, passage);
+    end loop;
+    -- Only a first passage that is too long by itself is cut.
+    return left(coalesce(passages, ''), max_characters);
+end $$;
+comment on function ragsql.context is
+'The best passages, numbered and with their places, as text for a prompt within a size budget.';

@@ -1,0 +1,199 @@
+"""A real PostgreSQL for every test: the one at RAGSQL_TEST_URL, a container, or an embedded one."""
+
+import os
+import uuid
+from contextlib import contextmanager, suppress
+
+import psycopg
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+from psycopg.conninfo import make_conninfo
+
+import ragsql
+from ragsql.cli import main
+from ragsql.database.embedded import SUPERUSER, Server
+
+pytest_plugins = (
+    ["chat_support"]
+    if os.path.exists(os.path.join(os.path.dirname(__file__), "chat_support.py"))
+    else []
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+PASSWORD = "test-password"
+
+
+class Postgres:
+    """A server on which tests make databases and roles. As on a managed host, owners are plain."""
+
+    def __init__(self, superuser_url):
+        self.superuser_url = superuser_url
+        self.databases, self.roles = [], []
+        self.owner = self.role()
+
+    def run(self, statement, database=None):
+        url = self.as_superuser(database) if database else self.superuser_url
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(statement)
+
+    def as_superuser(self, url):
+        return make_conninfo(self.superuser_url, dbname=name_of(url))
+
+    def as_role(self, url, role):
+        return make_conninfo(url, user=role, password=PASSWORD)
+
+    def role(self):
+        self.roles.append(name := f"role_{uuid.uuid4().hex[:12]}")
+        self.run(f"create role {name} login password '{PASSWORD}'")
+        return name
+
+    def database(self, options="template template0", pgvector="public"):
+        self.databases.append(name := f"test_{uuid.uuid4().hex[:12]}")
+        self.run(f"create database {name} owner {self.owner} {options}")
+        url = self.as_role(make_conninfo(self.superuser_url, dbname=name), self.owner)
+        if pgvector:
+            self.run(
+                f"""create schema if not exists {pgvector};
+                    grant usage on schema {pgvector} to public;
+                    create extension if not exists vector schema {pgvector}""",
+                url,
+            )
+        return url
+
+    def drop_databases(self, keep=0):
+        while len(self.databases) > keep:
+            self.run(f"drop database {self.databases.pop()} with (force)")
+
+    def clean(self):
+        self.drop_databases()
+        self.run(f"drop role {', '.join(self.roles)}")
+
+
+def name_of(url):
+    return psycopg.conninfo.conninfo_to_dict(url)["dbname"]
+
+
+def docker_answers():
+    import docker
+
+    with suppress(docker.errors.DockerException, OSError):
+        return docker.from_env(timeout=5).ping()
+    return False
+
+
+@contextmanager
+def running(server):
+    try:
+        server.start()
+        yield Postgres(server.url(SUPERUSER))
+    finally:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    if url := os.environ.get("RAGSQL_TEST_URL"):
+        yield (given := Postgres(url))
+        given.clean()
+    elif docker_answers():
+        from testcontainers.postgres import PostgresContainer
+
+        with PostgresContainer("pgvector/pgvector:pg18", driver=None) as container:
+            yield Postgres(container.get_connection_url())
+    else:
+        version = int(os.environ.get("RAGSQL_TEST_POSTGRES", 18))
+        with running(Server(tmp_path_factory.mktemp("pg"), version)) as embedded:
+            embedded.run("alter system set fsync = off")
+            embedded.run("select pg_reload_conf()")
+            yield embedded
+
+
+@pytest.fixture(scope="session")
+def template(postgres):
+    """A database with the schema and the default model's weights, but no collection."""
+    url = postgres.database()
+    with ragsql.connect(url) as rag:
+        rag.collections.create("first")
+        rag.collections.delete("first")
+    return f"template {name_of(url)} strategy file_copy"
+
+
+@pytest.fixture
+def new_database(postgres, template):
+    """Makes empty databases that last for one test."""
+    before = len(postgres.databases)
+    yield postgres.database
+    postgres.drop_databases(keep=before)
+
+
+@pytest.fixture
+def url(new_database, template):
+    return new_database(template)
+
+
+@pytest.fixture
+def rag(url):
+    with ragsql.connect(url) as client:
+        yield client
+
+
+@pytest.fixture
+def connection(url):
+    with psycopg.connect(url, autocommit=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def sql(connection):
+    """Runs a statement as any other program would, and gives its rows."""
+
+    def run(statement, *params):
+        cursor = connection.execute(statement, params or None)
+        return cursor.fetchall() if cursor.description else None
+
+    return run
+
+
+@pytest.fixture
+def cli(url):
+    def run(*arguments, input=None):
+        return CliRunner().invoke(
+            main,
+            [str(argument) for argument in arguments],
+            input=input,
+            env={"RAGSQL_DATABASE_URL": url},
+            catch_exceptions=False,
+        )
+
+    return run
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A RAGSQL_HOME of its own. The first command starts its server, and the test's end stops it."""
+    monkeypatch.setenv("RAGSQL_HOME", str(folder := tmp_path / "home"))
+    yield folder
+    Server(folder).stop()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (path := tmp_path / "docs").mkdir()
+    return path
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _never_the_developers_own_database(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAGSQL_DATABASE_URL", raising=False)
+        patch.setenv("RAGSQL_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
