@@ -77,7 +77,7 @@ class MockServer(ThreadingHTTPServer):
         self.requests: list[Json] = []
         self.authorization: str | None = None
         self.unready = 0  # How many more times it says that it is still starting.
-        self.closing = threading.Event()
+        self.hanging, self.closing = threading.Event(), threading.Event()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -109,6 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(400, b'{"error": "this model does not support tools"}')
         match self.server.replies.pop(0):
             case None:
+                self.server.hanging.set()
                 self.server.closing.wait()
             case (status, body):
                 self._send(status, body.encode())

@@ -35,7 +35,7 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     warnings = [f"[{n}] is no passage that the model was shown." for n in numbers if n not in shown]
     if not sources:
         sources = _matched(claims, list(shown.values()))
-    if figures := _invented(claims, seen):
+    if figures := _unknown_figures(claims, seen):
         warnings.append(f"Not in any passage or tool result: {', '.join(figures)}.")
     if not (sources or declines(answer) or _from_tools(claims, seen)):
         warnings.append("This answer has no source in the documents.")
@@ -46,12 +46,17 @@ def follows_from(answer: str, seen: Sequence[Message]) -> bool:
     """Whether an answer given without a search only repeats or works out what is known."""
     shown = _shown(seen)
     claims, numbers = _without_citations(answer, shown.values())
-    if declines(answer) or not shown.keys() >= set(numbers) or _invented(claims, seen):
+    if declines(answer) or not shown.keys() >= set(numbers) or _unknown_figures(claims, seen):
         return False
     if seen[-1].tool == "calculate":
         operands, equals, _ = seen[-1].content.partition(" = ")
-        return bool(equals) and set(_invented(operands, seen[:-1])) <= {"100"}
+        return bool(equals) and set(_unknown_figures(operands, seen[:-1])) <= {"100"}
     return _share(claims, [m.content for m in seen if m.role == "tool"]) >= 0.75
+
+
+def invents_figures(answer: str, seen: Sequence[Message]) -> bool:
+    claims, _ = _without_citations(answer, _shown(seen).values())
+    return bool(_unknown_figures(claims, seen))
 
 
 def _shown(seen: Sequence[Message]) -> dict[int, Source]:
@@ -95,7 +100,7 @@ def _from_tools(claims: str, seen: Sequence[Message]) -> bool:
     return _share(claims, results) > 0
 
 
-def _invented(claims: str, seen: Sequence[Message]) -> list[str]:
+def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
     known = {
         figure
         for message in seen

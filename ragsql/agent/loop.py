@@ -8,7 +8,7 @@ from itertools import chain
 
 from ragsql.agent import prompts
 from ragsql.agent.events import Event
-from ragsql.agent.grounding import follows_from
+from ragsql.agent.grounding import follows_from, invents_figures
 from ragsql.agent.passages import defused
 from ragsql.agent.printed_calls import with_calls
 from ragsql.agent.tools import Tool, failure
@@ -52,22 +52,26 @@ class Loop:
         if self._search_first or not self._schemas:
             yield from self._use(search, turn)
         stuck = False
+        correction: list[Message] = []  # Said to the model once, and not kept.
         for rounds_left in reversed(range(ROUNDS)):
             with_tools = bool(self._schemas and rounds_left and not stuck)
-            # Until the model has looked something up, its text may be a guess: hold it back.
+            # Text is held back while it may be a guess, or a sum that the model did in its head.
             informed = search in turn or any(map(_informs, turn)) or not rounds_left
-            reply = yield from self._ask(history, turn, with_tools, show=informed)
-            made = [call for message in turn for call in message.calls]
-            new = [c for i, c in enumerate(reply.calls) if c not in (*made, *reply.calls[:i])]
-            if new and with_tools:
-                yield from self._use(replace(reply, calls=tuple(new[:CALLS])), turn)
-            elif not informed and not follows_from(reply.content, [*chain(*history), *turn]):
+            sum_due = with_tools and not correction and _may_need_sum(turn)
+            show = informed and not sum_due
+            reply = yield from self._ask(history, [*turn, *correction], with_tools, show)
+            seen, correction = [*chain(*history), *turn], []
+            if with_tools and (calls := _new_calls(reply, turn)):
+                yield from self._use(replace(reply, calls=calls), turn)
+            elif not informed and not follows_from(reply.content, seen):
                 yield from self._use(search, turn)
             elif with_tools and (reply.calls or not reply.content):
                 stuck = True  # It repeats itself or says nothing. Without tools it must answer.
+            elif sum_due and invents_figures(reply.content, seen):
+                correction = [reply, prompts.USE_CALCULATE]
             else:
                 turn.append(Message("assistant", reply.content or GAVE_UP))
-                if not (informed and reply.content):
+                if not (show and reply.content):
                     yield turn[-1].content
                 return
 
@@ -122,6 +126,17 @@ class Loop:
             prompts.examples(bool(self._schemas)),
             budget=context - reply_tokens(context) - tokens(json.dumps(self._schemas)),
         )
+
+
+def _new_calls(reply: Message, turn: Exchange) -> tuple[ToolCall, ...]:
+    made = [call for message in turn for call in message.calls]
+    new = (call for i, call in enumerate(reply.calls) if call not in (*made, *reply.calls[:i]))
+    return tuple(new)[:CALLS]
+
+
+def _may_need_sum(turn: Exchange) -> bool:
+    has_number = re.search(r"\b\d", turn[0].content)
+    return bool(has_number) and all(message.tool != "calculate" for message in turn)
 
 
 def _informs(message: Message) -> bool:

@@ -27,7 +27,15 @@ def fenced(number: int, label: str, content: str) -> str:
 
 
 def render(sources: Sequence[Source]) -> str:
-    return "\n".join(fenced(source.number, _label(source), source.content) for source in sources)
+    return "\n".join(fenced(source.number, _label(source), _body(source)) for source in sources)
+
+
+def _body(source: Source) -> str:
+    """Its text, less the Markdown headings that its label already gives."""
+    body = source.content.lstrip()
+    while (line := re.match(r"#+ (.+)\s+(?=\S)", body)) and line[1] in (source.heading or ""):
+        body = body[line.end() :]
+    return body
 
 
 def _label(source: Source) -> str:

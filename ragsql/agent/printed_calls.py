@@ -11,8 +11,8 @@ T = TypeVar("T")
 
 _MARKER = r"</?tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]"
 _LEAD = rf"(?:{_MARKER}|```(?:json|tool_call|tool_code)?)"
-_CALL = re.compile(rf"(?:{_LEAD}\s*)*(?P<json>\[?\s*\{{|(?<=>)\[\s*\])")
-_TRAIL = re.compile(rf"\s*(?:{_MARKER}|;)?")
+_CALL = re.compile(rf"(?:{_LEAD}\s*)*(?P<json>(?:\[\s*)?\{{|(?<=>)\[\s*\])")
+_TRAIL = re.compile(rf"\s*(?:{_MARKER}|;)")
 _FENCE_END = re.compile(r"\s*```")
 _NAME = re.compile(r'\[?\s*\{\s*"name"\s*:\s*"(\w+)"\s*,\s*"(?:arguments|parameters)"')
 _KEYS = "name|type|function|tool|arguments|parameters"
@@ -45,7 +45,7 @@ def _split(text: str, offered: Collection[str]) -> Iterator[str | ToolCall]:
     while found := _CALL.search(text, position):
         calls, position = _read(text, found, offered)
         if calls is not None:
-            yield text[shown : found.start()].strip()
+            yield text[shown : found.start()]
             yield from calls
             closing = _FENCE_END if "```" in found[0] else _TRAIL
             shown = position = end.end() if (end := closing.match(text, position)) else position
@@ -57,7 +57,6 @@ def _read(
 ) -> tuple[list[ToolCall] | None, int]:
     """The calls that start at `found`, or None if it is other text, and where it ends."""
     start = found.start("json")
-    start += len(found["json"]) - len(found["json"].lstrip())
     # Bare JSON that names no tool of ours may be what the user asked for.
     tagged = bool(re.search(_MARKER, found[0]))
     try:

@@ -3,6 +3,8 @@
 from ragsql.agent.passages import fenced
 from ragsql.models.chat import Message, ToolCall
 
+USE_CALCULATE = Message("user", "Call calculate with the figures from the passage.")
+
 
 def system(with_tools: bool, instructions: str | None) -> Message:
     lines = (
@@ -17,13 +19,14 @@ def system(with_tools: bool, instructions: str | None) -> Message:
 
 
 def examples(with_tools: bool) -> list[Message]:
-    hours = fenced(91, "pool.md: Hours", "The pool closes at 21:00.")
-    prices = fenced(92, "pool.md: Prices", "A towel costs $2. A locker costs $3.25.")
-    library = fenced(93, "library.md", "The library opens at 9:00. It lends books for 3 weeks.")
+    loans = fenced(91, "library.md", "Books are lent for 3 weeks. Films are lent for 5 days.")
+    prices = fenced(92, "pool.md", "A towel costs $2. A locker costs $3.25.")
+    hours = fenced(93, "pool.md", "The pool opens at 7:00.")
+    # With a fact in front, or the model takes to declining before it has read anything.
     no_answer = [
-        Message("user", "Who runs the Exampleton pool?"),
-        *_call("search", "query", "who runs the pool", hours),
-        Message("assistant", "The documents do not say who runs the pool."),
+        Message("user", "How long can I keep a map in Exampleton?"),
+        *_call("search", "query", "how long can I keep a map", loans),
+        Message("assistant", "Books are lent for 3 weeks [91]. The documents do not mention maps."),
     ]
     arithmetic = [
         Message("user", "What does it cost for 6 lockers?"),
@@ -32,9 +35,9 @@ def examples(with_tools: bool) -> list[Message]:
         Message("assistant", "6 lockers cost $19.50 [92]."),
     ]
     fact = [
-        Message("user", "How long can I keep a book in Exampleton?"),
-        *_call("search", "query", "how long can I keep a book", f"{library}\n{hours}"),
-        Message("assistant", "You can keep a book for 3 weeks [93]."),
+        Message("user", "How long can I keep a film in Exampleton?"),
+        *_call("search", "query", "how long can I keep a film", f"{loans}\n{hours}"),
+        Message("assistant", "Films are lent for 5 days [91]."),
     ]
     return [*no_answer, *(arithmetic if with_tools else ()), *fact]
 

@@ -22,7 +22,12 @@ _FUNCTIONS = (
     *(exp.SplitPart, exp.StrPosition, exp.RegexpLike, exp.RegexpILike),
     *(exp.CurrentDate, exp.CurrentTimestamp, exp.Extract, exp.TimestampTrunc, exp.TimeToStr),
     *(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar),
-    *(exp.JSONBContains, exp.ArrayContainsAll),
+    *(
+        exp.JSONBContains,
+        exp.JSONBContainsTopKey,
+        exp.JSONBContainsAnyTopKeys,
+        exp.ArrayContainsAll,
+    ),
 )
 _BY_NAME = {"jsonb_array_elements_text", "jsonb_array_length", "jsonb_object_keys", "jsonb_typeof"}
 # Writes and locks; `schema.function()` and `operator(schema.+)`; casts that look into the catalog.

@@ -8,13 +8,15 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
-from pydantic import ConfigDict, PydanticUserError, ValidationError, create_model
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from ragsql.errors import UsageError
 from ragsql.models.chat import Message, Source
 from ragsql.records import Json
+
+_PREFIX = "argument_"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,7 @@ class Tool:
         except UsageError as error:
             return failure(str(error))
         try:
-            value = self._function(**dict(checked))
+            value = self._function(**{name.removeprefix(_PREFIX): v for name, v in checked})
             if inspect.iscoroutine(value):
                 value = _finish(value)
             if isinstance(value, ToolResult):
@@ -132,7 +134,8 @@ def _fields(function: Callable[..., Any]) -> Json:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{parameter} can't be passed by name")
         default = ... if parameter.default is parameter.empty else parameter.default
-        fields[name] = (hints.get(name, str), default)
+        # Under an alias, since pydantic keeps names such as `json` and `_id` for itself.
+        fields[_PREFIX + name] = (Annotated[hints.get(name, str), Field(alias=name)], default)
     return fields
 
 

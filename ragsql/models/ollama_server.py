@@ -1,5 +1,6 @@
 """Finding or starting an Ollama server, and getting a model onto it."""
 
+import json
 import logging
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 import httpx
 import ollama
 from filelock import FileLock
+from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TaskID
 
@@ -72,6 +74,8 @@ def explained() -> Iterator[None]:
         raise UnavailableError(
             "Ollama did not answer in time", "Use a smaller model or a longer --timeout."
         ) from error
+    except (json.JSONDecodeError, ValidationError) as error:
+        raise Error("the server's reply is not Ollama's", "Check OLLAMA_HOST.") from error
     except (ConnectionError, httpx.TransportError) as error:
         raise UnavailableError(
             "the connection to Ollama was lost", "Check that it still runs, and try again."

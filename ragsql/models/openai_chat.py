@@ -74,10 +74,11 @@ class OpenAIChat:
                     raise self._refusal(response, "tools" in request)
                 for line in response.iter_lines():
                     if line.startswith("data:") and line[5:].strip() != "[DONE]":
-                        event = json.loads(line[5:])
-                        if event.get("error"):
-                            raise Error(f"{self._server} failed: {_quote(str(event['error']))}")
-                        yield from event.get("choices") or ()
+                        match json.loads(line[5:]):
+                            case {"error": fault} if fault:
+                                raise Error(f"{self._server} failed: {_quote(str(fault))}")
+                            case {"choices": [dict(choice), *_]}:
+                                yield choice
         except httpx.TimeoutException as error:
             raise UnavailableError(
                 f"{self._server} did not answer in time", "Check it, or give a longer --timeout."

@@ -1,0 +1,37 @@
+"""`ragsql mcp`, through the official client."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+
+def test_an_mcp_client_can_search_and_read_over_stdio(rag, url, folder):
+    sections = (f"# {topic}\n\n" + f"{topic} take time. " * 40 for topic in ("Refunds", "Parcels"))
+    (folder / "shop.md").write_text("\n\n".join(sections))
+    rag.ingest(folder, "shop")
+    rag.add("The launch code.", "secret")
+    [secret] = rag.search("launch code")
+    server = StdioServerParameters(
+        command=str(Path(sys.executable).with_name("ragsql")),
+        args=["mcp", "-c", "shop"],
+        env={**os.environ, "RAGSQL_DATABASE_URL": url},
+    )
+
+    async def session():
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            found = await client.call_tool("search", {"query": "parcels", "k": 1})
+            [hit] = found.structured_content["result"]
+            read = await client.call_tool("read", {"parent_id": hit["parent_id"]})
+            foreign = await client.call_tool("read", {"parent_id": secret.parent_id})
+            return tools, hit, read.structured_content["result"], foreign
+
+    tools, hit, around, foreign = asyncio.run(session())
+
+    assert {t.name: t.annotations.read_only_hint for t in tools} == {"search": True, "read": True}
+    assert (hit["uri"], hit["heading"]) == (str(folder / "shop.md"), "Parcels")
+    assert [passage["heading"] for passage in around] == ["Refunds", "Parcels"]
+    assert foreign.is_error and "not in the collection" in foreign.content[0].text
