@@ -62,6 +62,16 @@ create type ragsql._ranked_parent as (
     signals jsonb
 );
 
+create type ragsql._pooled_parent as (
+    best ragsql._ranked_parent,
+    document_id bigint,
+    position integer,
+    length integer,
+    lexemes tsvector,
+    centroid vector,
+    is_whole boolean
+);
+
 -- Embedding models that run in SQL ------------------------------------------------------------
 
 create table ragsql._models (

@@ -13,8 +13,10 @@ from ragsql.records import Block, Document, Section
 CHILD_TOKENS = 128
 BLOCK_TOKENS = 256  # A code block or table may take this many, to stay whole.
 PREFIX_TOKENS = 64
-PARENT_TOKENS = range(64, 340)
+PARENT_TOKENS = 320
 
+_SMALL_PARENT = 150  # Tokens. It takes a sharp change of subject to end a parent sooner.
+_SHARPLY = 0.2
 _LOOKAHEAD = 12  # Characters to read for each token wanted.
 _MARGIN = 3  # A word that is cut can take more tokens than it had.
 _WORD = re.compile(r"\S")
@@ -74,23 +76,19 @@ def parents(children: Sequence[Passage], vectors: Vectors) -> Iterator[tuple[Pas
 
 
 def _parent_end(children: Sequence[Passage], vectors: Vectors, section: range, start: int) -> int:
-    """Of the ends that give a fair size, the one where the two sides are least alike."""
-    ends, tokens = [], 0
+    """Of the ends within reach, the one where the windows on either side are least alike."""
+    likeness: dict[int, float] = {}
+    tokens = 0
     for end in range(start + 1, section.stop + 1):
         tokens += children[end - 1].tokens + 1
-        if tokens >= PARENT_TOKENS.stop and end > start + 1:
+        if tokens >= PARENT_TOKENS and likeness:
             break
         if end == section.stop:
             return end
-        if tokens in PARENT_TOKENS:
-            ends.append(end)
-
-    def likeness(cut: int) -> float:
-        before = vectors[max(cut - 2, section.start) : cut]
-        after = vectors[cut : min(cut + 2, section.stop)]
-        return float(unit(before.sum(axis=0)) @ unit(after.sum(axis=0)))
-
-    return min(ends, key=likeness, default=end - 1)
+        before = unit(vectors[max(end - 2, section.start) : end].sum(axis=0))
+        after = unit(vectors[end : min(end + 2, section.stop)].sum(axis=0))
+        likeness[end] = float(before @ after) + _SHARPLY * (tokens < _SMALL_PARENT)
+    return min(likeness, key=likeness.__getitem__)
 
 
 def _joined(run: Sequence[Passage]) -> Passage:

@@ -1,12 +1,22 @@
 -- The first stage of search: child chunks by meaning, by keywords, or by both.
 
-create or replace function ragsql._check_search(k integer, options jsonb) returns void
+create or replace function ragsql._check_search(k integer, options jsonb, known text [])
+returns void
 language plpgsql immutable set search_path from current as $$
 begin
     perform
         _require(k between 0 and 100000, format('k is %s', coalesce(k::text, 'null')),
                  'Pass a number from 0 to 100000.'),
-        _check_options(options, '{exact}');
+        _check_options(options, known);
+end $$;
+
+create or replace function ragsql._chosen_weight(c ragsql._collections, dense_weight float8)
+returns float8
+language plpgsql immutable set search_path from current as $$
+begin
+    perform _require(coalesce(dense_weight, 0) between 0 and 1, 'dense_weight is out of range',
+                     'Pass a number from 0 (only keywords) to 1 (only meaning).');
+    return coalesce(dense_weight, _dense_weight(c));
 end $$;
 
 create or replace function ragsql._is_exact(options jsonb) returns boolean
@@ -35,7 +45,7 @@ language plpgsql stable set search_path from current set jit = off as $$
 declare
     c constant _collections := _collection(collection);
 begin
-    perform _check_search(k, options);
+    perform _check_search(k, options, '{exact}');
     if embedding is null and query ~ '\S' then
         embedding := embed(query, collection);
     end if;
@@ -61,7 +71,7 @@ declare
     c constant _collections := _collection(collection);
     q constant _weighted_terms := _query_terms(c, query);
 begin
-    perform _check_search(k, options);
+    perform _check_search(k, options, '{exact}');
     return query
         select * from _scored(c, q, null, _matching(
             c, q, _scope(c, query, metadata, filter), k, _is_exact(options)))
@@ -86,16 +96,13 @@ declare
     c constant _collections := _collection(collection);
     q constant _weighted_terms := _query_terms(c, query);
     scope constant _allowed_chunks := _scope(c, query, metadata, filter);
-    weight constant float8 := coalesce(dense_weight, _dense_weight(c));
+    weight constant float8 := _chosen_weight(c, dense_weight);
     per_side constant integer := greatest(k, 50);
     matching bigint[];
     nearest bigint[];
     target vector;
 begin
-    perform
-        _check_search(k, options),
-        _require(weight between 0 and 1, 'dense_weight is out of range',
-                 'Pass a number from 0 (only keywords) to 1 (only meaning).');
+    perform _check_search(k, options, '{exact}');
     matching := _matching(c, q, scope, per_side, _is_exact(options));
     embedding := _query_vector(c, query, embedding);
     if embedding is null and query ~ '\S' then
