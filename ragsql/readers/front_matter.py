@@ -25,7 +25,7 @@ class _Loader(yaml.SafeLoader):
         return tag
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """Merge keys copy what they name, so a few lines of them can grow without end."""
+        """In older PyYAML, a few lines of merge keys can copy one another without end."""
         super().flatten_mapping(node)
         check_metadata_size(len(node.value))
 

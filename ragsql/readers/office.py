@@ -53,7 +53,8 @@ def _convert(convert: Callable[[bytes], T], data: bytes) -> tuple[T, str | None]
     except anydoc.EncryptedError as error:
         raise Unreadable("encrypted", "Save a copy without the password.") from error
     except anydoc.ResourceLimitError as error:
-        raise Unreadable(f"past a limit of its parser ({error})", "Split it.") from error
+        hint = "Split it, or save a sheet as CSV."
+        raise Unreadable(f"too large for its parser ({error})", hint) from error
     except anydoc.UnsupportedError as error:
         raise Unreadable("not in the format that its name says", "Save it again.") from error
     except (anydoc.ConvertError, zipfile.BadZipFile) as error:

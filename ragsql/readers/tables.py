@@ -1,11 +1,12 @@
 """CSV and TSV as people save them, and the sheets of a workbook."""
 
 import csv
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from ragsql.readers import limits, rows
 from ragsql.readers.errors import Unreadable
@@ -16,6 +17,7 @@ from ragsql.text import storable
 _SEPARATORS = "\t;|,"  # The comma loses a tie, since it is also in prose and in numbers.
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)  # Excel's hint.
 _LINE = re.compile(r".*\n|.+")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}")  # Three digits could be thousands.
 _SAMPLE_ROWS = 50
 
 
@@ -38,14 +40,17 @@ def read(text: str) -> Document:
 
 
 def records(text: str, fields: RecordFields) -> list[Json]:
-    """The rows by column name. A column of metadata that is all numbers or booleans gets them."""
+    """The rows by column name, with numbers and booleans in the columns that are only metadata."""
     _, header, body = _split(_parse(text))
+    worded = {name for name in (fields.id, fields.title, *fields.text) if name}
+    # A column answers to its name in any letter case, unless another has the very name.
+    chosen = {name.casefold(): name for name in {*worded, *fields.metadata} - {*header.cells}}
+    header = Row([chosen.get(cell.strip().casefold(), cell) for cell in header.cells])
     table = list(_named(header, body))
-    for name in set(fields.metadata) - {fields.id, fields.title, *fields.text}:
+    for name in set(fields.metadata) - worded:
         having = [record for record in table if record.get(name)]
-        if all(LITERAL.fullmatch(record[name]) for record in having):
-            for record in having:
-                record[name] = _literal(record[name].lower())
+        for record, value in zip(having, _typed([r[name] for r in having]), strict=True):
+            record[name] = value
     return table
 
 
@@ -95,12 +100,13 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 def _fit(text: str, separator: str) -> int:
     """How many of the first rows a separator splits, and how many of them alike."""
     sample = islice((row for row in _rows(text, separator) if row.filled), _SAMPLE_ROWS)
-    widths = Counter(len(row.cells) for row in sample)
+    sizes = [len(row.cells) for row in sample]
+    widths = Counter(dropwhile(lambda size: size == 1, sizes))  # From below any title.
     unsplit = widths.pop(1, 0)
-    # Commas in the values of a single column split only some rows, and never its header.
-    if widths.total() <= unsplit and len(widths) != 1:
+    split = widths.total()
+    if split <= unsplit or split < min(2, len(sizes)):  # Stray commas in a single column.
         return 0
-    return widths.total() + max(widths.values(), default=0)
+    return split + max(widths.values())
 
 
 def _split(table: list[Row]) -> tuple[list[Row], Row, list[Row]]:
@@ -131,7 +137,13 @@ def _named(header: Row, body: list[Row]) -> Iterator[Json]:
         yield dict(zip(names, map(str.strip, row.cells), strict=False))
 
 
-def _literal(text: str) -> float:
-    if text in ("true", "false"):
-        return text == "true"
-    return int(text) if text.lstrip("-").isdigit() else float(text)
+def _typed(column: list[str]) -> Sequence[str | float]:
+    """Numbers and booleans as such. A stray `n/a` stays text without spoiling its column."""
+    if any(cell.isdigit() and not LITERAL.fullmatch(cell) for cell in column):
+        return column  # One postcode with a zero in front shows that the others are codes too.
+    decimal_comma = any(map(_DECIMAL_COMMA.fullmatch, column))
+    swap = str.maketrans(",.", ".,") if decimal_comma else {}
+    return [
+        json.loads(literal) if LITERAL.fullmatch(literal := cell.lower().translate(swap)) else cell
+        for cell in column
+    ]
