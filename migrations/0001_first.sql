@@ -1,7 +1,5 @@
 -- breaking: yes
--- functions: 0
-
-grant usage on schema ragsql to public;
+-- functions: b3bf6406d5140e8f
 
 -- Results -------------------------------------------------------------------------------------
 
@@ -102,8 +100,6 @@ create table ragsql._model_matrices (
     vectors halfvec [] storage external not null,
     primary key (model_id, name)
 );
-
-grant select on ragsql._model_letters, ragsql._model_pieces, ragsql._model_matrices to public;
 
 -- Collections ---------------------------------------------------------------------------------
 
@@ -243,4 +239,3 @@ comment on table ragsql.sessions is 'Chat turns, each with its tool calls, resul
 
 create index on ragsql.sessions (owner, started_at);
 alter table ragsql.sessions enable row level security;
-grant select, insert, update, delete on ragsql.sessions to public;

@@ -83,8 +83,10 @@ def _parent_end(children: Sequence[Passage], vectors: Vectors, section: range, s
         tokens += children[end - 1].tokens + 1
         if tokens >= PARENT_TOKENS and likeness:
             break
-        if end == section.stop:
-            return end
+        if end == section.stop:  # The rest fits, and is cut only at a sharp change.
+            if start == section.start or min(likeness.values(), default=1) > 2 * _SHARPLY:
+                return end
+            break
         before = unit(vectors[max(end - 2, section.start) : end].sum(axis=0))
         after = unit(vectors[end : min(end + 2, section.stop)].sum(axis=0))
         likeness[end] = float(before @ after) + _SHARPLY * (tokens < _SMALL_PARENT)

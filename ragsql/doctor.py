@@ -123,7 +123,7 @@ def _chat_model() -> Finding:
     import httpx
     import ollama
 
-    from ragsql.models import DEFAULT_MODEL
+    from ragsql.agent.assembly import DEFAULT_MODEL
 
     try:
         with ollama.Client(timeout=3) as client:

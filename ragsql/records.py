@@ -36,6 +36,7 @@ class Document:
     title: str | None = None  # Only a title that the text gives itself, never the file's name.
     metadata: Json = field(default_factory=dict)
     key: str | None = None  # A record's id within its file.
+    warning: str | None = None  # What the reader had to leave out, or could only take as text.
 
 
 @dataclass(frozen=True, slots=True)

@@ -88,17 +88,21 @@ class Sessions:
         ):
             raise _missing(name)
 
-    def latest(self, collection: str) -> str | None:
-        """The name of the session that last asked about `collection`."""
+    def latest(
+        self, name: str | None = None, collection: str | None = None
+    ) -> tuple[str, str] | None:
+        """The session and collection of the last turn, among those with this name or collection."""
         rows = self._database.rows(
             """
-            select session from ragsql.sessions
-            where owner = current_user and collection = %(collection)s
+            select session, collection from ragsql.sessions
+            where owner = current_user
+                and (%(name)s::text is null or session = %(name)s)
+                and (%(collection)s::text is null or collection = %(collection)s)
             order by started_at desc limit 1
             """,
-            {"collection": collection},
+            storable({"name": name, "collection": collection}),
         )
-        return rows[0]["session"] if rows else None
+        return (rows[0]["session"], rows[0]["collection"]) if rows else None
 
     def list(self) -> list[Json]:
         """A summary of each session, the most recent first."""

@@ -21,7 +21,7 @@ def to_jsonpath(where: str) -> str:
     try:
         return _predicate(sqlglot.parse_one(where, "postgres", into=exp.Condition), negated=False)
     except sqlglot.errors.SqlglotError as error:
-        raise UsageError(f"can't read the condition: {where}", _HINT) from error
+        raise UsageError(f"can't read the condition: {where[:200]}", _HINT) from error
     except RecursionError as error:
         raise UsageError("the condition is nested too deeply", "Use IN for a list.") from error
 

@@ -93,14 +93,3 @@ inner join ragsql._parents as p on d.id = p.document_id
 inner join ragsql._chunks as k on p.id = k.parent_id
 left join ragsql._vectors as v on k.id = v.chunk_id and c.generation = v.generation;
 comment on view ragsql.chunks is 'The child chunks that a search matches, with their vectors.';
-
-grant select on
-ragsql._readable_collections, ragsql._readable_models,
-ragsql.collections, ragsql.documents, ragsql.parents, ragsql.chunks
-to public;
-
--- Turns quote their collection, so they are hidden when the right to read it goes.
-drop policy if exists own_turns on ragsql.sessions;
-create policy own_turns on ragsql.sessions using (
-    owner = current_user and collection in (select c.name from ragsql._readable_collections as c)
-);

@@ -56,13 +56,3 @@ language sql
 return ragsql._change_access(false, role, collection, access);
 comment on function ragsql.revoke_access is
 'Takes from a role the right to write a collection or, with ''read'', every right on it.';
-
--- The role that installed ragsql may have default privileges that open every new table.
-select ragsql._make_private(r.oid)
-from pg_class as r
-where
-    r.relnamespace = 'ragsql'::regnamespace
-    and r.relname in (
-        '_collections', '_models', '_documents', '_parents', '_chunks', '_vectors',
-        '_terms', '_totals', '_postings', '_jobs'
-    );

@@ -14,11 +14,7 @@ import ragsql
 from ragsql.cli import main
 from ragsql.database.embedded import SUPERUSER, Server
 
-pytest_plugins = (
-    ["chat_support"]
-    if os.path.exists(os.path.join(os.path.dirname(__file__), "chat_support.py"))
-    else []
-)
+pytest_plugins = ["chat_support", "embedding_support"]
 
 settings.register_profile(
     "seeded",
@@ -179,7 +175,7 @@ def cli(url):
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    """A RAGSQL_HOME of its own. The first command starts its server, and the test's end stops it."""
+    """A RAGSQL_HOME of its own. The first command starts its server, and the end stops it."""
     monkeypatch.setenv("RAGSQL_HOME", str(folder := tmp_path / "home"))
     yield folder
     Server(folder).stop()

@@ -35,6 +35,12 @@ def test_an_answer_without_citations_is_matched_by_its_wording(answer, number):
     assert checked(answer) == ([(number, False)], ())
 
 
+def test_citing_the_wrong_passage_is_flagged():
+    assert checked("Refunds take 30 days [2].")[1] == (
+        "It cites [2], but its wording is that of [1].",
+    )
+
+
 def test_saying_that_there_is_no_answer_needs_no_source():
     assert checked("The documents do not say how long laptop refunds take.") == ([], ())
 

@@ -37,10 +37,12 @@ def test_the_answer_and_its_sources_go_to_stdout_and_the_calls_to_stderr(cli, se
     assert "[8] is no passage" in result.stderr
 
 
-def test_a_session_goes_on_by_name_or_with_continue(cli, server):
+def test_a_session_goes_on_in_its_collection_by_name_or_with_continue(cli, server, rag, policy):
+    rag.collections.delete("default")
+    rag.ingest(policy, "shop")
     assert "Leave out --continue" in cli("chat", "--continue").stderr
     server.replies = [*SOURCED, "30 days [1].", "30 days [1]."]
-    first = json.loads(cli("ask", QUESTION, "--json").stdout)
+    first = json.loads(cli("ask", QUESTION, "--json", "-c", "shop").stdout)
     second = json.loads(cli("ask", "Again?", "--json", "--session", first["session"]).stdout)
     third = cli("chat", "--continue", input="Once more?\n")
 

@@ -51,7 +51,7 @@ def test_the_estimate_of_tokens_is_on_the_high_side(tokenizer):
     code = files("ragsql.agent").joinpath("loop.py").read_text()
     texts = (
         code,
-        f"{QUESTION} " * 9,
+        QUESTION * 9,
         "1,20.5;" * 9,
         "我们使用数据库保存文档",
         "Возврат занимает месяц",

@@ -64,7 +64,7 @@ def test_ordinary_queries_run(run):
         "SELECT count(*) n FROM Documents WHERE uri LIKE 'note%' AND metadata ? 'team';": 3,
         "with t as (select * from chunks) select count(*) n from t": 3,
         "select count(*) n from documents d join chunks c on c.document_id = d.id -- note": 3,
-        "select count(distinct t) n from documents, jsonb_array_elements_text(metadata->'tags') t": 2,
+        "select count(t) n from documents, jsonb_array_elements_text(metadata->'tags') t": 6,
         """select count(*)::int n from documents where metadata @> '{"team": "ops"}'""": 2,
         "select round(avg(length(content)), 1) n from documents where updated_at < now()": 7,
         r"select length('it''s \') n": 6,

@@ -8,6 +8,7 @@ from ragsql.agent import grounding, memory
 from ragsql.agent.events import Answer, Event
 from ragsql.agent.library import Library
 from ragsql.agent.loop import Loop
+from ragsql.agent.passages import defused
 from ragsql.agent.tools import ToolResult
 from ragsql.errors import UsageError
 from ragsql.models.chat import Message, Notice, Source, ToolCall
@@ -42,7 +43,7 @@ class Agent:
         if not question:
             raise UsageError("the question is empty", "Ask something about your documents.")
         number = self._journal.begin(question, self.model)
-        turn = [Message("user", question)]
+        turn = [Message("user", defused(question))]
         events: list[Event] = []
         status: Status = "interrupted"
         sources: tuple[Source, ...] = ()

@@ -33,8 +33,12 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     claims, numbers = _without_citations(answer, shown.values())
     sources = [replace(shown[number], cited=True) for number in numbers if number in shown]
     warnings = [f"[{n}] is no passage that the model was shown." for n in numbers if n not in shown]
-    if not sources:
-        sources = _matched(claims, list(shown.values()))
+    matched = _matched(claims, list(shown.values()))
+    uncited = [source.number for source in matched if source.number not in numbers]
+    doubtful = [s.number for s in sources if shown[s.number] not in matched]
+    if uncited and doubtful:
+        warnings.append(f"It cites [{doubtful[0]}], but its wording is that of [{uncited[0]}].")
+    sources = sources or matched
     if figures := _unknown_figures(claims, seen):
         warnings.append(f"Not in any passage or tool result: {', '.join(figures)}.")
     if not (sources or declines(answer) or _from_tools(claims, seen)):

@@ -59,8 +59,8 @@ def _read(
     start = found.start("json")
     # Bare JSON that names no tool of ours may be what the user asked for.
     tagged = bool(re.search(_MARKER, found[0]))
-    try:
-        value, end = json.JSONDecoder().raw_decode(text, start)
+    try:  # NaN stays text, as no jsonb column would take it.
+        value, end = json.JSONDecoder(parse_constant=str).raw_decode(text, start)
     except ValueError:
         if (named := _NAME.match(text, start)) and (tagged or named[1] in offered):
             return [ToolCall(named[1], text[named.end() :].strip(": "))], len(text)

@@ -85,7 +85,7 @@ def ask(question: str, as_json: bool, collection: str, **given: Any) -> None:
     from ragsql.models.downloads import NoModelError
 
     rag = options.client()
-    session = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    session, collection = _session(rag, collection, given.pop("session"), given.pop("resume"))
     try:
         agent = _agent(rag, collection, session, **given)
     except (NoModelError, UnavailableError):
@@ -110,7 +110,7 @@ def chat(collection: str, **given: Any) -> None:
     from ragsql.models.downloads import NoModelError
 
     rag = options.client()
-    session = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    session, collection = _session(rag, collection, given.pop("session"), given.pop("resume"))
     prompt = Chat(
         start=lambda name: _agent(rag, collection, name, **given),
         search=lambda question: _passages(rag, collection, question, given["k"]),
@@ -123,14 +123,19 @@ def chat(collection: str, **given: Any) -> None:
         raise Error(f"{failures} of the questions got no answer")
 
 
-def _session(rag: "Client", collection: str, name: str | None, resume: bool) -> str | None:
-    if not resume:
-        return name
-    if name:
+def _session(
+    rag: "Client", collection: str, name: str | None, resume: bool
+) -> tuple[str | None, str]:
+    """The session and its collection. A resumed one stays on its own, unless -c names another."""
+    if resume and name:
         raise UsageError("--continue and --session both choose a session", "Give one of them.")
-    if latest := rag.sessions.latest(collection):
+    source = click.get_current_context().get_parameter_source("collection")
+    chosen = None if source is click.core.ParameterSource.DEFAULT else collection
+    if (resume or name) and (latest := rag.sessions.latest(name, chosen)):
         return latest
-    raise Error(f'there is no session on "{collection}" to continue', "Leave out --continue.")
+    if resume:
+        raise Error("there is no session to continue", "Leave out --continue.")
+    return name, collection
 
 
 def _agent(rag: "Client", collection: str, session: str | None, yes: bool, **given: Any) -> "Agent":

@@ -21,8 +21,7 @@ _LEDGER = """
         is_breaking boolean not null,
         digest text not null,
         applied_at timestamptz not null default now()
-    );
-    grant select on ragsql._migrations to public
+    )
 """
 
 

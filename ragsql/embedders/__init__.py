@@ -48,16 +48,18 @@ def is_local(name: str) -> bool:
 
 def load(name: str) -> Embedder:
     with _loading:
-        return _load(name)
+        return _local(name) if is_local(name) else _remote(name)
 
 
 @cache
-def _load(name: str) -> Embedder:
-    if is_local(name):
-        from ragsql.embedders.local import LocalEmbedder
+def _local(name: str) -> Embedder:
+    from ragsql.embedders.local import LocalEmbedder
 
-        return LocalEmbedder(name)
+    return LocalEmbedder(name)
 
+
+@cache
+def _remote(name: str) -> Embedder:
     from ragsql.embedders import remote
 
     return remote.ollama(name) if name.startswith("ollama:") else remote.openai(name)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import stat
 from collections import defaultdict
@@ -18,6 +19,7 @@ from ragsql.ingest.store import Store
 from ragsql.ingest.walk import Entry, Skip, walk
 from ragsql.records import Document, IngestReport, Json, Problem, Progress, RecordFields
 
+log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
@@ -168,6 +170,8 @@ class Sync:
                 )
 
     def _draft(self, uri: str, path: Path, document: Document) -> Draft:
+        if document.warning:
+            log.warning("Warning: %s: %s", uri, document.warning)
         is_record = document.key is not None
         return Draft(
             uri=f"{uri}#{document.key}" if is_record else uri,
@@ -214,4 +218,6 @@ def _is_gone(path: Path) -> bool:
     try:
         return stat.S_ISDIR(path.stat().st_mode)
     except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
+        # Nor is one under a link to a drive that is not mounted.
+        is_cut_off = any(os.path.islink(up) and not os.path.exists(up) for up in path.parents)
+        return isinstance(error, FileNotFoundError | NotADirectoryError) and not is_cut_off

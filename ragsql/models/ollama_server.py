@@ -31,13 +31,19 @@ _THIS_MACHINE = {"127.0.0.1", "localhost", "::1", "0.0.0.0", "::"}
 
 def client(timeout: float = TIMEOUT) -> ollama.Client:
     """A client of the server at `OLLAMA_HOST`, which is started if it is local and absent."""
-    url = _address()
-    if _status(url) != httpx.codes.OK:
+    try:
+        found = ollama.Client(timeout=httpx.Timeout(timeout, connect=10))
+    except (ValueError, httpx.InvalidURL) as error:
+        raise UsageError(
+            "OLLAMA_HOST is not an address", "Write it as HOST:PORT, such as 127.0.0.1:11434."
+        ) from error
+    http: httpx.Client = found._client  # It has the address and the key, by Ollama's own rules.
+    if _status(http) != httpx.codes.OK:
         settings.home().mkdir(parents=True, exist_ok=True)
         with FileLock(settings.home() / "ollama.lock"):
-            absent = url.host in _THIS_MACHINE and _status(url) is None
-            _wait(url, _start() if absent else None)
-    return ollama.Client(timeout=httpx.Timeout(timeout, connect=10))
+            absent = http.base_url.host in _THIS_MACHINE and _status(http) is None
+            _wait(http, _start() if absent else None)
+    return found
 
 
 def ensure_model(client: ollama.Client, name: str, download: Consent = False) -> str:
@@ -82,21 +88,10 @@ def explained() -> Iterator[None]:
         ) from error
 
 
-def _address() -> httpx.URL:
-    try:
-        with ollama.Client() as probe:
-            # The client has its own rules for reading OLLAMA_HOST, and no public way to ask.
-            return httpx.URL(probe._client.base_url)
-    except (ValueError, httpx.InvalidURL) as error:
-        raise UsageError(
-            "OLLAMA_HOST is not an address", "Write it as HOST:PORT, such as 127.0.0.1:11434."
-        ) from error
-
-
-def _status(url: httpx.URL) -> int | None:
+def _status(http: httpx.Client) -> int | None:
     """How the server answers, or None if nothing listens."""
     try:
-        return httpx.get(url.join("api/version"), timeout=2, follow_redirects=True).status_code
+        return http.get("/api/version", timeout=2).status_code
     except (httpx.ConnectError, httpx.ConnectTimeout):
         return None
     except httpx.TransportError:  # Ollama takes its port some time before it can answer.
@@ -129,12 +124,12 @@ def _start() -> subprocess.Popen[bytes]:
     return server
 
 
-def _wait(url: httpx.URL, started: subprocess.Popen[bytes] | None) -> None:
-    where = url.netloc.decode()
+def _wait(http: httpx.Client, started: subprocess.Popen[bytes] | None) -> None:
+    where = http.base_url.netloc.decode()
     deadline = time.monotonic() + PATIENCE
     if started is None:
         log.info("Waiting for Ollama at %s", where)
-    while (status := _status(url)) != httpx.codes.OK:
+    while (status := _status(http)) != httpx.codes.OK:
         # If ours ended while something listens, another server won the port: wait for that one.
         if status is None and started and started.poll() is not None:
             raise UnavailableError("Ollama stopped as it started", f"See {_log_file()}.")

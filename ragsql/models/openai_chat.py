@@ -58,7 +58,7 @@ class OpenAIChat:
             )
         for call in calls.values():
             with suppress(ValueError):  # Left as text, which the tool refuses in its own words.
-                call["arguments"] = json.loads(call["arguments"] or "{}")
+                call["arguments"] = json.loads(call["arguments"] or "{}", parse_constant=str)
             yield ToolCall(**call)
         if finish == "length":
             yield CUT_SHORT

@@ -37,7 +37,7 @@ _QWEN2_SPLIT = (
 
 
 def is_source(name: str) -> bool:
-    """Whether `name` means weights. A bare word is Ollama's, even if a folder shares it."""
+    """Whether `name` means weights to import, and not a model of Ollama's own."""
     return name.startswith(("hf:", ".", "~")) or Path(name).is_absolute() or _has_weights(name)
 
 
@@ -80,6 +80,8 @@ def load(client: ollama.Client, source: str, download: Consent) -> None:
             f"could not import {source}: {error}",
             "Check that its files are whole and that Ollama knows its architecture.",
         ) from error
+    if not embeds and client.show(alias(source)).template in (None, "{{ .Prompt }}"):
+        log.warning("Ollama knows no chat template for %s, so expect poor answers", source)
 
 
 def _upload(client: ollama.Client, path: Path) -> str:
@@ -121,9 +123,10 @@ def _fetch(repository: str, download: Consent) -> Path:
         size = sum(file.file_size or 0 for file in plan if file.will_download)
         if size < _LARGE or agreed(download, f"Download {repository} ({size / 1e9:.1f} GB)?"):
             return Path(snapshot_download(repository, allow_patterns=_FILES))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # The hub's errors and its HTTP client's share no base class.
+        reason = str(error).strip().partition("\n")[0]
         raise NoModelError(
-            f"could not download {repository}: {str(error).strip().splitlines()[0]}",
+            f"could not download {repository}: {reason}",
             "Check the name and the network, or name a folder that holds the weights.",
         ) from error
     way = "--yes" if callable(download) else f"`hf download {repository}`"

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from ragsql.readers import files, isolation, records
 from ragsql.readers.errors import Skipped, Unreadable
-from ragsql.records import Document, RecordFields
+from ragsql.records import Document, Json, RecordFields
 
 
 def _by_suffix(readers: dict[str, str]) -> dict[str, str]:
@@ -66,6 +66,14 @@ def read_text(name: str, text: str) -> Document:
     """Text with no file behind it: Markdown, unless the name says otherwise."""
     files.check_size(len(text))
     return _read(_TEXT.get(_suffix(name), _TEXT[".md"]), files.normalise(text))
+
+
+def read_records(name: str, data: bytes) -> list[Json]:
+    """The rows of a table, or the objects of a JSON list, as they are."""
+    if (suffix := _suffix(name)) not in _RECORDS:
+        raise Unreadable("not a CSV, TSV, JSON or JSONL file")
+    read: Callable[[str, RecordFields], list[Json]] = resolve_name(_RECORDS[suffix])
+    return read(files.decode(data), RecordFields())
 
 
 def _read(reader: str, text: str) -> Document:

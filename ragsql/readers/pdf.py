@@ -1,5 +1,7 @@
 """PDF, page by page."""
 
+from dataclasses import replace
+
 from liteparse import LiteParse, ParseError
 
 from ragsql.readers import markdown
@@ -29,4 +31,8 @@ def read(data: bytes) -> Document:
     texts = {page.page_num: page.markdown for page in pages if page.text.strip()}
     if not texts:
         raise Unreadable("no text: probably a scan", "Add a text layer, as ocrmypdf does.")
-    return markdown.read_pages(texts)
+    document = markdown.read_pages(texts)
+    if blank := [str(page.page_num) for page in pages if page.page_num not in texts]:
+        listed = ", ".join(blank[:10]) + (f" and {len(blank) - 10} more" if blank[10:] else "")
+        return replace(document, warning=f"no text on page {listed}: blank, or scanned")
+    return document
