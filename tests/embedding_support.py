@@ -44,7 +44,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.texts += request["input"]
         vectors = [_bag_of_words(text, request["model"]) for text in request["input"]]
         data = [{"index": i, "embedding": vector} for i, vector in enumerate(vectors)]
-        return self._send(200, {"embeddings": vectors} if "api" in self.path else {"data": data[::-1]})
+        return self._send(
+            200, {"embeddings": vectors} if "api" in self.path else {"data": data[::-1]}
+        )
 
     def _send(self, status, body):
         self.send_response(status)

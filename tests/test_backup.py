@@ -56,7 +56,9 @@ def test_a_plain_dump_restores_without_a_superuser(reader, rag, sql, new_databas
     assert_restored(target, sql(CONTENT))
 
 
-def test_a_restore_overwrites_nothing_and_a_bad_file_changes_nothing(reader, cli, new_database, tmp_path):
+def test_a_restore_overwrites_nothing_and_a_bad_file_changes_nothing(
+    reader, cli, new_database, tmp_path
+):
     cli("db", "backup", file := tmp_path / "backup.dump")
     assert "has collections or sessions already" in cli("db", "restore", file).stderr
 

@@ -49,7 +49,9 @@ def test_children_hold_all_the_text_fit_the_model_and_know_their_lines(text):
     own = [child.content.removeprefix(child.header) for child in children]
     assert "".join("".join(own).split()) == "".join(text.split())
     for child, content in zip(children, own, strict=True):
-        assert len(embedder.token_starts(f"{child.prefix}\n{child.content}")) <= embedder.token_limit
+        assert (
+            len(embedder.token_starts(f"{child.prefix}\n{child.content}")) <= embedder.token_limit
+        )
         assert content.strip()
         assert content in "\n".join(lines[child.start_line - 1 : child.end_line])
         assert content.count("\n") == child.end_line - child.start_line
@@ -90,7 +92,7 @@ def test_inside_a_section_parents_end_where_the_subject_changes():
         "telescope": "The telescope shows galaxy {} and the orbits of planets around far stars. ",
         "invoice": "Send invoice {} to accounting, so that tax is paid before the quarter ends. ",
     }
-    for lengths in ((2, 3, 2), (3, 2, 4), (4, 2, 3), (1, 5, 2)):
+    for lengths in ((2, 3, 2), (3, 2, 4), (5, 3, 3), (1, 5, 2)):
         text = "\n\n".join(
             "".join(sentence.format(paragraph * 5 + n) for n in range(5))
             for sentence, length in zip(subjects.values(), lengths, strict=True)

@@ -28,7 +28,9 @@ def test_help_loads_no_model_library_or_driver():
     script = "import sys; from ragsql.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "Commands:" in loaded
-    assert not {"psycopg", "numpy", "onnxruntime", "ollama", "tokenizers", "rich"} & set(loaded.split())
+    assert not {"psycopg", "numpy", "onnxruntime", "ollama", "tokenizers", "rich"} & set(
+        loaded.split()
+    )
 
 
 def test_ingest_sums_up_and_fails_if_a_file_did(docs, cli, folder):
@@ -43,7 +45,9 @@ def test_ingest_sums_up_and_fails_if_a_file_did(docs, cli, folder):
 
 def test_search_shows_place_marks_and_scores(docs, cli, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    place, snippet, scores, signals, *_ = cli("search", "refunded day", "--explain").stdout.split("\n")
+    place, snippet, scores, signals, *_ = cli("search", "refunded day", "--explain").stdout.split(
+        "\n"
+    )
     assert place == "1. refunds.md:1-3  Refunds"
     assert snippet == "   # **Refunds** A **refund** takes 30 **days**. [red]Really[/red][2J"
     assert scores.split()[::2] == ["final", "hybrid", "dense", "keyword"]
@@ -97,10 +101,13 @@ def test_a_mistake_gives_one_line_that_names_the_fix(cli, arguments, status, fix
 
 
 def test_doctor_names_a_fix_that_works(docs, cli, sql, mock_server):
-    assert {f["status"] for f in json.loads(cli("doctor", "--json").stdout)} == {"ok"}
+    doubts = [f for f in json.loads(cli("doctor", "--json").stdout) if f["status"] != "ok"]
+    assert [(f["status"], f["subject"]) for f in doubts] == [("warning", "chat")]
     sql("drop index " + sql("select vectors from ragsql._collections")[0][0] + "_hnsw")
     result = cli("doctor", "--json")
-    [fix] = [finding["fix"] for finding in json.loads(result.stdout) if finding["status"] == "error"]
+    [fix] = [
+        finding["fix"] for finding in json.loads(result.stdout) if finding["status"] == "error"
+    ]
     assert result.exit_code == 1
     sql(fix.partition("run: ")[2])
     assert cli("doctor").exit_code == 0
@@ -149,7 +156,10 @@ def test_eval_ingests_a_beir_folder(cli, tmp_path):
 DOCUMENTS = st.sampled_from("abcdefghijklmnop")
 
 
-@given(st.lists(DOCUMENTS, min_size=1, unique=True), st.dictionaries(DOCUMENTS, st.integers(1, 4), min_size=1))
+@given(
+    st.lists(DOCUMENTS, min_size=1, unique=True),
+    st.dictionaries(DOCUMENTS, st.integers(1, 4), min_size=1),
+)
 def test_the_measures_agree_with_ir_measures(ranking, gains):
     theirs = [ir_measures.nDCG @ 10, ir_measures.R @ 10, ir_measures.RR @ 10]
     run = {"q": {document: -float(rank) for rank, document in enumerate(ranking)}}

@@ -19,7 +19,9 @@ pytestmark = pytest.mark.xdist_group("embed")
 TEXTS = ["how long do refunds take", "Größe des Cafés? 数据库 🙂", "", "a " * 40, "word " * 500]
 ANY_TEXT = st.text(st.characters(min_codepoint=1, exclude_categories=["Cs"]), max_size=30)
 LIKELY_TEXT = st.lists(
-    st.sampled_from(["[SEP]", "[", "un", "Able", " ", "é", "\u0301", "İ", "Σ", "한", "#", "%s", "\n"])
+    st.sampled_from(
+        ["[SEP]", "[", "un", "Able", " ", "é", "\u0301", "İ", "Σ", "한", "#", "%s", "\n"]
+    )
 ).map("".join)
 
 
@@ -83,7 +85,9 @@ def tiny_bert(folder, tokenizer, pooling):
             shapes[f"{layer}.attention.{part}"] = (size, size)
         shapes[f"{layer}.intermediate.dense"] = (inner, size)
         shapes[f"{layer}.output.dense"] = (size, inner)
-        shapes[f"{layer}.attention.output.LayerNorm"] = shapes[f"{layer}.output.LayerNorm"] = (size,)
+        shapes[f"{layer}.attention.output.LayerNorm"] = shapes[f"{layer}.output.LayerNorm"] = (
+            size,
+        )
     weights = {}
     for name, shape in shapes.items():
         weights[f"{name}.weight"] = random.normal(0, 0.4, shape).astype(np.float32)
@@ -110,7 +114,9 @@ def tiny_bert(folder, tokenizer, pooling):
 
 def unigram_tokenizer():
     pieces = ["<s>", "</s>", "<unk>", "▁", "▁ask", ":", "a", "b", "ab", "ba", "▁a", "aba", "é"]
-    tokenizer = Tokenizer(models.Unigram([(p, -1 - i * i % 7 / 3.1) for i, p in enumerate(pieces)], 2))
+    tokenizer = Tokenizer(
+        models.Unigram([(p, -1 - i * i % 7 / 3.1) for i, p in enumerate(pieces)], 2)
+    )
     tokenizer.add_special_tokens(pieces[:3])
     tokenizer.normalizer = normalizers.NFKC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(

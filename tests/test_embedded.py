@@ -46,7 +46,7 @@ def test_it_comes_back_after_a_kill_and_after_a_reboot(home):
 
 def test_a_long_and_odd_home_works_and_stays_as_private_as_it_was(tmp_path):
     (outer := tmp_path / "private").mkdir(mode=0o700)
-    server = Server(outer / f"it's, \"é\" {'long ' * 20}$HOME")
+    server = Server(outer / f'it\'s, "é" {"long " * 20}$HOME')
     try:
         with ragsql.connect(server.start()) as rag:
             assert rag.collections.list() == []

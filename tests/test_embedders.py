@@ -33,7 +33,9 @@ def test_a_model_gets_the_prefixes_that_it_needs(rag, folder, embedding_server):
 
 
 @pytest.mark.parametrize("other", ["ollama:b-16", "ollama:b-8", DEFAULT_EMBEDDER])
-def test_a_collection_remembers_its_embedder_and_refuses_another(rag, folder, embedding_server, other):
+def test_a_collection_remembers_its_embedder_and_refuses_another(
+    rag, folder, embedding_server, other
+):
     rag.ingest(write(folder, ANIMALS), embedder="ollama:a-8")
     with pytest.raises(ragsql.Error, match=f"collections reembed -c default --embedder {other}"):
         rag.ingest(folder, embedder=other)
@@ -117,7 +119,9 @@ def test_reembedding_resumes_and_searches_and_writes_go_on(
         done.set()
         searcher.join()
     assert all(hits == ["late"] for hits in found)
-    assert sql("select vector_dims(embedding), count(*) from ragsql.chunks group by 1") == [(32, 300)]
+    assert sql("select vector_dims(embedding), count(*) from ragsql.chunks group by 1") == [
+        (32, 300)
+    ]
     assert sql("select count(*) from pg_indexes where indexdef like '%hnsw%'") == [(1,)]
     assert_statistics_equal_a_recount(connection)
     assert rag.ingest(folder).embedded == 1

@@ -11,7 +11,9 @@ FILES, SECTIONS = 60, 20
 
 
 def version(folder, word):
-    texts = ("".join(f"# S{s}\n\n{word} {n} {s}\n\n" for s in range(SECTIONS)) for n in range(FILES))
+    texts = (
+        "".join(f"# S{s}\n\n{word} {n} {s}\n\n" for s in range(SECTIONS)) for n in range(FILES)
+    )
     return write(folder, {f"{n:02}.md": text for n, text in enumerate(texts)})
 
 
@@ -44,7 +46,9 @@ def test_a_rerun_finishes_the_job(fault, rag, url, sql, connection, folder, embe
 
     process = start("ingest", folder, url=url)
     if "advisory" in action:
-        eventually(lambda: sql("select 1 from pg_locks where locktype = 'advisory' and not granted"))
+        eventually(
+            lambda: sql("select 1 from pg_locks where locktype = 'advisory' and not granted")
+        )
         process.send_signal(signal.SIGINT if fault == "Ctrl-C" else signal.SIGKILL)
     sql("select pg_advisory_unlock(1)")
     _, errors = process.communicate(timeout=120)
@@ -86,6 +90,8 @@ def test_an_interrupted_file_of_records_is_not_taken_for_done(rag, url, folder, 
 
 def test_a_document_that_the_embedder_refuses_fails_alone(rag, folder, embedding_server):
     embedding_server.refuse = lambda texts: "poison" in texts and (400, "unsafe input")
-    report = rag.ingest(write(folder, {"a": "fine", "b": "poison", "c": "good"}), embedder="openai:m-8")
+    report = rag.ingest(
+        write(folder, {"a": "fine", "b": "poison", "c": "good"}), embedder="openai:m-8"
+    )
     assert report.added == 2
     assert [(p.uri[-1], "unsafe input" in p.reason) for p in report.failed] == [("b", True)]

@@ -41,8 +41,10 @@ TESTS = st.sampled_from(
 )
 CONDITIONS = st.recursive(
     TESTS,
-    lambda inner: st.builds("NOT ({})".format, inner)
-    | st.builds("{} {} ({})".format, inner, st.sampled_from(["AND", "or"]), inner),
+    lambda inner: (
+        st.builds("NOT ({})".format, inner)
+        | st.builds("{} {} ({})".format, inner, st.sampled_from(["AND", "or"]), inner)
+    ),
     max_leaves=5,
 )
 

@@ -49,7 +49,9 @@ def test_an_edit_replaces_the_document_and_embeds_only_what_changed(rag, folder,
 def test_an_edit_that_keeps_size_and_time_is_seen(rag, folder):
     rag.ingest(write(folder, {"a.txt": "30 days"}))
     times = (folder / "a.txt").stat()
-    os.utime(write(folder, {"a.txt": "45 days"}) / "a.txt", ns=(times.st_atime_ns, times.st_mtime_ns))
+    os.utime(
+        write(folder, {"a.txt": "45 days"}) / "a.txt", ns=(times.st_atime_ns, times.st_mtime_ns)
+    )
     assert rag.ingest(folder).updated == 1
 
 
@@ -167,7 +169,9 @@ def test_nul_is_cleaned_everywhere(rag):
 
 def test_two_megabytes_of_distinct_words_on_one_line(rag, folder, embedding_server):
     line = " ".join(f"word{n:011}" for n in range(125_000))
-    report = rag.ingest(write(folder, {"big.txt": line, "small.txt": "Tiny."}), embedder="openai:m-4")
+    report = rag.ingest(
+        write(folder, {"big.txt": line, "small.txt": "Tiny."}), embedder="openai:m-4"
+    )
     assert report.added == 2
     assert rag.search("word00000124999", mode="keyword")[0].content.endswith("word00000124999")
 
@@ -177,7 +181,9 @@ def test_records_become_documents_and_stay_in_step(rag, folder):
         write(folder, {"faq.jsonl": "\n".join(map(json.dumps, records))})
         return rag.ingest(folder, records=ragsql.RecordFields("id", "q", ("a",), ("year",)))
 
-    one, two, three = ({"id": n, "q": f"Q{n}", "a": f"Answer {n}", "year": 2020 + n} for n in (1, 2, 3))
+    one, two, three = (
+        {"id": n, "q": f"Q{n}", "a": f"Answer {n}", "year": 2020 + n} for n in (1, 2, 3)
+    )
     assert counts(ingest(one, two)) == (2, 0, 0, 0)
     assert counts(ingest(one, two)) == (0, 0, 2, 0)
     report = ingest(three, two | {"a": "Changed"})
@@ -223,7 +229,9 @@ def test_watch_follows_edits_renames_and_deletions(rag, folder):
 def test_keyword_statistics_always_equal_a_recount(rag, connection, folder, embedding_server):
     rag.collections.create("default", embedder="openai:m-8")
     name = st.sampled_from(["a.md", "b.md", "c.txt", "d.txt"]).map(folder.joinpath)
-    word = st.sampled_from(["otter", "otters", "BUG-1", "the", "数据", "\n# Dams\n", "river " * 150])
+    word = st.sampled_from(
+        ["otter", "otters", "BUG-1", "the", "数据", "\n# Dams\n", "river " * 150]
+    )
     text = st.lists(word, max_size=6).map(" ".join)
 
     class Folder(RuleBasedStateMachine):

@@ -76,7 +76,10 @@ def test_no_relation_shows_or_changes_another_collection(become, sql, access):
 
 
 def test_no_function_runs_with_its_owners_rights(sql):
-    assert sql("select proname from pg_proc where pronamespace = 'ragsql'::regnamespace and prosecdef") == []
+    assert (
+        sql("select proname from pg_proc where pronamespace = 'ragsql'::regnamespace and prosecdef")
+        == []
+    )
 
 
 def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
@@ -84,7 +87,8 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
     calls = sql(
         """select format('select * from %s(%s)', p.oid::regproc, string_agg(format(
                       '%I => %s', name, case name when 'collection' then '''payroll'''
-                      else format('%L::%s', case type when 'text'::regtype then 'zanzibar' end,
+                      else format('%L::%s', case type when 'text'::regtype then 'zanzibar'
+                                   when 'integer'::regtype then '1' end,
                                   type::regtype) end), ', '))
            from pg_proc as p, unnest(proargnames[:pronargs], proargtypes::oid[]) as a(name, type)
            where pronamespace = 'ragsql'::regnamespace and 'collection' = any(proargnames[:pronargs])
@@ -110,7 +114,9 @@ def test_a_function_in_a_query_sees_no_hidden_row(become):
 def test_a_reader_searches_but_changes_nothing(become):
     rag = ragsql.connect(connection := become("read"))
     assert names(rag.search("otters", "open")) == ["otters"]
-    assert connection.execute("select count(*) from ragsql.search('otters', 'open')").fetchone() == (1,)
+    assert connection.execute(
+        "select count(*) from ragsql.search('otters', 'open')"
+    ).fetchone() == (1,)
     for attempt in (
         lambda: rag.add("Text.", "new", "open"),
         lambda: rag.documents.delete("otters", "open"),
@@ -164,7 +170,9 @@ def test_default_privileges_open_nothing(postgres, new_database):
         for (relation,) in relations:
             rows = rows_or_refusal(connection, f"select * from {relation}")
             assert not any(secret in str(rows).lower() for secret in SECRETS), relation
-        query = f"select r from ({RELATIONS}) as t(r) where has_table_privilege(r, 'delete, truncate')"
+        query = (
+            f"select r from ({RELATIONS}) as t(r) where has_table_privilege(r, 'delete, truncate')"
+        )
         assert connection.execute(query).fetchall() == [("ragsql.sessions",)]
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             connection.execute("truncate ragsql.sessions")

@@ -57,6 +57,7 @@ def test_an_unreachable_database_gives_one_line_and_no_password(cli, url):
 def test_a_borrowed_connection_keeps_its_settings_and_transaction(url, folder, sql):
     with psycopg.connect(url, row_factory=namedtuple_row, prepare_threshold=0) as connection:
         connection.execute("select '[1]'::vector; set hnsw.ef_search = 7", prepare=False)
+        connection.execute("do $$ begin end $$", prepare=False)  # PL/pgSQL brings settings too.
         before = connection.execute(SETTINGS, prepare=False).fetchall()
         with ragsql.connect(connection) as rag:
             rag.ingest(write(folder, {"a.txt": "Otters hold hands."}))
@@ -117,7 +118,9 @@ def scratch():
             user = "nobody" if os.geteuid() == 0 else None
             if user:
                 subprocess.run(["chown", "-R", user, folder], check=True)
-            processes.append(subprocess.Popen(line, user=user, cwd=folder, stderr=subprocess.DEVNULL))
+            processes.append(
+                subprocess.Popen(line, user=user, cwd=folder, stderr=subprocess.DEVNULL)
+            )
 
         yield Path(folder), launch
         for process in processes:
@@ -170,7 +173,13 @@ def test_all_of_search_works_on_a_streaming_replica(home, scratch):
     primary = Server()
     with ragsql.connect() as rag:
         rag.collections.create("default")
-        copy = [primary.program("pg_basebackup"), "-d", primary.url(SUPERUSER), "-D", place / "data"]
+        copy = [
+            primary.program("pg_basebackup"),
+            "-d",
+            primary.url(SUPERUSER),
+            "-D",
+            place / "data",
+        ]
         subprocess.run([*copy, "-c", "fast", "--no-sync"], check=True)
         address = conninfo_to_dict(primary.open_port(int(free_address().split(":")[1])))
         with psycopg.connect(primary.url(SUPERUSER), autocommit=True) as connection:

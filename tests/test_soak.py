@@ -53,7 +53,9 @@ class Soak:
         self.possible[key] = {version}
 
     def read(self, reader, chance):
-        hits = self.rag.search("otter", collection := chance.choice(COLLECTIONS), k=100, mode="keyword")
+        hits = self.rag.search(
+            "otter", collection := chance.choice(COLLECTIONS), k=100, mode="keyword"
+        )
         for uri in {hit.uri for hit in hits}:
             words = " ".join(hit.content for hit in hits if hit.uri == uri).split()
             versions = [word for word in words if word.startswith("v")]
@@ -72,7 +74,9 @@ def test_nothing_is_lost_torn_or_deadlocked(home, embedding_server):
         for name in COLLECTIONS:
             rag.collections.create(name, embedder="openai:m-8")
         soak, workers = Soak(rag), [start("worker"), start("worker")]
-        jobs = [threads.submit(soak.repeat, soak.write if n < 3 else soak.read, n) for n in range(11)]
+        jobs = [
+            threads.submit(soak.repeat, soak.write if n < 3 else soak.read, n) for n in range(11)
+        ]
         try:
             for round in range(int(SECONDS // 6)):
                 time.sleep(3)
@@ -99,7 +103,9 @@ def test_nothing_is_lost_torn_or_deadlocked(home, embedding_server):
         stored = {(collection, uri): content for collection, uri, content in rows}
         for key, versions in soak.possible.items():
             assert stored.get(key) in {None if v is None else text(v) for v in versions}
-        assert soak.turns <= {turn for (turn,) in connection.execute("select turn from ragsql.sessions")}
+        assert soak.turns <= {
+            turn for (turn,) in connection.execute("select turn from ragsql.sessions")
+        }
         for name in COLLECTIONS:
             assert_statistics_equal_a_recount(connection, name)
     assert "deadlock" not in Server().log_file.read_text()

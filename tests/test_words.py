@@ -102,7 +102,11 @@ def test_no_query_is_an_error(words, query):
 
 def test_sql_takes_nothing_and_stop_words_too(rag, sql):
     rag.add("To be, or not to be.", "hamlet")
-    assert sql("select uri from ragsql.search(null)") == sql("select uri from ragsql.search(' ')") == []
+    assert (
+        sql("select uri from ragsql.search(null)")
+        == sql("select uri from ragsql.search(' ')")
+        == []
+    )
     assert sql("select uri from ragsql.search('to be')") == [("hamlet",)]
 
 

@@ -8,7 +8,9 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount, eventually, names, run, start
 from files import write
 
-LONG = "# Otters\n\n" + "Otters hold hands while they sleep. " * 60 + "\n\n## Dams\n\nBeavers build."
+LONG = (
+    "# Otters\n\n" + "Otters hold hands while they sleep. " * 60 + "\n\n## Dams\n\nBeavers build."
+)
 
 
 @pytest.fixture
@@ -30,7 +32,9 @@ def test_a_put_belongs_to_the_callers_transaction(rag, mocked, connection, sql):
     assert names(rag.search("beavers", k=1)) == names(rag.search("rivers", k=1)) == ["kept"]
     assert statuses(sql) == {"kept": "waiting"}
     assert sql("select count(embedding) from ragsql.chunks") == [(0,)]
-    assert sql("select ragsql.delete_document('kept'), ragsql.delete_document('x')") == [(True, False)]
+    assert sql("select ragsql.delete_document('kept'), ragsql.delete_document('x')") == [
+        (True, False)
+    ]
     assert rag.drain().updated == 0
 
 
@@ -62,7 +66,9 @@ def test_putting_the_same_text_again_embeds_nothing(rag, mocked, sql):
     assert (report.updated, report.embedded) == (1, 0)
 
 
-def test_a_newer_version_is_never_overwritten_and_its_writer_never_waits(rag, mocked, sql, connection):
+def test_a_newer_version_is_never_overwritten_and_its_writer_never_waits(
+    rag, mocked, sql, connection
+):
     sql("set lock_timeout = '5s'; select ragsql.put_document('a', 'old text')")
 
     def meanwhile(texts):
@@ -115,7 +121,8 @@ def test_a_running_worker_takes_what_comes_and_stops_cleanly(mocked, sql, url):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["'', 'text'", "'a', null", "'a', 'text', metadata => '[]'", "repeat('a', 2001), ''"]
+    "arguments",
+    ["'', 'text'", "'a', null", "'a', 'text', metadata => '[]'", "repeat('a', 2001), ''"],
 )
 def test_a_bad_put_names_its_fix(mocked, sql, arguments):
     with pytest.raises(psycopg.errors.InvalidParameterValue) as caught:

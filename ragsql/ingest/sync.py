@@ -21,6 +21,7 @@ from ragsql.records import Document, IngestReport, Json, Problem, Progress, Reco
 
 log = logging.getLogger(__name__)
 
+
 @dataclass(frozen=True)
 class Source:
     """Some files, and how to take them."""

@@ -16,8 +16,8 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:\s{1,20}[A-Z][\w-]{1,20}: .{1,100}){0,3}[\w+/=\\\s]{60,20000}+-----END "
 )
-# chardet would take "BM25 is" for the signature of a bitmap, and "MZ" for that of a program.
-_FIRST_WORD = re.compile(rb"\A[A-Za-z]{2,}")
+# chardet would take a first word such as "BM25" or "MZ", or a log's colour codes, as binary.
+_MISLEADING = re.compile(rb"\A[A-Za-z]{2,}|\x1b[\[\]]")
 
 
 def load(path: Path) -> bytes:
@@ -54,7 +54,7 @@ def decode(data: bytes) -> str:
     import chardet
 
     encoding = chardet.detect(
-        _FIRST_WORD.sub(b"", data, count=1),
+        _MISLEADING.sub(b"", data),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
         max_bytes=len(data) or 1,  # The first accent may come late.

@@ -26,7 +26,9 @@ def read(text: str, without: tuple[str, ...] = ()) -> Document:
     sections = body.sections(line=text.count("\n", 0, end) + 1)
     if metadata is None:  # Broken front matter is still somebody's words.
         warning = "its front matter does not parse, so it is taken as text"
-        return Document(Outline(text[:end]).sections(line=1) + sections, body.title, warning=warning)
+        return Document(
+            Outline(text[:end]).sections(line=1) + sections, body.title, warning=warning
+        )
     title = next((value for key, value in metadata.items() if key.lower() == "title"), None)
     title = label(str(title)) if isinstance(title, str | int | float) else None
     if metadata and not sections:  # A note that is all properties would otherwise never be found.

@@ -1,0 +1,30 @@
+"""Runs parts of the benchmark, prints their figures and keeps them as JSON."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from benchmarks.rig import Rig
+
+PARTS = ("relevance", "ingest", "speed", "scale", "embed")
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="The relevance sets.")
+@click.option("--folder", type=Path, default="build/bench", show_default=True)
+@click.option("--peers", type=Path, default=".venv-bench/bin/python", show_default=True)
+def main(parts: tuple[str, ...], data: Path | None, folder: Path, peers: Path) -> None:
+    parts = parts or PARTS
+    if "relevance" in parts and not data:
+        raise click.UsageError("Name the folder of relevance sets: make bench DATA=FOLDER")
+    rig = Rig(folder, data, peers)
+    for part in parts:
+        figures = json.dumps(import_module(f"benchmarks.{part}").measure(rig), indent=2)
+        (folder / f"{part}-figures.json").write_text(figures)
+        print(f"{part}: {figures}", flush=True)
+
+
+main()

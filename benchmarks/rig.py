@@ -1,0 +1,80 @@
+"""What every part of the benchmark works with: a folder, a server in it, and the peers."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psycopg
+
+import ragsql
+from ragsql import embedders
+from ragsql.collections import Collection
+from ragsql.database.connection import Database
+from ragsql.database.embedded import Server
+from ragsql.embedders.vectors import Vectors
+from ragsql.settings import DEFAULT_EMBEDDER
+
+
+class Rig:
+    """What it has loaded stays in its folder, so that a part can be run again quickly."""
+
+    def __init__(self, folder: Path, data: Path | None, peers_python: Path) -> None:
+        self.folder, self.data, self._peers_python = folder.resolve(), data, peers_python
+        os.environ["RAGSQL_HOME"] = str(self.folder)
+        os.environ.pop("RAGSQL_DATABASE_URL", None)
+        self.server = Server()
+        self.url = self.server.start()
+        self.rag = ragsql.connect(self.url)
+        self.database = Database(self.url)
+        self.connection = psycopg.connect(self.url, autocommit=True)
+        self.model = embedders.load(DEFAULT_EMBEDDER)
+
+    def collection(self, name: str) -> Collection:
+        return Collection(self.database, name)
+
+    def fresh(self, name: str) -> Collection:
+        if (collection := self.collection(name)).exists():
+            self.rag.collections.delete(name)
+        collection.ensure()
+        return collection
+
+    def command(self, *arguments: str | Path) -> list[str]:
+        return [str(Path(sys.executable).with_name("ragsql")), *map(str, arguments)]
+
+    def load_peers(
+        self, name: str, language: str, texts: Sequence[str], vectors: Callable[[], Vectors]
+    ) -> list[str]:
+        """Gives the peers these texts, whose places are their ids. Returns the peers' names."""
+        file = self.folder / name.replace("-", "_")
+        if not file.with_suffix(".npy").exists():
+            file.with_suffix(".json").write_text(json.dumps(texts))
+            np.save(file, vectors())
+        return list(self._ask(name=file.name, file=str(file), url=self.url, language=language))
+
+    def ask_peer(self, peer: str, query: str, vector: list[float]) -> tuple[list[int], float]:
+        """Its ids, best first, and the milliseconds that it took, timed in its own process."""
+        ids, milliseconds = self._ask(peer=peer, query=query, vector=vector)
+        return ids, milliseconds
+
+    def _ask(self, **request: object) -> Any:
+        assert self._peers.stdin and self._peers.stdout
+        print(json.dumps(request), file=self._peers.stdin, flush=True)
+        return json.loads(self._peers.stdout.readline())
+
+    @cached_property
+    def _peers(self) -> subprocess.Popen[str]:
+        script = [self._peers_python, "-P", Path(__file__).with_name("peers.py")]
+        return subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
