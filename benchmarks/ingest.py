@@ -26,11 +26,8 @@ def measure(rig: Rig) -> Json:
     first, memory = _ingest(rig, whole, layout.name)
     again, _ = _ingest(rig, whole, layout.name)
 
-    rows = rig.database.rows(
-        f"""select p.prefix, k.content from {layout.chunks} as k
-            join {layout.parents} as p on p.id = k.parent_id order by k.id"""
-    )
-    texts = [embedded_text(**row) for row in rows[::SAMPLE]]
+    rows = rig.chunks(layout.name)
+    texts = [embedded_text(row["prefix"], row["content"]) for row in rows[::SAMPLE]]
     rig.model.embed_documents(texts[:10])
     bare = seconds(lambda: rig.model.embed_documents(texts)) * len(rows) / len(texts)
     return {

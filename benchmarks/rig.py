@@ -19,6 +19,7 @@ from ragsql.collections import Collection
 from ragsql.database.connection import Database
 from ragsql.database.embedded import Server
 from ragsql.embedders.vectors import Vectors
+from ragsql.records import Json
 from ragsql.settings import DEFAULT_EMBEDDER
 
 
@@ -37,7 +38,17 @@ class Rig:
         self.model = embedders.load(DEFAULT_EMBEDDER)
 
     def collection(self, name: str) -> Collection:
-        return Collection(self.database, name)
+        return Collection(self.database, name, embed_in_sql=True)
+
+    def chunks(self, name: str) -> list[Json]:
+        """A collection's chunks, document by document."""
+        rows = self.database.rows(
+            """select d.uri, k.parent_id, p.prefix, k.content, halfvec_send(v.embedding) as vector
+               from {0.documents} as d join {0.parents} as p on p.document_id = d.id
+               join {0.chunks} as k on k.parent_id = p.id join {0.vectors} as v on v.chunk_id = k.id
+               order by d.uri, k.position""".format(self.collection(name).layout())
+        )
+        return [row | {"vector": np.frombuffer(row["vector"], ">f2", offset=4)} for row in rows]
 
     def fresh(self, name: str) -> Collection:
         if (collection := self.collection(name)).exists():

@@ -7,11 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ragsql.agent import Agent, Answer, Notice, Source, ToolCall, ToolResult
     from ragsql.client import Client, connect
-    from ragsql.errors import Error
+    from ragsql.errors import Error, UnavailableError, UsageError
     from ragsql.records import Hit, IngestReport, Problem, RecordFields
 
-__all__ = ["Client", "Error", "Hit", "IngestReport", "Problem", "RecordFields", "connect"]
+__all__ = [
+    "Agent",
+    "Answer",
+    "Client",
+    "Error",
+    "Hit",
+    "IngestReport",
+    "Notice",
+    "Problem",
+    "RecordFields",
+    "Source",
+    "ToolCall",
+    "ToolResult",
+    "UnavailableError",
+    "UsageError",
+    "connect",
+]
 
 _MODULES = ("errors", "records", "client", "agent")
 

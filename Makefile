@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/.ragsql
+	$(BIN)/ragsql ingest ./docs --collection demo
+	$(BIN)/ragsql db shell --no-psqlrc --echo-queries --pset=pager=off --file examples/demo.sql
+	model=$$($(BIN)/python examples/demo_model.py) && $(BIN)/ragsql ask --collection demo \
+		--model "$$model" --yes "What is the limit on the size of a file?"
+	@echo "Next: . $(BIN)/activate && ragsql ingest YOUR_FOLDER && ragsql chat"
+
+test: .venv/.dev
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/sqlfluff lint migrations sql
+
+bench: .venv/.dev .venv-bench/.peers
+	$(BIN)/python -m benchmarks $(PARTS) $(if $(DATA),--data "$(DATA)")
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.ragsql: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@ .venv/.ragsql
+
+.venv-bench/.peers: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

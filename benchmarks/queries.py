@@ -1,0 +1,98 @@
+"""Queries drawn from the manuals, and the timing of ragsql on them."""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, quantiles
+
+from benchmarks.rig import Rig, seconds
+from ragsql.records import Json
+
+COUNT = 200
+FILTERS = {"50%": "$.bucket < 5000", "1%": "$.bucket < 100", "0.01%": "$.bucket < 1"}
+
+Timer = Callable[["Query"], float]  # Milliseconds.
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    vector: list[float]
+
+
+def draw(rig: Rig) -> dict[int, list[Query]]:
+    """By their words: runs of 3 and of 12 from random chunks, and 60 of the 300 commonest."""
+    if not rig.collection("manuals").exists():
+        raise SystemExit("Run the part `ingest` first.")
+    rows = rig.database.rows(
+        """select content from ragsql.chunks where collection = 'manuals'
+           order by md5(uri || position) limit 5000"""
+    )
+    chunks = [re.findall(r"\b[A-Za-z]{2,}\b", row["content"]) for row in rows]
+    chunks, choice = [words for words in chunks if len(words) >= 24], random.Random(0)
+    common = [word for word, _ in Counter(w.lower() for c in chunks for w in c).most_common(300)]
+
+    def run(size: int) -> list[str]:
+        words = choice.choice(chunks)
+        return words[(start := choice.randrange(len(words) - size)) : start + size]
+
+    drawn = {size: [run(size) for _ in range(COUNT)] for size in (3, 12)}
+    drawn[60] = [choice.sample(common, 60) for _ in range(COUNT)]
+    return {
+        size: [Query(t, rig.model.embed_query(t).tolist()) for t in map(" ".join, queries)]
+        for size, queries in drawn.items()
+    }
+
+
+def deal_buckets(rig: Rig, collection: str) -> None:
+    """Spreads the documents evenly and at random over 10,000 values of `bucket`."""
+    table = rig.collection(collection).layout().documents
+    rig.database.rows(
+        f"""update {table} as d set metadata = dealt, facets = facets || dealt
+            from (select id, jsonb_build_object('bucket',
+                      (row_number() over (order by md5(uri)) - 1) * 10000 / count(*) over ()) as dealt
+                  from {table}) as b
+            where b.id = d.id and metadata <> dealt"""
+    )
+    rig.database.vacuum([table])
+
+
+def timer(rig: Rig, function: str, collection: str, filter: str | None = None) -> Timer:
+    """Times a function as a driver sees it, from the query's vector to the last row."""
+    call = f"select * from ragsql.{function}(%s, %s, filter => %s, embedding => %s)"
+
+    def run(query: Query) -> None:
+        rig.connection.execute(call, [query.text, collection, filter, json.dumps(query.vector)]).fetchall()
+
+    return lambda query: 1000 * seconds(lambda: run(query))
+
+
+def in_turns(timers: dict[str, Timer], queries: Sequence[Query]) -> dict[str, Json]:
+    """Each query goes to all, in a new order. A first round, on a quarter, warms the caches."""
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    choice, warming = random.Random(0), len(queries) // 4
+    for query in [*queries[-warming:], *queries]:
+        for name in choice.sample(list(timers), len(timers)):
+            times[name].append(timers[name](query))
+    return {
+        name: {"median": median(ms[warming:]), "p95": quantiles(ms[warming:], n=20)[-1]}
+        for name, ms in times.items()
+    }
+
+
+def recall(rig: Rig, collection: str, queries: Sequence[Query]) -> dict[str, float]:
+    """The share of the exact top ten that each side finds. A tie with the tenth counts."""
+
+    def share(side: str, query: Query) -> float:
+        vector = f", embedding => '{query.vector}'" if side == "dense" else ""
+        call = f"select {side}_score from ragsql.{side}_search(%s, %s, 10, options => %s{vector})"
+        found, exact = (
+            rig.connection.execute(call, [query.text, collection, options]).fetchall()
+            for options in (None, '{"exact": true}')
+        )
+        return sum(score >= exact[-1][0] for (score,) in found) / len(exact) if exact else 1
+
+    return {side: fmean(share(side, query) for query in queries) for side in ("keyword", "dense")}

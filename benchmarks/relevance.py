@@ -1,0 +1,108 @@
+"""Relevance on public sets, through the real ingest and `ragsql.search`, beside the peers."""
+
+import csv
+import json
+from collections.abc import Iterable
+from itertools import accumulate
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.rig import Rig
+from ragsql import evaluation
+from ragsql.embedders.vectors import Vectors
+from ragsql.evaluation import metrics, questions
+from ragsql.records import Hit, Json
+
+SETS = {
+    "scifact": "english",
+    "cranfield": "english",
+    "xquad-de": "german",
+    "xquad-ru": "russian",
+    "xquad-zh": "simple",
+}
+BUDGET = 6000  # Characters in which a passage's evidence must come.
+IN_SQL = "reranked, embedded in SQL"
+
+
+def measure(rig: Rig) -> Json:
+    assert rig.data
+    figures = {name: _documents(rig, rig.data / name, language) for name, language in SETS.items()}
+    return figures | {"passages": _passages(rig, rig.data / "passages")}
+
+
+def _documents(rig: Rig, folder: Path, language: str) -> dict[str, float]:
+    """nDCG@10. The peers index whole documents, which suits these short ones best."""
+    collection = rig.collection(folder.name)
+    evaluation.ingest_beir(collection, folder, {"language": language})
+    asked = questions.from_beir(folder, "corpus.jsonl")
+    corpus = [json.loads(line) for line in (folder / "corpus.jsonl").open()]
+    texts = [f"{row.get('title', '')}\n{row['text']}".strip() for row in corpus]
+    peers = rig.load_peers(folder.name, language, texts, lambda: _whole(rig, texts))
+
+    gains: dict[str, list[float]] = {}
+    for question in asked:
+        vector = rig.model.embed_query(question.text).tolist()
+        rankings = {
+            mode: evaluation.rank_documents(collection, question.text, vector, mode)
+            for mode in evaluation.MODES
+        }
+        rankings[IN_SQL] = evaluation.rank_documents(collection, question.text, None, "reranked")
+        for peer in peers:
+            ids, _ = rig.ask_peer(peer, question.text, vector)
+            rankings[peer] = [f"corpus.jsonl#{corpus[id]['_id']}" for id in ids]
+        for name, ranking in rankings.items():
+            gains.setdefault(name, []).append(metrics.measure(ranking, question.gains)["ndcg@10"])
+    return {name: fmean(values) for name, values in gains.items()}
+
+
+def _whole(rig: Rig, texts: list[str]) -> Vectors:
+    """Each text's vector as sentence-transformers would make it: cut at the model's limit."""
+    limit = rig.model.token_limit
+    ends = ([*rig.model.token_starts(text)[limit:], None][0] for text in texts)
+    return rig.model.embed_documents([text[:end] for text, end in zip(texts, ends, strict=True)])
+
+
+def _passages(rig: Rig, folder: Path) -> dict[str, float]:
+    """The share of the evidence that lies in the first characters returned."""
+    rig.rag.ingest(folder / "corpora", "passages", uri_prefix="")
+    collection = rig.collection("passages")
+    texts = {file.name: file.read_text() for file in (folder / "corpora").iterdir()}
+    lines = {
+        name: list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+        for name, text in texts.items()
+    }
+
+    def share(hits: Iterable[Hit], uri: str, evidence: set[int]) -> float:
+        room, found = BUDGET, set[int]()
+        for hit in hits:
+            if hit.uri == uri:
+                start = texts[uri].index(hit.content, lines[uri][(hit.start_line or 1) - 1])
+                found.update(range(start, start + min(len(hit.content), room)))
+            room -= len(hit.content)
+        return len(found & evidence) / len(evidence)
+
+    shares: dict[str, list[float]] = {}
+    for row in csv.DictReader((folder / "questions_df.csv").open()):
+        query, spans = row["question"], json.loads(row["references"])
+        evidence = {i for span in spans for i in range(span["start_index"], span["end_index"])}
+        vector = rig.model.embed_query(query).tolist()
+        found = {
+            "keyword": collection.search(query, k=15, mode="keyword"),
+            "dense": collection.search(query, k=15, mode="dense", embedding=vector),
+            "hybrid": _unreranked(rig, query, vector),
+            "reranked": collection.search(query, k=15, embedding=vector),
+            IN_SQL: collection.search(query, k=15),
+        }
+        for name, hits in found.items():
+            shares.setdefault(name, []).append(share(hits, f"{row['corpus_id']}.md", evidence))
+    return {name: fmean(values) for name, values in shares.items()}
+
+
+def _unreranked(rig: Rig, query: str, vector: list[float]) -> list[Hit]:
+    rows = rig.database.rows(
+        """select * from ragsql._hits(ragsql._collection('passages'), k => 15, ranked => array(
+               select b from ragsql._best_per_parent(array(
+                   select s from ragsql.hybrid_search(%s, 'passages', 50, embedding => %s) as s)) as b))""",
+        [query, json.dumps(vector)],
+    )
+    return [Hit(**row) for row in rows]

@@ -1,0 +1,75 @@
+"""Search on ten times the manuals, in turns with search on the manuals themselves."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+
+import numpy as np
+
+from benchmarks import queries
+from benchmarks.rig import Rig
+from ragsql.chunking import Passage
+from ragsql.embedders.vectors import unit
+from ragsql.ingest.drafts import Draft
+from ragsql.ingest.store import Embedded, Store
+from ragsql.records import Document, Json, Section
+
+NAME = "tenfold"
+
+
+def measure(rig: Rig) -> Json:
+    drawn = queries.draw(rig)
+    if not rig.collection(NAME).exists():
+        _build(rig)
+    queries.deal_buckets(rig, NAME)
+    timers = {name: queries.timer(rig, "search", name) for name in ("manuals", NAME)}
+    for share, filter in queries.FILTERS.items():
+        timers[f"{NAME}, {share} pass"] = queries.timer(rig, "search", NAME, filter)
+    return {
+        "chunks": rig.rag.collections.show(NAME)["chunks"],
+        "milliseconds": {size: queries.in_turns(timers, drawn[size]) for size in (3, 12)},
+        "recall": {size: queries.recall(rig, NAME, drawn[size][:50]) for size in (3, 12)},
+    }
+
+
+def _build(rig: Rig) -> None:
+    """Ten copies of each document, in which each chunk's second half is another chunk's."""
+    chunks, store = rig.chunks("manuals"), Store(rig.fresh(NAME))
+    rig.database.rows(f"drop index {store.layout.vectors}_hnsw")
+
+    def write_copy(number: int) -> None:
+        others = np.random.default_rng(number).permutation(len(chunks))
+        pairs = zip(chunks, (chunks[other] for other in others), strict=True)
+        batch: list[Embedded] = []
+        for uri, group in groupby(pairs, lambda pair: pair[0]["uri"]):
+            batch.append(_spliced(f"{number}/{uri}", list(group)))
+            if len(batch) == 200 or uri == chunks[-1]["uri"]:
+                with store.transaction() as cursor:
+                    store.write(cursor, batch)
+                store.tidy()
+                batch.clear()
+
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(write_copy, range(10)))
+    rig.database.rows(
+        "select ragsql._index_vectors(%s, %s)", [store.layout.vectors, store.layout.dimensions]
+    )
+    store.finish()
+
+
+def _spliced(uri: str, pairs: list[tuple[Json, Json]]) -> Embedded:
+    children = []
+    for (_, prefix), group in groupby(pairs, lambda p: (p[0]["parent_id"], p[0]["prefix"])):
+        texts = [_halves(own)[0] + _halves(other)[1] for own, other in group]
+        section, start = Section("\n".join(texts)), 0
+        for text in texts:
+            children.append(Passage(section, start, start + len(text), None, None, prefix, "", 1))
+            start += len(text) + 1
+    vectors = unit([own["vector"] + other["vector"] for own, other in pairs])
+    draft = Draft(uri, Document([]), None, "\n".join(child.content for child in children))
+    return Embedded(draft, children, vectors.astype(np.float16))
+
+
+def _halves(chunk: Json) -> tuple[str, str]:
+    text = chunk["content"]
+    middle = max(text.find(" ", len(text) // 2), 0)
+    return text[:middle], text[middle:]

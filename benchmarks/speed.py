@@ -1,0 +1,66 @@
+"""Search on the manuals, in turns with the peers, who have the same chunks and vectors."""
+
+import subprocess
+import sys
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from benchmarks import queries
+from benchmarks.queries import Query
+from benchmarks.rig import Rig, seconds
+from ragsql.records import Json
+
+
+def measure(rig: Rig) -> Json:
+    drawn = queries.draw(rig)
+    queries.deal_buckets(rig, "manuals")
+    chunks = rig.chunks("manuals")
+    texts = [f"{chunk['prefix']}\n{chunk['content']}" for chunk in chunks]
+    peers = rig.load_peers(
+        "manuals", "english", texts, lambda: np.array([chunk["vector"] for chunk in chunks])
+    )
+
+    def peer(name: str, query: Query) -> float:
+        return rig.ask_peer(name, query.text, query.vector)[1]
+
+    ours = {name: queries.timer(rig, name, "manuals") for name in ("hybrid_search", "search")}
+    timers = ours | {name: partial(peer, name) for name in peers}
+    for share, filter in queries.FILTERS.items():
+        timers[f"search, {share} pass"] = queries.timer(rig, "search", "manuals", filter)
+    return {
+        "chunks": len(chunks),
+        "milliseconds": {
+            size: queries.in_turns(ours if size == 60 else timers, drawn[size]) for size in drawn
+        },
+        "recall": {size: queries.recall(rig, "manuals", drawn[size]) for size in (3, 12)},
+        "bytes_per_chunk": _bytes(rig) / len(chunks),
+        "process_seconds": {size: _process(rig, drawn[size][:20]) for size in (3, 12)},
+    }
+
+
+def _bytes(rig: Rig) -> int:
+    """Of all the collection's tables and indexes."""
+    return int(
+        rig.database.value(
+            """select sum(pg_total_relation_size(name))
+               from ragsql._collection('manuals'),
+                    unnest(array[documents, parents, chunks, vectors, terms, postings]) as name"""
+        )
+    )
+
+
+def _process(rig: Rig, asked: list[Query]) -> dict[str, float]:
+    def run(line: list[str]) -> float:
+        return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
+
+    pairs = [
+        (
+            run(rig.command("search", query.text, "-c", "manuals")),
+            run([sys.executable, "-c", "import psycopg"]),
+        )
+        for query in asked
+    ]
+    ours, bare = zip(*pairs, strict=True)
+    return {"ragsql search": median(ours), "import psycopg": median(bare)}
