@@ -1,0 +1,134 @@
+"""The manual and the examples run, and the manual names what there is."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from chat_support import search
+from fastapi.testclient import TestClient
+from files import write
+from psycopg.conninfo import conninfo_to_dict
+from surface import commands
+
+import ragsql
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+FILES = {
+    "handbook/refunds.md": "# Refunds\n\nRefunds take 30 days.",
+    "handbook/parking.md": "# Parking\n\nParking is free for bicycles.",
+    "tickets.csv": "id,subject,status,text\n1,Printer,open,It jams.\n",
+}
+ANSWER = [search("refunds"), "Refunds take 30 days [1]."]
+
+
+def blocks(page):
+    """A `console` block shows a session that needs the reader's own server or roles."""
+    return re.findall(r"(?ms)^```(sh|sql|python)\n(.*?)^```", page.read_text())
+
+
+@pytest.fixture
+def follow(url, tmp_path, mock_server, monkeypatch, connection):
+    """Runs a page's blocks in order, as its reader would, and gives the rows of its queries."""
+    mock_server.replies = ANSWER * 10
+    monkeypatch.chdir(write(tmp_path, FILES))
+    monkeypatch.setenv("RAGSQL_DATABASE_URL", url)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+    def run(page):
+        for language, code in blocks(page):
+            if language == "sh":
+                subprocess.run(["sh", "-ec", code], check=True, stdin=subprocess.DEVNULL)
+            elif language == "python":
+                exec(code, {})
+            elif (cursor := connection.execute(code)).description:
+                yield cursor.fetchall()
+
+    return lambda page: list(run(page))
+
+
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
+def test_a_page_runs_and_its_queries_find_something(follow, page):
+    assert all(follow(page))
+
+
+def test_the_trigger_keeps_a_table_searchable(follow, sql):
+    [[hit]] = follow(ROOT / "docs/sharing.md")
+    assert hit == ("Tent", 120, "Sleeps two, and keeps the rain out.")
+    sql("update articles set id = 2, body = 'Sleeps three.'")
+    assert sql("select uri, snippet from ragsql.search('sleep', 'articles')") == [
+        ("2", "Sleeps three.")
+    ]
+    sql("delete from articles")
+    assert sql("table ragsql.documents") == []
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / (path or page.name)).exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_references_name_every_command_function_and_class(sql):
+    reference, sql_page = ((ROOT / "docs" / name).read_text() for name in ("reference.md", "sql.md"))
+    for name in [*commands(), *ragsql.__all__]:
+        assert re.search(rf"`{name}\b", reference), name
+    for (call,) in sql(
+        """select format('`%s(%s)`', proname, array_to_string(proargnames, ', ')) from pg_proc
+           where pronamespace = 'ragsql'::regnamespace and proname !~ '^_'"""
+    ):
+        assert call in sql_page
+
+
+def test_the_psql_script(rag, url):
+    rag.collections.create("shop")
+    line = [sys.executable, "-m", "ragsql", "db", "shell", "--database", url, "--no-align"]
+    output = subprocess.check_output([*line, "--file", ROOT / "examples/tour.sql"], text=True)
+    assert "1|refunds|Refunds take 30 days.\n(1 row)" in output
+    assert "[1] refunds\nRefunds take 30 days.\n(1 row)" in output
+
+
+@pytest.mark.skipif(
+    not (shutil.which("node") and (ROOT / "examples/node/node_modules").exists())
+    and not os.environ.get("CI"),
+    reason="needs: npm install --prefix examples/node",
+)
+def test_the_node_program(rag, url):
+    rag.collections.create("shop")
+    parts = {key.replace("dbname", "database"): v for key, v in conninfo_to_dict(url).items()}
+    environment = {"PATH": os.environ["PATH"]} | {f"PG{k.upper()}": v for k, v in parts.items()}
+    line = ["node", ROOT / "examples/node/search.js", "how long do refunds take"]
+    [hit] = json.loads(subprocess.check_output(line, env=environment))
+    assert (hit["uri"], hit["snippet"]) == ("refunds", "Refunds take 30 days.")
+
+
+def test_the_fastapi_app_keeps_a_session_for_each_user(rag, url, mock_server, monkeypatch):
+    from examples.fastapi_app import app
+
+    monkeypatch.setenv("RAGSQL_DATABASE_URL", url)
+    rag.add("Refunds take 30 days.", "refunds")
+    mock_server.replies = ANSWER * 3
+    with TestClient(app) as web:
+        assert web.get("/search", params={"q": "refund"}).json()[0]["uri"] == "refunds"
+        for user in ("1", "2", "1"):
+            reply = web.post("/ask", json={"question": "Refunds?"}, headers={"X-User": user})
+            assert reply.json()["sources"][0]["uri"] == "refunds"
+        assert web.post("/ask", json={"question": ""}, headers={"X-User": "1"}).status_code == 400
+    assert {s["session"]: s["turns"] for s in rag.sessions.list()} == {"web-1": 2, "web-2": 1}
+
+
+def test_the_langchain_tool_gives_content_and_artifact(rag):
+    from examples.langchain_tool import search_tool
+
+    rag.add("Refunds take 30 days.", "refunds")
+    message = search_tool(rag).invoke({"type": "tool_call", "id": "1", "args": {"query": "refund"}})
+    assert message.content == "[1] refunds:1\nRefunds take 30 days."
+    assert message.artifact == rag.search("refund")
