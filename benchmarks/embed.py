@@ -14,7 +14,7 @@ from ragsql.embedders.checkpoint import Checkpoint
 from ragsql.records import Json
 from ragsql.settings import DEFAULT_EMBEDDER
 
-WORDS = "how long do we keep the old files on a server after it is full".split()
+SENTENCE = "how long do we keep the old files on a server after it is full"
 
 
 def measure(rig: Rig) -> Json:
@@ -28,7 +28,7 @@ def measure(rig: Rig) -> Json:
         return 1000 * seconds(lambda: rig.connection.execute(call, [text]))
 
     # Eleven words and the two special tokens.
-    texts = [" ".join(random.Random(seed).sample(WORDS, 11)) for seed in range(60)]
+    texts = [" ".join(random.Random(seed).sample(SENTENCE.split(), 11)) for seed in range(60)]
     times = [[time(call, text) for call in calls.values()] for text in texts]
     return dict(zip(calls, map(median, zip(*times, strict=True)), strict=True))
 

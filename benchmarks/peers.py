@@ -119,7 +119,7 @@ class LlamaIndex:
         self.store = store(perform_setup=False, hnsw_kwargs={"hnsw_ef_search": EF_SEARCH})
 
     def search(self, query: str, vector: list[float]) -> list[int]:
-        """Its hybrid mode only joins two lists, so they are fused by relative score, as it advises."""
+        """Its hybrid mode only joins two lists, so they are fused by relative score."""
         fused: dict[int, float] = {}
         for mode in ("default", "sparse"):
             found = self.store.query(

@@ -52,8 +52,9 @@ def deal_buckets(rig: Rig, collection: str) -> None:
     table = rig.collection(collection).layout().documents
     rig.database.rows(
         f"""update {table} as d set metadata = dealt, facets = facets || dealt
-            from (select id, jsonb_build_object('bucket',
-                      (row_number() over (order by md5(uri)) - 1) * 10000 / count(*) over ()) as dealt
+            from (select id, jsonb_build_object(
+                      'bucket', (rank() over (order by md5(uri)) - 1) * 10000 / count(*) over ()
+                  ) as dealt
                   from {table}) as b
             where b.id = d.id and metadata <> dealt"""
     )
@@ -65,7 +66,9 @@ def timer(rig: Rig, function: str, collection: str, filter: str | None = None) -
     call = f"select * from ragsql.{function}(%s, %s, filter => %s, embedding => %s)"
 
     def run(query: Query) -> None:
-        rig.connection.execute(call, [query.text, collection, filter, json.dumps(query.vector)]).fetchall()
+        rig.connection.execute(
+            call, [query.text, collection, filter, json.dumps(query.vector)]
+        ).fetchall()
 
     return lambda query: 1000 * seconds(lambda: run(query))
 

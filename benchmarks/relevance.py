@@ -102,7 +102,8 @@ def _unreranked(rig: Rig, query: str, vector: list[float]) -> list[Hit]:
     rows = rig.database.rows(
         """select * from ragsql._hits(ragsql._collection('passages'), k => 15, ranked => array(
                select b from ragsql._best_per_parent(array(
-                   select s from ragsql.hybrid_search(%s, 'passages', 50, embedding => %s) as s)) as b))""",
+                   select s from ragsql.hybrid_search(%s, 'passages', 50, embedding => %s) as s
+               )) as b))""",
         [query, json.dumps(vector)],
     )
     return [Hit(**row) for row in rows]

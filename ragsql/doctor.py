@@ -47,7 +47,8 @@ def _server(database: Database) -> Finding:
             """select format('PostgreSQL %s with pgvector %s, as role %s%s',
                              current_setting('server_version'),
                              (select extversion from pg_extension where extname = 'vector'),
-                             current_user, case when pg_is_in_recovery() then ', on a replica' end)"""
+                             current_user,
+                             case when pg_is_in_recovery() then ', on a replica' end)"""
         ),
     )
 

@@ -27,7 +27,7 @@ def to_jsonpath(where: str) -> str:
 
 
 def _predicate(node: exp.Expr, negated: bool) -> str:
-    """NOT is pushed down to the fields: as in SQL, a missing one passes neither a test nor its NOT."""
+    """NOT goes down to the fields: as in SQL, a missing one passes neither a test nor its NOT."""
     negated ^= bool(node.args.get("negate"))
     match node:
         case exp.Paren():

@@ -33,7 +33,8 @@ def assert_restored(url, original):
 
 
 def test_a_backup_moves_to_other_servers(reader, cli, sql, postgres, new_database, home, tmp_path):
-    assert cli("db", "backup", file := tmp_path / "backup.dump").exit_code == 0
+    file = tmp_path / "backup.dump"
+    assert cli("db", "backup", file).exit_code == 0
 
     hosted = new_database(pgvector="extensions")
     assert cli("db", "restore", file, "--database", hosted).stderr == f"Restored {file}\n"

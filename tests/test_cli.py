@@ -25,7 +25,9 @@ def docs(cli, folder):
 
 
 def test_help_loads_no_model_library_or_driver():
-    script = "import sys; from ragsql.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = """import sys, ragsql.cli
+ragsql.cli.main(["--help"], standalone_mode=False)
+print(*sys.modules)"""
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "Commands:" in loaded
     assert not {"psycopg", "numpy", "onnxruntime", "ollama", "tokenizers", "rich"} & set(

@@ -71,14 +71,17 @@ def test_the_trigger_keeps_a_table_searchable(follow, sql):
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / (path or page.name)).exists(), path
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_references_name_every_command_function_and_class(sql):
-    reference, sql_page = ((ROOT / "docs" / name).read_text() for name in ("reference.md", "sql.md"))
+    reference, sql_page = (
+        (ROOT / "docs" / name).read_text() for name in ("reference.md", "sql.md")
+    )
     for name in [*commands(), *ragsql.__all__]:
         assert re.search(rf"`{name}\b", reference), name
     for (call,) in sql(

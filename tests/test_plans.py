@@ -53,7 +53,7 @@ def large(postgres, template):
 
 @pytest.fixture(scope="module", params=["owner", "reader"])
 def search(request, large, postgres):
-    """Gives a search's hits, the rows that it read from each table, and the indexes that it used."""
+    """Gives a search's hits, the rows that it read from each table, and whether it used HNSW."""
     url = large
     if request.param == "reader":
         with ragsql.connect(large) as rag:

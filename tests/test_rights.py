@@ -8,7 +8,8 @@ import ragsql
 
 SECRETS = ("payroll", "zanzibar", "salaries", "confidential")
 RELATIONS = """select oid::regclass::text from pg_class
-               where relnamespace = 'ragsql'::regnamespace and relkind in ('r', 'v', 'p', 'm', 'S')"""
+               where relnamespace = 'ragsql'::regnamespace
+                   and relkind in ('r', 'v', 'p', 'm', 'S')"""
 
 
 @pytest.fixture
@@ -91,7 +92,8 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
                                    when 'integer'::regtype then '1' end,
                                   type::regtype) end), ', '))
            from pg_proc as p, unnest(proargnames[:pronargs], proargtypes::oid[]) as a(name, type)
-           where pronamespace = 'ragsql'::regnamespace and 'collection' = any(proargnames[:pronargs])
+           where pronamespace = 'ragsql'::regnamespace
+               and 'collection' = any(proargnames[:pronargs])
            group by p.oid"""
     )
     assert len(calls) > 12
@@ -137,7 +139,7 @@ def test_a_writer_writes_until_the_right_is_revoked(become, rag, folder):
     assert writer.drain().updated == 1
 
     rag.revoke(role_of(connection), "open", "write")
-    with pytest.raises(ragsql.Error, match="ragsql grant .* --write"):
+    with pytest.raises(ragsql.Error, match=r"ragsql grant .* --write"):
         writer.add("Text.", "new", "open")
     assert len(writer.search("herons", "open")) == 2
     rag.revoke(role_of(connection), "open")

@@ -12,7 +12,7 @@ import ragsql
 RECIPES = {
     "dal.md": "# An Indian lentil dish\n\nSimmer red lentils with turmeric and cumin.",
     "naan.md": "---\ntags: [indian, bread]\n---\n# Naan\n\nKnead flour with yoghurt and bake it.",
-    "soup.md": "# Leek soup\n\nA hot, hearty broth of leeks and potatoes. Serve steaming in winter.",
+    "soup.md": "# Leek soup\n\nA hot, hearty broth of leeks and potato. Serve steaming in winter.",
     "sorbet.md": "# Lemon sorbet\n\nChurn lemon juice with sugar syrup.",
     "salad.md": "# Greek salad\n\nToss tomatoes, cucumber, olives and feta.",
     "tacos.md": "# Tacos\n\nFill corn tortillas with beans and salsa.",

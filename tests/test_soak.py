@@ -63,7 +63,8 @@ class Soak:
         self.rag.search("otter part", collection)
         turn = chance.randrange(10**9)
         self.rag._database.rows(
-            "insert into ragsql.sessions (session, turn, collection, question) values ('s', %s, %s, '')",
+            """insert into ragsql.sessions (session, turn, collection, question)
+               values ('s', %s, %s, '')""",
             [turn, collection],
         )
         self.turns.add(turn)

@@ -70,7 +70,9 @@ def test_a_released_database_opens_whole(
         assert rag.ingest(folder, metadata={"year": 2025}).embedded == 0
         assert rag.drain().updated == 1
     with psycopg.connect(postgres.as_role(old, reader)) as connection:
-        assert connection.execute("select uri from ragsql.search('otters')").fetchone() == ("waiting",)
+        assert connection.execute("select uri from ragsql.search('otters')").fetchone() == (
+            "waiting",
+        )
 
     with ragsql.connect(fresh) as rag:
         rag.collections.create("default", weights=False)

@@ -214,7 +214,7 @@ class Server:
         except OSError as error:
             raise UnavailableError(
                 f"can't run {self.program(name)}: {error.strerror}",
-                "PostgreSQL runs unprivileged: set RAGSQL_CACHE to a folder that all users can read.",
+                "It runs unprivileged: set RAGSQL_CACHE to a folder that all users can read.",
             ) from error
         if result.returncode:
             output = self.log_file.read_bytes() if name == "pg_ctl" else result.stderr

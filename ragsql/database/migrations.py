@@ -64,7 +64,7 @@ def ensure(database: Database) -> None:
     if version < migrations()[-1].version:
         if version and not database.embedded:
             raise Error(
-                f"the database has version {version} of the schema, which is older than this ragsql",
+                f"the database has version {version} of the schema, older than this ragsql's",
                 "As its owner, run: ragsql migrate",
             )
         migrate(database)

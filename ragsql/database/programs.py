@@ -1,4 +1,4 @@
-"""PostgreSQL's client programs, new enough for the server, with the password off the command line."""
+"""PostgreSQL's client programs, new enough for the server, and given the password safely."""
 
 import os
 import re

@@ -106,7 +106,7 @@ def ollama(name: str) -> RemoteEmbedder:
 
 
 def openai(name: str) -> RemoteEmbedder:
-    """The address comes from the client's environment, with its key, and never from the database."""
+    """The address comes from the environment, with its key, and never from the database."""
     if not (url := os.environ.get("OPENAI_BASE_URL")):
         raise Error(
             f"the embedder {name} needs the address of its server",

@@ -60,9 +60,8 @@ class _Move:
             )
         with self._database.transaction() as cursor:
             self._claim(cursor)
-            cursor.execute(
-                f"lock table {layout.documents} in share mode"
-            )  # Writers wait; readers don't.
+            # Writers wait, and readers don't.
+            cursor.execute(f"lock table {layout.documents} in share mode")
             self._last = 0
             while self._embed_some(cursor):
                 pass

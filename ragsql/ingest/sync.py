@@ -61,7 +61,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """One spelling for a path, so that a file has one uri however it is reached."""
     given = Path(path).expanduser()
     real = Path(os.path.realpath(given))
-    return given.parent.resolve() / given.name if os.path.isfile(real) else real  # noqa: PTH113
+    return given.parent.resolve() / given.name if os.path.isfile(real) else real
 
 
 class Sync:
@@ -197,8 +197,8 @@ class Sync:
             with self._store.transaction() as cursor:
                 self._report.deleted += cursor.execute(
                     f"""delete from {self._table} where id in (
-                            select id from {self._table} where uri = any(%s) and file_uri is not null
-                            order by uri for update)""",
+                            select id from {self._table}
+                            where uri = any(%s) and file_uri is not null order by uri for update)""",
                     [uris],
                 ).rowcount
 

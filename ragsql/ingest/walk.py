@@ -98,7 +98,7 @@ class _Walker:
             try:
                 yield from self._visit(inner, real, rules)
             except OSError as error:
-                if os.path.islink(path) and not isinstance(error, PermissionError):  # noqa: PTH114
+                if os.path.islink(path) and not isinstance(error, PermissionError):
                     yield Skip(path, "broken link")
                 elif not isinstance(error, FileNotFoundError):  # Else deleted since it was listed.
                     yield Failure(path, error.strerror or str(error))

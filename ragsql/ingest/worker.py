@@ -64,9 +64,7 @@ class _Drain:
         self._collection, self._report, self._patient = collection, report, patient
         self._store = Store(collection)
         self._layout = self._store.layout
-        self._outages = (
-            0  # In a row. One may be the document's fault, but three are the embedder's.
-        )
+        self._outages = 0  # In a row. One may be a document's fault, but not three.
 
     def run(self) -> None:
         last = 0
@@ -82,15 +80,16 @@ class _Drain:
         with self._store.database.transaction() as cursor:
             job = cursor.execute(
                 f"""select revision, document_id from {self._layout.jobs}
-                    where revision > %s and (not %s or tried_at is null or
-                        tried_at < now() - least(4 ^ least(attempts, 6), 3600) * interval '1 second')
+                    where revision > %s and (not %s or tried_at is null or now() - tried_at >
+                        least(4 ^ least(attempts, 6), 3600) * interval '1 second')
                     order by revision limit 1 for update skip locked""",
                 [after, self._patient],
             ).fetchone()
             if job is None:
                 return None
             cursor.execute(
-                f"""select uri, title, metadata, content, source_digest from {self._layout.documents}
+                f"""select uri, title, metadata, content, source_digest
+                    from {self._layout.documents}
                     where id = %(document_id)s and revision = %(revision)s""",
                 job,
             )
@@ -124,7 +123,7 @@ class _Drain:
         return self._store.embed([(draft, self._store.cut(draft))])
 
     def _write(self, cursor: Cursor, job: Json, embedded: list[Embedded]) -> bool:
-        """False if the document has a newer version, or a writer has it: the next round will see."""
+        """False if the document has a newer version, or a writer has it. The job then stays."""
         self._store.begin(cursor)
         cursor.execute(
             f"""select from {self._layout.documents}
