@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ragsql.client import Client, connect
     from ragsql.errors import Error, UnavailableError, UsageError
     from ragsql.records import Hit, IngestReport, Problem, RecordFields
+    from ragsql.sessions import Session, Turn
 
 __all__ = [
     "Agent",
@@ -22,15 +23,17 @@ __all__ = [
     "Notice",
     "Problem",
     "RecordFields",
+    "Session",
     "Source",
     "ToolCall",
     "ToolResult",
+    "Turn",
     "UnavailableError",
     "UsageError",
     "connect",
 ]
 
-_MODULES = ("errors", "records", "client", "agent")
+_MODULES = ("errors", "records", "client", "sessions", "agent")
 
 
 def __getattr__(name: str) -> object:

@@ -11,7 +11,7 @@ import psycopg
 
 from ragsql.catalog import Collections, Documents
 from ragsql.collections import Collection
-from ragsql.database import migrations
+from ragsql.database import schema
 from ragsql.database.connection import Database
 from ragsql.database.embedded import Server
 from ragsql.records import Hit, IngestReport, Json, Progress
@@ -35,7 +35,7 @@ def connect(
     """
     opened = open_database(database)
     try:
-        migrations.ensure(opened)
+        schema.ensure(opened)
     except BaseException:
         opened.close()
         raise
@@ -49,6 +49,9 @@ def open_database(source: str | psycopg.Connection[Any] | None) -> Database:
 
 class Client:
     """Safe to share between threads. Make one with `connect`."""
+
+    collections: Collections
+    documents: Documents
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
@@ -84,8 +87,8 @@ class Client:
 
     def add(
         self,
-        text: str,
         uri: str,
+        content: str,
         collection: str = DEFAULT_COLLECTION,
         *,
         title: str | None = None,
@@ -94,7 +97,7 @@ class Client:
         """Adds or replaces a document that has no file behind it."""
         from ragsql import ingest
 
-        return ingest.text(self._collection(collection), uri, text, title, metadata or {})
+        return ingest.text(self._collection(collection), uri, content, title, metadata or {})
 
     def search(
         self,
@@ -128,9 +131,11 @@ class Client:
         collection: str | None = None,
         **options: Unpack[AgentOptions],
     ) -> Agent:
-        """A chat agent over a collection. A session that exists is resumed."""
+        """A chat agent. A session that exists is resumed, by default on its own collection."""
         from ragsql.agent import build
+        from ragsql.sessions import last_collection
 
+        collection = collection or (session and last_collection(self._database, session))
         return build(self._collection(collection or DEFAULT_COLLECTION), session, **options)
 
     def evaluate(

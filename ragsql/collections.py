@@ -68,6 +68,8 @@ class Collection:
                 weights.load(self.database, self.name)
             except weights.CannotRunInSqlError as error:
                 log.log(logging.INFO if tell else logging.DEBUG, "%s", error)
+                if error.was_tried:
+                    weights.drop(self.database, self.name)
 
     def is_owned(self) -> bool:
         return bool(self.database.value("select ragsql._is_owner()"))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ragsql import embedders
 from ragsql.collections import Collection
-from ragsql.database import migrations
+from ragsql.database import schema
 from ragsql.database.connection import Database
 from ragsql.errors import Error
 from ragsql.records import Layout
@@ -39,7 +39,7 @@ def examine(open_database: Callable[[], Database]) -> Iterator[Finding]:
 
 def _server(database: Database) -> Finding:
     with database.transaction() as cursor:
-        migrations.check_server(cursor)
+        schema.check_server(cursor)
     return Finding(
         "ok",
         "server",
@@ -55,13 +55,13 @@ def _server(database: Database) -> Finding:
 
 def _schema(database: Database) -> Finding:
     with database.transaction() as cursor:
-        version = migrations.installed_version(cursor)
-    if version < migrations.migrations()[-1].version:
+        version = schema.installed_version(cursor)
+    if version < schema.migrations()[-1].version:
         problem = f"version {version} is out of date" if version else "it is not installed"
         raise Error(problem, "As the database's owner, run: ragsql migrate")
-    schema = database.vector_schema
-    if not database.value("select has_schema_privilege(%s::regnamespace, 'usage')", [schema]):
-        raise Error("this role can't use pgvector", f"Run: GRANT USAGE ON SCHEMA {schema} TO ROLE")
+    place = database.vector_schema
+    if not database.value("select has_schema_privilege(%s::regnamespace, 'usage')", [place]):
+        raise Error("this role can't use pgvector", f"Run: GRANT USAGE ON SCHEMA {place} TO ROLE")
     return Finding("ok", "schema", f"version {version}")
 
 
@@ -98,8 +98,7 @@ def _waiting(database: Database, layout: Layout) -> Iterator[Finding]:
         else:
             detail = f"{row['count']} failed, such as {row['example']}"
             yield Finding("error", "documents", detail, f"Mend the cause, then run: {run}")
-    query = "select next_embedder from ragsql.collections where name = %s"
-    if target := database.value(query, [layout.name]):
+    if target := layout.next_embedder:
         fix = f"Finish it with: ragsql collections reembed -c {layout.name} --embedder {target}"
         yield Finding("warning", "documents", "a change of embedder is under way", fix)
 

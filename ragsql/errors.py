@@ -4,6 +4,9 @@
 class Error(Exception):
     """Something went wrong that the user can mend: `message` says what, and `hint` how."""
 
+    message: str
+    hint: str | None
+
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message, hint)
         self.message = message

@@ -55,8 +55,8 @@ class Layout:
 
     name: str
     language: str
-    dense_weight: float | None
     embedder: str
+    next_embedder: str | None
     dimensions: int
     wants_weights: bool
     model_id: int | None
@@ -91,12 +91,6 @@ class IngestReport:
     embedded: int = 0  # Chunks that went through the model.
     skipped: list[Problem] = field(default_factory=list)
     failed: list[Problem] = field(default_factory=list)
-
-    def count(self, outcome: str | Problem) -> None:
-        if isinstance(outcome, Problem):
-            self.failed.append(outcome)
-        else:
-            setattr(self, outcome, getattr(self, outcome) + 1)
 
     def to_dict(self) -> Json:
         return asdict(self)

@@ -88,22 +88,6 @@ class Sessions:
         ):
             raise _missing(name)
 
-    def latest(
-        self, name: str | None = None, collection: str | None = None
-    ) -> tuple[str, str] | None:
-        """The session and collection of the last turn, among those with this name or collection."""
-        rows = self._database.rows(
-            """
-            select session, collection from ragsql.sessions
-            where owner = current_user
-                and (%(name)s::text is null or session = %(name)s)
-                and (%(collection)s::text is null or collection = %(collection)s)
-            order by started_at desc limit 1
-            """,
-            storable({"name": name, "collection": collection}),
-        )
-        return (rows[0]["session"], rows[0]["collection"]) if rows else None
-
     def list(self) -> list[Json]:
         """A summary of each session, the most recent first."""
         return self._database.rows(
@@ -186,6 +170,12 @@ class Journal:
                 "sources": Jsonb(storable(sources)),
             },
         )
+
+
+def last_collection(database: Database, session: str) -> str | None:
+    query = f"select collection from ragsql.sessions where {_SESSION} order by turn desc limit 1"
+    collection: str | None = database.value(query, {"session": storable(session)})
+    return collection
 
 
 def _missing(name: str) -> Error:

@@ -16,7 +16,8 @@ _TABLES = ("_model_letters", "_model_pieces", "_model_matrices")
 
 
 class CannotRunInSqlError(Error):
-    def __init__(self, embedder: str) -> None:
+    def __init__(self, embedder: str, was_tried: bool = False) -> None:
+        self.was_tried = was_tried  # It took an export of the model to find out.
         super().__init__(
             f"the embedder {embedder} can't run in SQL, as only a BERT with safetensors can",
             "SQL clients get keyword search, unless they pass the query's vector as embedding.",
@@ -29,14 +30,20 @@ def load(database: Database, collection: str) -> None:
         cursor.execute("select ragsql._require_owner('load weights')")
         cursor.execute("select embedder from ragsql._collection(%s)", [collection])
         embedder = cursor.fetchall()[0]["embedder"]
-        cursor.execute("lock table ragsql._models in share row exclusive mode")
-        cursor.execute("select id from ragsql._models where embedder = %s", [embedder])
-        model = found["id"] if (found := cursor.fetchone()) else _store(cursor, embedder)
         cursor.execute(
             "update ragsql._collections set wants_weights = true, model_id = %s "
             "where name = %s and embedder = %s",
-            [model, collection, embedder],
+            [_stored(cursor, embedder), collection, embedder],
         )
+
+
+def prepare(database: Database, embedder: str) -> None:
+    """Stores the weights, if they can run in SQL, for a collection that is about to use them."""
+    try:
+        with database.transaction() as cursor:
+            _stored(cursor, embedder)
+    except CannotRunInSqlError as error:
+        log.info("%s", error)
 
 
 def drop(database: Database, collection: str) -> None:
@@ -59,6 +66,12 @@ def drop(database: Database, collection: str) -> None:
             )
 
 
+def _stored(cursor: Cursor, embedder: str) -> int:
+    cursor.execute("lock table ragsql._models in share row exclusive mode")
+    cursor.execute("select id from ragsql._models where embedder = %s", [embedder])
+    return int(found["id"]) if (found := cursor.fetchone()) else _store(cursor, embedder)
+
+
 def _store(cursor: Cursor, name: str) -> int:
     from ragsql.embedders.export import Export
     from ragsql.embedders.local import LocalEmbedder
@@ -68,7 +81,7 @@ def _store(cursor: Cursor, name: str) -> int:
         raise CannotRunInSqlError(name)
     export = Export(embedder.checkpoint, embedder.checkpoint.weights)
     if not export.has_known_tokenizer:
-        raise CannotRunInSqlError(name)
+        raise CannotRunInSqlError(name, was_tried=True)
     log.info("Loading %s into the database, so that SQL can embed queries", name)
     cursor.execute(
         "insert into ragsql._models (embedder, config) values (%s, %s) returning id",
@@ -88,5 +101,5 @@ def _store(cursor: Cursor, name: str) -> int:
     )
     vector = cursor.fetchall()[0]["vector"]
     if not vector or embedder.embed_query(_PROBE) @ vector < 0.9999:
-        raise CannotRunInSqlError(name)
+        raise CannotRunInSqlError(name, was_tried=True)
     return model

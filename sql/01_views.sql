@@ -15,11 +15,15 @@ create or replace function ragsql._ids_per_collection() returns bigint
 language sql immutable parallel safe
 return 10000000000;
 
+create or replace function ragsql._default_embedder() returns text
+language sql immutable parallel safe
+return 'sentence-transformers/all-MiniLM-L6-v2';
+
 create or replace function ragsql._dense_weight(c ragsql._collections) returns float8
 language sql immutable parallel safe
 -- The default model knows only English. In other languages the keywords must lead.
 return coalesce(c.dense_weight, case
-    when c.language !~ 'english' and c.embedder = 'sentence-transformers/all-MiniLM-L6-v2' then 0.15
+    when c.language !~ 'english' and c.embedder = ragsql._default_embedder() then 0.15
     else 0.5
 end);
 

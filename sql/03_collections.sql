@@ -33,24 +33,26 @@ end $$;
 create or replace function ragsql._create_tables(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
+    -- The views join by id, so the checks keep a writer's rows out of other collections.
     -- Text stays in its row, uncompressed (toast_tuple_target), where a search reads it fastest.
     execute format($sql$
         create sequence _ids_%1$s start %2$s maxvalue %3$s;
 
-        create table _documents_%1$s (primary key (id), unique (uri), check (id / %4$s = %1$s))
-            inherits (_documents);
+        create table _documents_%1$s (
+            primary key (id), unique (uri), check (id / %4$s = %1$s and revision / %4$s = %1$s)
+        ) inherits (_documents);
         create index on _documents_%1$s (file_uri);
         create index on _documents_%1$s using gin (facets jsonb_path_ops) with (fastupdate = off);
 
         create table _parents_%1$s (
-            primary key (id),
+            primary key (id), check (id / %4$s = %1$s),
             foreign key (document_id) references _documents_%1$s on delete cascade
         ) inherits (_parents) with (toast_tuple_target = 8160);
         create index on _parents_%1$s (document_id, position);
         create index on _parents_%1$s using gin (lexemes);
 
         create table _chunks_%1$s (
-            primary key (id),
+            primary key (id), check (id / %4$s = %1$s),
             foreign key (parent_id) references _parents_%1$s on delete cascade
         ) inherits (_chunks) with (toast_tuple_target = 8160);
         create index on _chunks_%1$s (parent_id);
@@ -85,12 +87,11 @@ language plpgsql
 set search_path from current set client_min_messages = warning set lock_timeout = '10s' as $$
 #variable_conflict use_column
 declare
-    default_embedder constant text := 'sentence-transformers/all-MiniLM-L6-v2';
     wants constant boolean := coalesce((options ->> 'weights')::boolean, true);
     c _collections;
 begin
-    embedder := coalesce(embedder, default_embedder);
-    dimensions := coalesce(dimensions, case embedder when default_embedder then 384 end);
+    embedder := coalesce(embedder, _default_embedder());
+    dimensions := coalesce(dimensions, case embedder when _default_embedder() then 384 end);
     language := lower(coalesce(language, 'english'));
     perform
         _require_owner('create collections'),

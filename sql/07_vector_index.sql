@@ -36,6 +36,7 @@ begin
 end $$;
 
 -- Makes the table that a new embedder fills, unless an interrupted run has left it.
+-- With no embedder, it only drops that table.
 create or replace function ragsql._start_reembedding(
     collection text, embedder text, dimensions integer
 ) returns ragsql._collections
@@ -47,7 +48,7 @@ begin
     select * into c from _collections where id = c.id for update;
     if (c.next_embedder, c.next_dimensions) is distinct from (embedder, dimensions) then
         execute format('drop table if exists %s', c.next_vectors);
-        perform _create_vectors(c, c.generation + 1);
+        perform _create_vectors(c, c.generation + 1) where embedder is not null;
         update _collections
         set next_embedder = _start_reembedding.embedder,
             next_dimensions = _start_reembedding.dimensions

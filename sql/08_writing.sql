@@ -143,7 +143,11 @@ begin
                  'Pass text. Store a longer one in parts, or with: ragsql ingest FILE'),
         _require(jsonb_typeof(metadata) = 'object' and octet_length(metadata::text) <= 1e6,
                  'the metadata is not a JSON object of at most 1 MB',
-                 'Pass an object such as ''{"team": "ops"}''.');
+                 'Pass an object such as ''{"team": "ops"}''.'),
+        _require(not (metadata @? 'strict $.**{101}' or metadata @? 'strict $.** ? (
+                     @.type() == "number" && @.abs() > 1e308)'),
+                 'the metadata has over 100 levels, or a number past 1e308',
+                 'Drivers cannot read that back. Store that part as text.');
 
     source := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
     execute format('select * from %s where uri = $1 for update', c.documents) into stored using uri;
@@ -169,10 +173,16 @@ create or replace function ragsql.delete_document(uri text, collection text defa
 returns boolean
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
-    deleted bigint;
+    c constant _collections := _writing(collection);
+    deleted record;
 begin
-    execute format('delete from %s where uri = $1 returning id', (_writing(collection)).documents)
+    execute format('delete from %s where uri = $1 returning id, file_uri', c.documents)
         into deleted using uri;
-    return deleted is not null;
+    -- A file of records that lacks one is no longer all in, and the next ingest must read it.
+    execute format($sql$
+        update %1$s set source_digest = null
+        where id = (select id from %1$s where file_uri = $1 limit 1 for update skip locked)
+    $sql$, c.documents) using deleted.file_uri;
+    return deleted.id is not null;
 end $$;
 comment on function ragsql.delete_document is 'Deletes a document. Returns whether there was one.';

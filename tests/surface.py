@@ -9,7 +9,7 @@ import click
 import ragsql
 from ragsql.catalog import Collections, Documents
 from ragsql.cli import main
-from ragsql.sessions import Session, Sessions, Turn
+from ragsql.sessions import Sessions
 
 
 def commands(group=main, prefix=""):
@@ -32,14 +32,18 @@ def flags():
 
 
 def python():
-    reached = (Collections, Documents, Sessions, Session, Turn)
+    reached = (Collections, Documents, Sessions)
     for thing in (*(getattr(ragsql, name) for name in ragsql.__all__), *reached):
         yield f"python {thing.__name__}"
         if inspect.isfunction(thing):
             yield from _parameters(thing.__name__, thing)
             continue
         fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-        for name in {*vars(thing), *(field.name for field in fields)}:
+        for name in {
+            *vars(thing),
+            *inspect.get_annotations(thing),
+            *(field.name for field in fields),
+        }:
             if not name.startswith("_"):
                 yield f"python {thing.__name__}.{name}"
                 if inspect.isfunction(member := getattr(thing, name, None)):

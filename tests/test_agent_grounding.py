@@ -2,9 +2,9 @@
 
 import pytest
 
-from ragsql.agent import Source
+from ragsql.agent import Source, prompts
 from ragsql.agent.grounding import check
-from ragsql.agent.passages import render
+from ragsql.agent.passages import Numbering, render
 from ragsql.models.chat import Message
 
 PASSAGES = ("Refunds take 30 days.", "A laptop costs $1,200.50; see argv[7].", "退款需要三十天。")
@@ -49,3 +49,10 @@ def test_a_figure_is_known_in_any_spelling_and_a_new_one_is_flagged():
     assert checked("1. It costs 1200.5 [2].\n2. It takes 31 days [1].")[1] == (
         "Not in any passage or tool result: 31.",
     )
+
+
+def test_no_passage_takes_the_number_of_an_example():
+    numbering, shown = Numbering(last=89), str(prompts.examples(with_tools=True))
+    for line in range(5):
+        source = numbering.add(Source(0, "a.md", None, None, None, line, line, "Text.", line))
+        assert f"[{source.number}]" not in shown

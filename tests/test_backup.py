@@ -15,7 +15,7 @@ CONTENT = """select (select jsonb_agg(s) from ragsql.search('animals and BUG-1')
 
 @pytest.fixture
 def reader(rag, sql, postgres):
-    rag.add("Otters hold hands in public. See BUG-1.", "a", metadata={"year": 2024})
+    rag.add("a", "Otters hold hands in public. See BUG-1.", metadata={"year": 2024})
     sql("select ragsql.put_document('b', 'Beavers build dams for animals.')")
     sql("""insert into ragsql.sessions (session, turn, collection, question)
            values ('s', 1, 'default', 'Who builds?')""")
@@ -27,7 +27,7 @@ def assert_restored(url, original):
     with psycopg.connect(url, autocommit=True) as connection:
         assert connection.execute(CONTENT).fetchall() == original
         rag = ragsql.connect(connection)
-        assert (rag.drain().updated, rag.add("Herons.", "c").added) == (1, 1)
+        assert (rag.drain().updated, rag.add("c", "Herons.").added) == (1, 1)
         assert rag.collections.create("another")
         assert_statistics_equal_a_recount(connection)
 

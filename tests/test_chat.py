@@ -85,7 +85,7 @@ def test_your_own_tool_and_instructions_reach_the_model(cli, server, tmp_path, m
 
 
 def test_chat_works_through_a_pipe_and_outlives_a_failed_turn(cli, server, rag):
-    rag.add("Refunds clear the screen: \x1b[2J", "trap\x1b[2J")
+    rag.add("trap\x1b[2J", "Refunds clear the screen: \x1b[2J")
     server.replies = [(500, '{"error": "out of memory"}'), *SOURCED, *SOURCED]
     lines = [
         "/help",

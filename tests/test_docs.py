@@ -117,7 +117,7 @@ def test_the_fastapi_app_keeps_a_session_for_each_user(rag, url, mock_server, mo
     from examples.fastapi_app import app
 
     monkeypatch.setenv("RAGSQL_DATABASE_URL", url)
-    rag.add("Refunds take 30 days.", "refunds")
+    rag.add("refunds", "Refunds take 30 days.")
     mock_server.replies = ANSWER * 3
     with TestClient(app) as web:
         assert web.get("/search", params={"q": "refund"}).json()[0]["uri"] == "refunds"
@@ -131,7 +131,7 @@ def test_the_fastapi_app_keeps_a_session_for_each_user(rag, url, mock_server, mo
 def test_the_langchain_tool_gives_content_and_artifact(rag):
     from examples.langchain_tool import search_tool
 
-    rag.add("Refunds take 30 days.", "refunds")
+    rag.add("refunds", "Refunds take 30 days.")
     message = search_tool(rag).invoke({"type": "tool_call", "id": "1", "args": {"query": "refund"}})
     assert message.content == "[1] refunds:1\nRefunds take 30 days."
     assert message.artifact == rag.search("refund")

@@ -151,7 +151,7 @@ def test_weights_are_stored_once_and_an_owner_may_do_without(rag, sql):
     rag.collections.create("one")
     sql("select ragsql.create_collection('two')")
     rag.collections.create("without", weights=False)
-    rag.add("text", "uri", "without")
+    rag.add("uri", "text", "without")
     assert sql("select count(*) from ragsql._models") == [(1,)]
     assert sql("select name from ragsql.collections where embeds_in_sql") == [("one",), ("two",)]
     with pytest.raises(psycopg.Error, match="ragsql collections load-weights without"):

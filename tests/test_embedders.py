@@ -64,11 +64,11 @@ def test_a_passing_fault_is_retried_but_not_for_ever(rag, embedding_server):
     rag.collections.create("default", embedder="openai:m-8")
     faults = [(503, "busy"), (429, "too many tokens a minute")]
     embedding_server.refuse = lambda texts: faults and faults.pop()
-    assert rag.add("Otters.", "a").added == 1
+    assert rag.add("a", "Otters.").added == 1
 
     embedding_server.refuse, embedding_server.requests = lambda texts: (500, "broken"), 0
     with pytest.raises(ragsql.Error, match="broken"):
-        rag.add("Beavers.", "b")
+        rag.add("b", "Beavers.")
     assert embedding_server.requests == remote.ATTEMPTS
 
 
@@ -101,7 +101,7 @@ def test_reembedding_resumes_and_searches_and_writes_go_on(
     assert rag.collections.show()["embedder"] == "openai:a-8"
     embedding_server.refuse = lambda texts: None
     sql("select ragsql.delete_document(uri) from ragsql.chunks order by id limit 1")
-    rag.add("Beavers build dams.", "late")
+    rag.add("late", "Beavers build dams.")
 
     found, done = [], threading.Event()
 
@@ -125,6 +125,25 @@ def test_reembedding_resumes_and_searches_and_writes_go_on(
     assert sql("select count(*) from pg_indexes where indexdef like '%hnsw%'") == [(1,)]
     assert_statistics_equal_a_recount(connection)
     assert rag.ingest(folder).embedded == 1
+
+
+def test_an_unfinished_move_can_be_called_off(rag, sql, folder, embedding_server):
+    rag.ingest(write(folder, ANIMALS), embedder="openai:a-8")
+    embedding_server.refuse = lambda texts: len(texts) > 1 and (401, "expired")
+    with pytest.raises(ragsql.Error, match="expired"):
+        rag.collections.reembed("default", "openai:b-32")
+    assert rag.collections.show()["next_embedder"] == "openai:b-32"
+    rag.collections.reembed("default", "openai:a-8")
+    assert rag.collections.show()["next_embedder"] is None
+    assert sql("select count(*) from pg_tables where tablename ~ '^_vectors_'") == [(1,)]
+
+
+def test_a_timeout_inside_the_server_is_not_taken_for_a_long_text(rag, embedding_server):
+    rag.collections.create("default", embedder="openai:a-8")
+    faults = [(500, "context deadline exceeded")]
+    embedding_server.refuse = lambda texts: faults and faults.pop()
+    rag.add("a", text := "Otters hold hands while they sleep.")
+    assert embedding_server.texts[-1] == text
 
 
 def test_reembedding_to_a_bert_lets_sql_embed(rag, sql, folder, embedding_server):

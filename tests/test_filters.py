@@ -86,9 +86,9 @@ def test_anything_else_is_refused_by_name(condition, message):
 
 def test_filters_see_metadata_uri_and_title(rag):
     about = {"team": "ops", "year": 2024, "tags": ["a", "b"], "owner": {"full name": "Ops"}}
-    rag.add("Rotate the keys.", "docs/api/keys", title="Keys", metadata=about)
-    rag.add("Rotate the logs.", "docs/logs", metadata={"team": "ops", "year": 2020})
-    rag.add("Rotate the tyres.", "docs/api/tyres", metadata={"team": "fleet", "year": 2025})
+    rag.add("docs/api/keys", "Rotate the keys.", title="Keys", metadata=about)
+    rag.add("docs/logs", "Rotate the logs.", metadata={"team": "ops", "year": 2020})
+    rag.add("docs/api/tyres", "Rotate the tyres.", metadata={"team": "fleet", "year": 2025})
     for options in (
         {"where": "team = 'ops' AND year >= 2024 AND uri LIKE '%/api/%'"},
         {"where": "title = 'Keys'"},

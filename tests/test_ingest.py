@@ -75,7 +75,7 @@ def test_a_change_of_metadata_embeds_nothing(rag, folder):
 def test_pruning_touches_only_gone_files_under_the_paths_given(rag, folder):
     files = {name: f"Text of {name}" for name in ("a/gone", "a/kept", "a/excluded", "ab/gone")}
     rag.ingest(write(folder, files))
-    rag.add("No file behind it.", f"{folder}/a/virtual")
+    rag.add(f"{folder}/a/virtual", "No file behind it.")
     (folder / "a/gone").unlink()
     (folder / "ab/gone").unlink()
     assert rag.ingest(folder / "a", prune=False).deleted == 0
@@ -114,6 +114,41 @@ def test_a_prefix_follows_a_folder_that_moved_and_spares_another(rag, folder):
     (folder / "two/a.txt").unlink()
     assert counts(rag.ingest(folder / "two", uri_prefix="wiki/")) == (0, 0, 1, 1)
     assert uris(rag) == ["wiki/c.txt", "wiki/sub/b.txt"]
+
+
+def test_a_prefix_spares_what_another_machine_ingested(rag, folder):
+    rag.ingest(write(folder / "theirs", {"a.txt": "A."}), uri_prefix="wiki/")
+    (folder / "theirs").rename(folder / "out of sight")
+    assert counts(rag.ingest(write(folder / "ours", {"b.txt": "B."}), uri_prefix="wiki/"))[3] == 0
+    assert uris(rag) == ["wiki/a.txt", "wiki/b.txt"]
+
+
+def test_a_folder_in_a_new_place_is_not_parsed_again(rag, folder, monkeypatch):
+    rag.ingest(write(folder / "one", {"a.txt": "A.", "b.txt": "B."}), uri_prefix="")
+    (folder / "one").rename(folder / "two")
+    monkeypatch.delattr("ragsql.readers.read_bytes")
+    assert counts(rag.ingest(folder / "two", uri_prefix="")) == (0, 0, 2, 0)
+    for file in (folder / "two").iterdir():
+        file.unlink()
+    assert counts(rag.ingest(folder / "two", uri_prefix="")) == (0, 0, 0, 2)
+
+
+def test_a_second_prefix_for_one_folder_is_pointed_out(cli, folder):
+    cli("ingest", write(folder, {"a.txt": "A."}))
+    assert "also stored under another" in cli("ingest", folder, "--uri-prefix", "x/").stderr
+
+
+def test_a_deleted_record_comes_back_as_a_deleted_file_would(rag, folder):
+    options = {"uri_prefix": "", "records": ragsql.RecordFields(id="id")}
+    rag.ingest(write(folder, {"a.csv": "id,text\n1,one\n2,two\n"}), **options)
+    rag.documents.delete("a.csv#2")
+    assert counts(rag.ingest(folder, **options)) == (1, 0, 1, 0)
+
+
+def test_a_bug_in_a_reader_fails_only_its_file(rag, folder, monkeypatch):
+    monkeypatch.setattr("ragsql.readers.plain.read", lambda text: 1 / 0)
+    report = rag.ingest(write(folder, {"a.txt": "A.", "b.md": "B."}))
+    assert report.added == 1 and "ZeroDivisionError" in report.failed[0].reason
 
 
 def test_two_files_with_one_uri_are_reported(rag, folder):
@@ -162,7 +197,7 @@ def test_an_emptied_file_leaves_the_results(rag, folder):
 
 
 def test_nul_is_cleaned_everywhere(rag):
-    rag.add("otter\x00beaver", "u\x00ri", title="x\x00", metadata={"k\x00": "v\x00"})
+    rag.add("u\x00ri", "otter\x00beaver", title="x\x00", metadata={"k\x00": "v\x00"})
     hit = rag.search("beaver\x00", metadata={"k\x00": "v\x00"})[0]
     assert (hit.content, hit.title, hit.metadata) == ("otter beaver", "x ", {"k ": "v "})
 
@@ -197,9 +232,9 @@ def test_records_become_documents_and_stay_in_step(rag, folder):
 
 
 def test_python_adds_text_with_no_file(rag):
-    assert counts(rag.add(GUIDE, "guide")) == (1, 0, 0, 0)
-    assert counts(rag.add(GUIDE, "guide")) == (0, 0, 1, 0)
-    assert rag.add(GUIDE, "guide", metadata={"v": 2}).embedded == 0
+    assert counts(rag.add("guide", GUIDE)) == (1, 0, 0, 0)
+    assert counts(rag.add("guide", GUIDE)) == (0, 0, 1, 0)
+    assert rag.add("guide", GUIDE, metadata={"v": 2}).embedded == 0
     assert rag.search("parking")[0].heading == "Guide > Parking"
     rag.documents.delete("guide")
     assert rag.search("parking") == []

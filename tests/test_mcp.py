@@ -12,7 +12,7 @@ def test_an_mcp_client_can_search_and_read_over_stdio(rag, url, folder):
     sections = (f"# {topic}\n\n" + f"{topic} take time. " * 40 for topic in ("Refunds", "Parcels"))
     (folder / "shop.md").write_text("\n\n".join(sections))
     rag.ingest(folder, "shop")
-    rag.add("The launch code.", "secret")
+    rag.add("secret", "The launch code.")
     [secret] = rag.search("launch code")
     server = StdioServerParameters(
         command=str(Path(sys.executable).with_name("ragsql")),

@@ -7,22 +7,22 @@ import psycopg
 import pytest
 
 import ragsql
-from ragsql.database import migrations
-from ragsql.database.migrations import Migration
+from ragsql.database import schema
+from ragsql.database.schema import Migration
 
 
 @pytest.fixture
 def newer(monkeypatch):
     """Makes this client one with a further migration."""
-    known = migrations.migrations()
+    known = schema.migrations()
     return lambda script: monkeypatch.setattr(
-        migrations, "migrations", lambda: [*known, Migration(len(known) + 1, script)]
+        schema, "migrations", lambda: [*known, Migration(len(known) + 1, script)]
     )
 
 
 def test_a_change_to_the_functions_needs_a_new_migration():
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in migrations.files("sql")))
-    assert f"-- functions: {digest.hexdigest()[:16]}\n" in migrations.migrations()[-1].script
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in schema.files("sql")))
+    assert f"-- functions: {digest.hexdigest()[:16]}\n" in schema.migrations()[-1].script
 
 
 def test_twenty_clients_meet_an_empty_database(new_database):
@@ -40,11 +40,11 @@ def test_a_migration_that_fails_changes_nothing(cli, sql, newer):
     newer("create table ragsql._extra (); select 1 / 0")
     assert cli("migrate").exit_code == 1
     assert sql("select to_regclass('ragsql._extra')") == [(None,)]
-    assert len(sql("table ragsql._migrations")) == len(migrations.migrations()) - 1
+    assert len(sql("table ragsql._migrations")) == len(schema.migrations()) - 1
 
 
 def test_an_external_database_is_migrated_only_on_request(rag, url, cli, newer, postgres):
-    rag.add("Otters.", "a")
+    rag.add("a", "Otters.")
     rag.grant(reader := postgres.role())
     newer("alter table ragsql._jobs add column extra text")
     with pytest.raises(ragsql.Error, match="run: ragsql migrate"):
@@ -87,5 +87,5 @@ def test_installing_touches_nothing_outside_its_schema(new_database):
         before = connection.execute(outside).fetchone()
         rag = ragsql.connect(connection)
         rag.collections.create("default", weights=False)
-        rag.add("Otters.", "a")
+        rag.add("a", "Otters.")
         assert connection.execute(outside).fetchone() == before

@@ -4,8 +4,8 @@ import pytest
 from chat_support import free_address, search
 
 from ragsql.errors import Error, UnavailableError, UsageError
-from ragsql.models import ollama_server, weights
-from ragsql.models.chat import CUT_SHORT, Message
+from ragsql.models import importing, ollama_server
+from ragsql.models.chat import CUT_SHORT, Message, ToolsRefusedError
 from ragsql.models.downloads import NoModelError
 from ragsql.models.ollama_chat import OllamaChat
 from ragsql.models.openai_chat import OpenAIChat
@@ -87,7 +87,7 @@ def test_each_result_carries_the_id_of_its_call(mock_server):
 
 
 def test_the_key_is_sent_but_never_stored_or_printed(cli, rag, sql, mock_server, monkeypatch):
-    rag.add("Refunds take 30 days.", "refunds.md")
+    rag.add("refunds.md", "Refunds take 30 days.")
     monkeypatch.setenv("RAGSQL_API_KEY", KEY)
     mock_server.replies = [(401, f"bad key {KEY[:-2]}"), (500, f"no luck with {KEY}")]
     printed = "".join(cli("ask", "Hi", "--base-url", mock_server.base_url).output for _ in range(2))
@@ -142,7 +142,7 @@ def test_a_missing_model_is_downloaded_only_with_consent(mock_server):
 def test_a_folder_without_whole_weights_is_refused_and_new_weights_get_a_new_name(
     mock_server, tmp_path
 ):
-    client, before = ollama_server.client(), weights.alias(str(tmp_path))
+    client, before = ollama_server.client(), importing.alias(str(tmp_path))
     with pytest.raises(NoModelError, match="holds no model"):
         ollama_server.ensure_model(client, str(tmp_path))
 
@@ -150,4 +150,21 @@ def test_a_folder_without_whole_weights_is_refused_and_new_weights_get_a_new_nam
     (tmp_path / "tokenizer_config.json").write_text('{"eos_token": "<|im_start|>"}')
     with pytest.raises(NoModelError, match="files are whole"):
         ollama_server.ensure_model(client, str(tmp_path))
-    assert weights.alias(str(tmp_path)) != before
+    assert importing.alias(str(tmp_path)) != before
+
+
+def test_a_setting_that_the_model_refuses_by_name_is_left_out(mock_server):
+    mock_server.replies = [
+        (400, "Unsupported parameter: 'max_tokens' is not supported with this model."),
+        (400, "Unsupported value: 'temperature' does not support 0 with this model."),
+        "Hi",
+    ]
+    assert list(OpenAIChat(mock_server.base_url, "llama3.2", None, 60).stream(HELLO, [])) == ["Hi"]
+    assert mock_server.requests[-1].keys() == {"model", "messages", "stream"}
+
+
+def test_a_call_that_the_server_could_not_parse_does_not_turn_tools_off(connect, mock_server):
+    mock_server.replies = [(500, '{"error": "error parsing tool call"}')]
+    with pytest.raises(Error) as caught:
+        list(connect().stream(HELLO, [{"type": "function", "function": {"name": "search"}}]))
+    assert not isinstance(caught.value, ToolsRefusedError)

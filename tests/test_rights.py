@@ -14,8 +14,8 @@ RELATIONS = """select oid::regclass::text from pg_class
 
 @pytest.fixture
 def shared(rag, sql):
-    rag.add("Otters hold hands.", "otters", "open")
-    rag.add("Zanzibar bonus.", "salaries", "payroll", metadata={"level": "confidential"})
+    rag.add("otters", "Otters hold hands.", "open")
+    rag.add("salaries", "Zanzibar bonus.", "payroll", metadata={"level": "confidential"})
     sql("select ragsql.put_document('salaries 2', 'More Zanzibar.', 'payroll')")
     sql("""insert into ragsql.sessions (session, turn, collection, question)
            values ('s', 1, 'open', 'confidential?')""")
@@ -120,7 +120,7 @@ def test_a_reader_searches_but_changes_nothing(become):
         "select count(*) from ragsql.search('otters', 'open')"
     ).fetchone() == (1,)
     for attempt in (
-        lambda: rag.add("Text.", "new", "open"),
+        lambda: rag.add("new", "Text.", "open"),
         lambda: rag.documents.delete("otters", "open"),
         lambda: rag.collections.delete("open"),
         lambda: rag.collections.create("mine"),
@@ -140,7 +140,7 @@ def test_a_writer_writes_until_the_right_is_revoked(become, rag, folder):
 
     rag.revoke(role_of(connection), "open", "write")
     with pytest.raises(ragsql.Error, match=r"ragsql grant .* --write"):
-        writer.add("Text.", "new", "open")
+        writer.add("new", "Text.", "open")
     assert len(writer.search("herons", "open")) == 2
     rag.revoke(role_of(connection), "open")
     assert writer.collections.list() == []
@@ -166,7 +166,7 @@ def test_default_privileges_open_nothing(postgres, new_database):
         connection.execute(f"alter default privileges grant all on tables to {role}")
         rag = ragsql.connect(connection)
         rag.collections.create("payroll", weights=False)
-        rag.add("Zanzibar.", "salaries", "payroll")
+        rag.add("salaries", "Zanzibar.", "payroll")
         relations = connection.execute(RELATIONS).fetchall()
     with psycopg.connect(postgres.as_role(url, role), autocommit=True) as connection:
         for (relation,) in relations:
@@ -191,3 +191,24 @@ def test_work_on_one_collection_never_stalls_searches_in_another(shared, connect
             connection.execute("select ragsql.drop_collection('payroll')")
             searcher.commit()
             assert searcher.execute(search).fetchall() == [("otters",)]
+
+
+@pytest.mark.parametrize(
+    "forgery",
+    [
+        "update {own} set revision = (select min(revision) from theirs)",
+        """insert into {parents} (id, document_id, position, length, prefix, lexemes, content)
+           select parent_id, (select id from {own}), 9, 0, '', '', '' from theirs limit 1""",
+        """insert into {chunks} (id, document_id, parent_id, position, length, lexemes, content)
+           select chunk_id, document_id, id, 9, 0, '', '' from {parents}, (
+               select chunk_id from theirs limit 1) as one""",
+    ],
+)
+def test_a_writer_cannot_plant_rows_that_the_views_would_join_to_others(become, sql, forgery):
+    [(own, parents, chunks)] = sql(
+        "select documents, parents, chunks from ragsql._collection('open')"
+    )
+    [ids] = sql("select parent_id, id from ragsql.chunks where collection = 'payroll' limit 1")
+    theirs = "with theirs(parent_id, chunk_id, revision) as (values ({0}, {1}, {1})) ".format(*ids)
+    with pytest.raises(psycopg.errors.CheckViolation):
+        become("write").execute(theirs + forgery.format(own=own, parents=parents, chunks=chunks))

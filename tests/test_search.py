@@ -67,7 +67,7 @@ def test_rerank_takes_any_candidates(recipes, sql):
 def test_keyword_scores_are_bm25(rag, sql):
     texts = {"a": "apple apple banana", "b": "apple cherry cherry cherry date", "c": "fig"}
     for uri, text in texts.items():
-        rag.add(text, uri)
+        rag.add(uri, text)
 
     def bm25(frequency, length, holders):
         idf = math.log(1 + (3 - holders + 0.5) / (holders + 0.5))
@@ -79,7 +79,7 @@ def test_keyword_scores_are_bm25(rag, sql):
 
 
 def test_any_word_may_match(rag):
-    rag.add("refunds take five days", "policy")
+    rag.add("policy", "refunds take five days")
     assert names(rag.search("how long do refunds usually take", mode="keyword")) == ["policy"]
 
 

@@ -74,18 +74,27 @@ def test_a_borrowed_connection_keeps_its_settings_and_transaction(url, folder, s
         assert not connection.autocommit
 
 
+def test_on_an_idle_borrowed_connection_it_is_the_caller_who_commits(url, sql):
+    with psycopg.connect(url) as connection, ragsql.connect(connection) as rag:
+        rag.add("kept", "Otters hold hands.")
+        connection.commit()
+        rag.add("undone", "Beavers build dams.")
+        connection.rollback()
+    assert sql("select uri from ragsql.documents") == [("kept",)]
+
+
 def test_search_needs_no_write(rag, url):
-    rag.add("Otters hold hands.", "a")
+    rag.add("a", "Otters hold hands.")
     read_only = make_conninfo(url, options="-c default_transaction_read_only=on")
     with ragsql.connect(read_only, embed_in_sql=True) as reader:
         assert names(reader.search("animals")) == ["a"]
         with pytest.raises(ragsql.Error, match="read-only"):
-            reader.add("Text.", "b")
+            reader.add("b", "Text.")
 
 
 def test_one_client_serves_many_threads(rag):
     def use(number):
-        rag.add(f"Document x{number}", str(number))
+        rag.add(str(number), f"Document x{number}")
         return names(rag.search(f"x{number}", k=1))
 
     with ThreadPoolExecutor(24) as threads:
@@ -187,7 +196,7 @@ def test_all_of_search_works_on_a_streaming_replica(home, scratch):
         (place / "data/standby.signal").touch()
         source = f"primary_conninfo={make_conninfo('', **address)}"
         launch(primary.program("postgres"), "-D", "data", "-k", place, "-h", "", "-c", source)
-        rag.add("Otters hold hands.", "a", metadata={"year": 2024})
+        rag.add("a", "Otters hold hands.", metadata={"year": 2024})
 
     url = f"postgresql://ragsql@/ragsql?host={place}"
     eventually(lambda: answers(url))

@@ -16,7 +16,7 @@ QUESTION = "How long do refunds take?"
 
 @pytest.fixture
 def rag(rag):
-    rag.add("Refunds take 30 days.", "refunds.md")
+    rag.add("refunds.md", "Refunds take 30 days.")
     return rag
 
 
@@ -59,7 +59,7 @@ def test_a_turn_that_is_cut_off_is_marked_and_never_breaks_the_next(rag):
 
 
 def test_clients_that_share_a_session_lose_nothing_and_cite_rightly(rag, url):
-    rag.add("Parcels take 5 days.", "parcels.md")
+    rag.add("parcels.md", "Parcels take 5 days.")
     together = threading.Barrier(2, timeout=60)
 
     def talk(topic):
@@ -98,7 +98,7 @@ def test_resuming_a_long_session_loads_only_its_end(rag, sql, monkeypatch):
 def test_a_session_belongs_to_its_role_and_survives_turns_that_it_can_no_longer_see(
     rag, url, postgres
 ):
-    rag.add("Parcels take 5 days.", "parcels.md", "other")
+    rag.add("parcels.md", "Parcels take 5 days.", "other")
     role = postgres.role()
     rag.grant(role)
     rag.grant(role, "other")
@@ -128,3 +128,10 @@ def test_sessions_are_listed_shown_exported_and_deleted(rag, cli):
     for command in ("show", "delete"):
         gone = cli("sessions", command, "old")
         assert gone.exit_code == 1 and "ragsql sessions list" in gone.stderr
+
+
+def test_a_session_resumes_on_its_own_collection(rag):
+    rag.add("a", "Otters hold hands.", "animals")
+    rag.agent("s", collection="animals", model=Scripted(search("otters"), quoting)).ask("Otters?")
+    rag.agent("s", model=Scripted(search("otters"), quoting)).ask("Again?")
+    assert [turn.collection for turn in rag.sessions.get("s").turns] == ["animals"] * 2

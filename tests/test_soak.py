@@ -46,7 +46,7 @@ class Soak:
         if version is None:
             self.rag._database.rows("select ragsql.delete_document(%s, %s)", [uri, collection])
         elif chance.random() < 0.3:
-            self.rag.add(text(version), uri, collection)
+            self.rag.add(uri, text(version), collection)
         else:
             put = "select ragsql.put_document(%s, %s, %s)"
             self.rag._database.rows(put, [uri, text(version), collection])

@@ -13,8 +13,8 @@ PER_TEAM = "select metadata->>'team' as team, count(*) from documents group by 1
 
 def fill(rag):
     for number, team in enumerate(["ops", "ops", "legal"]):
-        rag.add(f"Note {number}.", f"note{number}", metadata={"team": team, "tags": ["a", "b"]})
-    rag.add("The launch code.", "secret", "other")
+        rag.add(f"note{number}", f"Note {number}.", metadata={"team": team, "tags": ["a", "b"]})
+    rag.add("secret", "The launch code.", "other")
 
 
 @pytest.fixture

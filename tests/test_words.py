@@ -27,7 +27,7 @@ def words(request, postgres, template):
     with ragsql.connect(url) as rag:
         rag.collections.create("default", weights=False)
         for uri, text in TEXTS.items():
-            rag.add(text, uri)
+            rag.add(uri, text)
         yield rag
 
 
@@ -101,7 +101,7 @@ def test_no_query_is_an_error(words, query):
 
 
 def test_sql_takes_nothing_and_stop_words_too(rag, sql):
-    rag.add("To be, or not to be.", "hamlet")
+    rag.add("hamlet", "To be, or not to be.")
     assert (
         sql("select uri from ragsql.search(null)")
         == sql("select uri from ragsql.search(' ')")
@@ -111,10 +111,10 @@ def test_sql_takes_nothing_and_stop_words_too(rag, sql):
 
 
 def test_a_quoted_phrase_must_appear(rag):
-    rag.add("Our Refund\npolicy is short.", "phrase")
-    rag.add("The policy on a refund: refunds, refund policies.", "words")
-    rag.add("To be, or not to be.", "hamlet")
-    rag.add("我们使用数据库", "chinese")
+    rag.add("phrase", "Our Refund\npolicy is short.")
+    rag.add("words", "The policy on a refund: refunds, refund policies.")
+    rag.add("hamlet", "To be, or not to be.")
+    rag.add("chinese", "我们使用数据库")
     for mode in ("hybrid", "dense", "keyword"):
         assert names(rag.search('what is the "refund policy"', mode=mode)) == ["phrase"]
     assert names(rag.search("“not to be”")) == ["hamlet"]
@@ -125,7 +125,7 @@ def test_a_quoted_phrase_must_appear(rag):
 
 def test_a_language_stems_its_own_words(rag):
     rag.collections.create("de", language="German")
-    rag.add("Die Häuser stehen am Fluss.", "haus", "de")
+    rag.add("haus", "Die Häuser stehen am Fluss.", "de")
     assert names(rag.search("Haus", "de", mode="keyword")) == ["haus"]
     assert rag.collections.show("de")["dense_weight"] < 0.5
 
@@ -133,7 +133,7 @@ def test_a_language_stems_its_own_words(rag):
 def test_a_language_may_be_ones_own_configuration(rag, sql):
     sql("create schema app; create text search configuration app.mine (copy = english)")
     rag.collections.create("own", language="app.mine")
-    rag.add("running", "run", "own")
+    rag.add("run", "running", "own")
     assert names(rag.search("runs", "own", mode="keyword")) == ["run"]
 
 

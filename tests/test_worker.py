@@ -8,6 +8,8 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount, eventually, names, run, start
 from files import write
 
+import ragsql
+
 LONG = (
     "# Otters\n\n" + "Otters hold hands while they sleep. " * 60 + "\n\n## Dams\n\nBeavers build."
 )
@@ -39,7 +41,7 @@ def test_a_put_belongs_to_the_callers_transaction(rag, mocked, connection, sql):
 
 
 def test_a_waiting_document_ranks_among_finished_ones(rag, sql):
-    rag.add("Otters hold hands.", "finished")
+    rag.add("finished", "Otters hold hands.")
     sql("select ragsql.put_document('waiting', 'Beavers build dams.')")
     assert names(rag.search("beavers")) == ["waiting", "finished"]
 
@@ -122,9 +124,30 @@ def test_a_running_worker_takes_what_comes_and_stops_cleanly(mocked, sql, url):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["'', 'text'", "'a', null", "'a', 'text', metadata => '[]'", "repeat('a', 2001), ''"],
+    [
+        "'', 'text'",
+        "'a', null",
+        "'a', 'text', metadata => '[]'",
+        "repeat('a', 2001), ''",
+        """'a', 'text', metadata => '{"n": [1e5000]}'""",
+        """'a', 'text', metadata => (repeat('{"a":', 2000) || 1 || repeat('}', 2000))::jsonb""",
+    ],
 )
 def test_a_bad_put_names_its_fix(mocked, sql, arguments):
     with pytest.raises(psycopg.errors.InvalidParameterValue) as caught:
         sql(f"select ragsql.put_document({arguments})")
     assert caught.value.diag.message_hint
+
+
+def test_a_bug_that_one_document_meets_holds_nobody_up(rag, mocked, sql, monkeypatch):
+    monkeypatch.setattr("ragsql.readers.plain.read", lambda text: 1 / 0)
+    sql("select ragsql.put_document('bad.txt', 'Text.'), ragsql.put_document('good', 'Text.')")
+    assert [problem.uri for problem in rag.drain().failed] == ["bad.txt"]
+    assert statuses(sql) == {"bad.txt": "failed", "good": "ready"}
+
+
+def test_a_worker_that_could_never_work_says_so_at_once(url, connection):
+    read_only = psycopg.conninfo.make_conninfo(url, options="-c default_transaction_read_only=on")
+    for database, fix in ((connection, "Pass ragsql.connect a URL"), (read_only, "read-write")):
+        with ragsql.connect(database) as rag, pytest.raises(ragsql.Error, match=fix):
+            next(rag.work())

@@ -19,6 +19,8 @@ from ragsql.text import storable
 class Agent:
     """One conversation, for one thread at a time. Any number of agents may share a session."""
 
+    model: str
+
     def __init__(self, loop: Loop, library: Library, journal: Journal, model: str) -> None:
         self._loop = loop
         self._library = library

@@ -50,8 +50,8 @@ class Library:
     def current(self, sources: Sequence[Source]) -> set[Source]:
         """Those of `sources` that the collection still holds, word for word."""
         rows = self._collection.database.rows(
-            "select id, content from ragsql.parents where collection = %s and id = any(%s)",
-            [self._collection.name, list({source.parent_id for source in sources})],
+            f"select id, content from {self._collection.layout().parents} where id = any(%s)",
+            [list({source.parent_id for source in sources})],
         )
         now = {row["id"]: row["content"] for row in rows}
         return {s for s in sources if s.parent_id in now and now[s.parent_id].startswith(s.content)}
@@ -71,19 +71,20 @@ def find(
 
 def neighbours(collection: Collection, parent_id: int, reach: int) -> list[Json]:
     """A parent and those around it, in the document's order."""
+    layout = collection.layout()
     rows = collection.database.rows(
-        """
+        f"""
         select
-            near.uri, document.title, near.heading, near.page, near.start_line, near.end_line,
+            document.uri, document.title, near.heading, near.page, near.start_line, near.end_line,
             near.content, near.id as parent_id
-        from ragsql.parents as hit
-        join ragsql.documents as document on document.id = hit.document_id
-        join ragsql.parents as near on near.document_id = hit.document_id
-        where hit.collection = %(collection)s and hit.id = %(id)s
+        from {layout.parents} as hit
+        join {layout.documents} as document on document.id = hit.document_id
+        join {layout.parents} as near on near.document_id = hit.document_id
+        where hit.id = %(id)s
             and near.position between hit.position - %(reach)s and hit.position + %(reach)s
         order by near.position
         """,
-        {"collection": collection.name, "id": parent_id, "reach": reach},
+        {"id": parent_id, "reach": reach},
     )
     if not rows:
         raise UsageError("that passage is not in the collection", "Search again.")

@@ -114,7 +114,9 @@ class Loop:
             if not result.sources:
                 result = replace(result, content=defused(result.content))
             fitted = self._window().clip(result, turn, share=len(request.calls))
-            turn.append(fitted.as_message(call.name))
+            turn.append(
+                Message("tool", fitted.content, (), call.name, fitted.sources, fitted.failed)
+            )
             yield fitted
             if fitted != result:
                 yield TRIMMED

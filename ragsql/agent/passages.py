@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import PurePosixPath
 
 from ragsql.models.chat import Source
 from ragsql.text import printable
+
+EXAMPLES = range(91, 94)  # The numbers of the passages in the prompt's examples.
 
 # Our delimiter, and the tags with which chat templates mark turns and calls. A server reads
 # the latter as control tokens wherever they stand.
@@ -52,7 +55,8 @@ class Numbering:
 
     def add(self, source: Source) -> Source:
         known = (n for n, other in self._sources.items() if same(source, other))
-        number = next(known, self._last + 1)
+        free = (n for n in count(self._last + 1) if n not in EXAMPLES)
+        number = next(chain(known, free))
         self._last = max(self._last, number)
         self._sources[number] = replace(source, number=number)
         return self._sources[number]

@@ -71,9 +71,9 @@ def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolRes
 
 
 def _embedded_login(collection: Collection) -> str:
-    if not collection.database.embedded:
+    if not (server := collection.database.server):
         raise UsageError("the sql tool needs a login of its own", _login_hint(collection.name))
-    return reader_url(collection.database, collection.name)
+    return reader_url(collection.database, server, collection.name)
 
 
 def _check_login(url: str, collection: str) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from ragsql.errors import UsageError
-from ragsql.models.chat import Message, Source
+from ragsql.models.chat import Source
 from ragsql.records import Json
 
 _PREFIX = "argument_"
@@ -27,9 +27,6 @@ class ToolResult:
     artifact: Any = None
     failed: bool = False
     sources: tuple[Source, ...] = ()
-
-    def as_message(self, tool: str) -> Message:
-        return Message("tool", self.content, tool=tool, sources=self.sources, failed=self.failed)
 
 
 class Tool:

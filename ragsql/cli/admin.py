@@ -12,9 +12,9 @@ from ragsql.text import printable
 @options.database
 def migrate(as_json: bool) -> None:
     """Install or upgrade the schema, in one transaction."""
-    from ragsql.database import migrations
+    from ragsql.database import schema
 
-    applied = migrations.migrate(options.bare_database())
+    applied = schema.migrate(options.bare_database())
     if as_json:
         return print_json({"applied": applied})
     return say(f"Migrated to version {applied[-1]}." if applied else "The schema is up to date.")

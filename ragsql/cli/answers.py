@@ -1,11 +1,9 @@
 """Showing an agent at work: the answer and its sources on stdout, the rest on stderr."""
 
 import json
-import os
 import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from pathlib import Path
 
 import click
 from markdown_it import MarkdownIt
@@ -16,6 +14,7 @@ from rich.spinner import Spinner
 
 from ragsql.agent import Answer, Notice, Source, ToolCall, ToolResult
 from ragsql.agent.events import Event
+from ragsql.cli.output import short_place
 from ragsql.text import printable
 
 Write = Callable[[str], None]
@@ -127,6 +126,6 @@ def _aside(line: str, fg: str | None = None, dim: bool = False) -> None:
 
 
 def _title(source: Source) -> str:
-    place = source.place.removeprefix(f"{Path.cwd()}{os.sep}")
+    place = short_place(source.place)
     parts = (f"[{source.number}]", place, source.heading and f"· {source.heading}")
     return " ".join(printable(" ".join(filter(None, parts))).split())

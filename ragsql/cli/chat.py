@@ -131,8 +131,9 @@ def _session(
         raise UsageError("--continue and --session both choose a session", "Give one of them.")
     source = click.get_current_context().get_parameter_source("collection")
     chosen = None if source is click.core.ParameterSource.DEFAULT else collection
-    if (resume or name) and (latest := rag.sessions.latest(name, chosen)):
-        return latest
+    for found in rag.sessions.list() if resume or name else ():
+        if (resume or found["session"] == name) and chosen in (None, found["collection"]):
+            return found["session"], found["collection"]
     if resume:
         raise Error("there is no session to continue", "Leave out --continue.")
     return name, collection

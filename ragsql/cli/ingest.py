@@ -83,7 +83,6 @@ def ingest(
         report = next(reports) if reports else client.ingest(paths, collection, **chosen)
     if not reports:
         return _finish(report, as_json)
-    chosen["progress"] = None
     _show(report, as_json, one_line=True)
     say("Watching for changes. Ctrl-C stops.")
     return _follow((r for r in reports if r.added or r.updated or r.deleted or r.failed), as_json)

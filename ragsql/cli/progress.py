@@ -28,17 +28,19 @@ def progress(title: str, in_bytes: bool = False) -> Iterator["Progress"]:
         if in_bytes
         else (bars.MofNCompleteColumn(),)
     )
-    columns = title, bars.BarColumn(), *amount, bars.TimeRemainingColumn(), "left"
-    bar = bars.Progress(*columns, console=Console(stderr=True), transient=True)
+    columns = bars.BarColumn(), *amount, bars.TimeRemainingColumn()
+    bar = bars.Progress(title, *columns, "left", console=Console(stderr=True), transient=True)
     task = bar.add_task(title)
 
     def update(done: float, total: float) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()  # Not sooner: a first run has downloads, with bars of their own.
+        if task in bar.task_ids:
+            bar.update(task, completed=done, total=total)
+            bar.start()  # Not sooner: a first run has downloads, with bars of their own.
 
     try:
         yield update
     finally:
+        bar.remove_task(task)  # A watch goes on reporting, and must not start the bar again.
         if bar.live.is_started:
             bar.stop()
 

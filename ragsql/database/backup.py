@@ -9,7 +9,7 @@ from typing import IO
 
 from psycopg import sql
 
-from ragsql.database import migrations
+from ragsql.database import schema
 from ragsql.database.connection import Database
 from ragsql.database.programs import Programs
 from ragsql.errors import Error
@@ -52,7 +52,7 @@ def restore(database: Database, file: Path) -> None:
         options = "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"
         hint = "Nothing was changed. Restore as the owner of the database."
         _run(programs, "psql", programs.target, *options, "--file", script.name, hint=hint)
-    migrations.migrate(database)
+    schema.migrate(database)
     database.vacuum([row["name"] for row in database.rows(_TABLES)])
 
 
@@ -76,7 +76,7 @@ def _require_no_data(database: Database) -> None:
 
 def _adapted(database: Database, *scripts: str) -> list[str]:
     with database.transaction() as cursor:
-        new = migrations.require_pgvector(cursor)
+        new = schema.require_pgvector(cursor)
         roles = cursor.execute("select quote_ident(rolname) as name from pg_roles").fetchall()
     known = {"PUBLIC", *(role["name"] for role in roles)}
     old = re.findall(r"embedding (.+)\.halfvec", scripts[0])[0]

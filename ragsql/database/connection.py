@@ -11,6 +11,7 @@ import psycopg
 from psycopg import sql
 from psycopg.abc import QueryNoTemplate as Query
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -18,6 +19,8 @@ from ragsql.database.embedded import Server
 from ragsql.errors import Error, UnavailableError, UsageError
 
 log = logging.getLogger(__name__)
+
+VECTOR_SCHEMA = "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
 
 Cursor = psycopg.Cursor[DictRow]
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -39,10 +42,6 @@ class Database:
         return self._source if isinstance(self._source, Server) else None
 
     @property
-    def embedded(self) -> bool:
-        return self.server is not None
-
-    @property
     def url(self) -> str:
         if isinstance(self._source, psycopg.Connection):
             raise UsageError("this needs a connection of its own", "Pass ragsql.connect a URL.")
@@ -51,11 +50,7 @@ class Database:
     @cached_property
     def vector_schema(self) -> str:
         """Where pgvector is, which need not be on anyone's search path."""
-        return str(
-            self.value(
-                "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
-            )
-        )
+        return str(self.value(VECTOR_SCHEMA))
 
     def rows(self, query: Query, params: Parameters = None) -> list[DictRow]:
         with self._cursor(atomic=self._pool is None) as cursor:
@@ -131,7 +126,7 @@ class Database:
     @contextmanager
     def _connection(self) -> Iterator[psycopg.Connection[Any]]:
         if isinstance(self._source, psycopg.Connection):
-            with self._lock:
+            with self._lock, _left_to_its_owner(self._source):
                 yield self._source
         elif self._pool:
             with self._pool.connection() as connection:
@@ -156,6 +151,23 @@ class Database:
             raise UnavailableError("all 16 connections are busy", "Try again.") from error
         except psycopg.Error as error:
             raise _explanation(error) from error
+
+
+@contextmanager
+def _left_to_its_owner(connection: psycopg.Connection[Any]) -> Iterator[None]:
+    """Without autocommit, the owner commits what is written. Reading leaves it as it was."""
+    if connection.autocommit or connection.info.transaction_status != TransactionStatus.IDLE:
+        yield
+        return
+    cursor = _Unprepared(connection, row_factory=dict_row)
+    cursor.execute("select")  # Begins the owner's transaction, in which ours is a savepoint.
+    keep = False
+    try:
+        yield
+        keep = bool(cursor.execute("select where pg_current_xact_id_if_assigned() > '0'").rowcount)
+    finally:
+        if not (keep or connection.broken):
+            connection.rollback()
 
 
 class _Unprepared(psycopg.Cursor[DictRow]):

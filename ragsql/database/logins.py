@@ -5,15 +5,10 @@ import hashlib
 from psycopg import sql
 
 from ragsql.database.connection import Database
-from ragsql.errors import Error
+from ragsql.database.embedded import Server
 
 
-def reader_url(database: Database, collection: str) -> str:
-    if not database.server:
-        raise Error(
-            "the sql tool needs a login of its own on this server",
-            f"Create a role, run `ragsql grant ROLE -c {collection} --read`, and give its URL.",
-        )
+def reader_url(database: Database, server: Server, collection: str) -> str:
     role = f"ragsql_reader_{hashlib.sha256(collection.encode()).hexdigest()[:16]}"
     with database.transaction() as cursor:
         cursor.execute("select pg_advisory_xact_lock(hashtext(%s))", [role])
@@ -22,4 +17,4 @@ def reader_url(database: Database, collection: str) -> str:
         cursor.execute(
             "select ragsql.grant_access(role => %s, collection => %s)", [role, collection]
         )
-    return database.server.url(role)
+    return server.url(role)

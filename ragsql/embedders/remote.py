@@ -15,7 +15,9 @@ from ragsql.errors import Error, UnavailableError
 
 ATTEMPTS = 4
 _BATCH = 32
-_TOO_LONG = re.compile(r"context|too (long|large|many tokens)|token.*(limit|max)|max.*token", re.I)
+_TOO_LONG = re.compile(
+    r"context.(length|window|size)|too (long|large|many tokens)|token.*(limit|max)|max.*token", re.I
+)
 # We lack the server's tokenizer. This one errs towards too many tokens, for digits and symbols.
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|[0-9]{1,2}|[\u00c0-\u052f]{1,2}|\S")
 

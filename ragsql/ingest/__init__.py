@@ -9,8 +9,8 @@ from typing import TypedDict
 from ragsql import readers
 from ragsql.collections import Collection
 from ragsql.ingest import drafts
-from ragsql.ingest.store import Store
-from ragsql.ingest.sync import Source, Sync, absolute
+from ragsql.ingest.store import Store, tally
+from ragsql.ingest.sync import FileSet, Sync, absolute
 from ragsql.records import IngestReport, Json, Progress, RecordFields
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -55,16 +55,16 @@ def text(
     store, report = Store(collection), IngestReport()
     embedded = store.embed([(draft, store.cut(draft))])
     with store.transaction() as cursor:
-        report.count(*store.write(cursor, embedded))
+        tally(report, store.write(cursor, embedded))
     store.tidy(after_writes=64)
     report.embedded = store.embedded
     return report
 
 
-def _source(paths: Paths, options: IngestOptions) -> Source:
+def _source(paths: Paths, options: IngestOptions) -> FileSet:
     if unknown := options.keys() - IngestOptions.__optional_keys__:
         raise TypeError(f"unknown option {unknown.pop()!r}")
-    return Source(
+    return FileSet(
         roots=[absolute(path) for path in _listed(paths)],
         include=_listed(options.get("include", ())),
         exclude=_listed(options.get("exclude", ())),

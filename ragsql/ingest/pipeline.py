@@ -10,7 +10,7 @@ from typing import Self
 from ragsql.chunking import Passage
 from ragsql.errors import Error, UnavailableError
 from ragsql.ingest.drafts import Draft
-from ragsql.ingest.store import Store
+from ragsql.ingest.store import Store, tally
 from ragsql.records import IngestReport, Problem
 
 _BATCH_CHUNKS = 256  # One transaction, and so the most work that a crash undoes.
@@ -60,8 +60,7 @@ class Pipeline:
 
     def _collect(self, leaving: int) -> None:
         while len(self._running) > leaving:
-            for outcome in self._running.popleft().result():
-                self._report.count(outcome)
+            tally(self._report, self._running.popleft().result())
             self._report.embedded = self._store.embedded
 
     def _process(self, batch: Batch, work_per_chunk: float) -> list[str | Problem]:

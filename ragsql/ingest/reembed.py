@@ -2,7 +2,7 @@
 
 import time
 
-from ragsql import chunking, embedders
+from ragsql import chunking, embedders, weights
 from ragsql.collections import Collection
 from ragsql.database.connection import Cursor
 from ragsql.database.copying import copy
@@ -14,21 +14,28 @@ _BATCH = 128
 
 
 def reembed(collection: Collection, name: str, progress: Progress | None = None) -> int:
-    """Returns how many chunks it embedded. After an interruption, it carries on."""
+    """Returns how many chunks it embedded. After an interruption, it carries on.
+
+    Naming the collection's present embedder calls off a move that was not finished.
+    """
     name = embedders.canonical(name)
     dimensions = embedders.load(name).dimensions
-    layout = collection.layout()
+    database, layout, embedded = collection.database, collection.layout(), 0
     if (name, dimensions) == (layout.embedder, layout.dimensions):
-        return 0
-    move = _Move(collection, name, dimensions)
-    total = move.missing()
-    while move.step():
-        if progress:
-            progress(min(move.embedded, total), total)
-    move.switch()
-    collection.complete_weights(tell=True)
-    move.drop_old_vectors()
-    return move.embedded
+        database.rows("select from ragsql._start_reembedding(%s, null, null)", [layout.name])
+    else:
+        move = _Move(collection, name, dimensions)
+        total = move.missing()
+        while move.step():
+            if progress:
+                progress(min(move.embedded, total), total)
+        if layout.wants_weights:  # Before the switch, so that SQL never lacks them.
+            weights.prepare(database, name)
+        move.switch()
+        move.wait_for_searches()
+        embedded = move.embedded
+    database.rows("select ragsql._drop_old_vectors(ragsql._collection(%s))", [layout.name])
+    return embedded
 
 
 class _Move:
@@ -67,7 +74,7 @@ class _Move:
                 pass
             cursor.execute("select ragsql._switch_embedder(%s)", [layout.name])
 
-    def drop_old_vectors(self) -> None:
+    def wait_for_searches(self) -> None:
         """Searches that began before the switch get some seconds to end."""
         switched = self._database.value("select pg_current_xact_id()::xid::text")
         older = """select true from pg_stat_activity
@@ -76,9 +83,6 @@ class _Move:
         deadline = time.monotonic() + 10
         while self._database.value(older, [switched]) and time.monotonic() < deadline:
             time.sleep(0.1)
-        self._database.rows(
-            "select ragsql._drop_old_vectors(ragsql._collection(%s))", [self._layout.name]
-        )
 
     def _claim(self, cursor: Cursor) -> None:
         """Two runs take turns, and one that has been overtaken stops."""

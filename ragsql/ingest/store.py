@@ -19,10 +19,11 @@ from ragsql.database.copying import copy
 from ragsql.embedders.vectors import Vectors
 from ragsql.errors import UnavailableError
 from ragsql.ingest.drafts import Draft
-from ragsql.records import Json
+from ragsql.records import IngestReport, Json, Problem
 
 _EMBED_AT_ONCE = 128  # Chunks between two reports of progress.
 _PARENTS_AT_ONCE = 1000
+_LARGE_CHANGE = 1000  # Chunks.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class Embedded:
     draft: Draft
     children: list[Passage]
     vectors: Vectors
+
+
+def tally(report: IngestReport, outcomes: Sequence[str | Problem]) -> None:
+    report.added += outcomes.count("added")
+    report.updated += outcomes.count("updated")
+    report.unchanged += outcomes.count("unchanged")
+    report.failed += [outcome for outcome in outcomes if isinstance(outcome, Problem)]
 
 
 def text_digest(text: str) -> bytes:
@@ -43,7 +51,7 @@ class Store:
         self.database, self.name = collection.database, collection.name
         self.database.rows("select from ragsql._writable(%s)", [self.name])
         self.layout = collection.layout()
-        self.embedded = 0
+        self.embedded = self._written = 0
         self._model = threading.Lock()  # One batch at a time keeps all the cores busy.
 
     def cut(self, draft: Draft) -> list[Passage]:
@@ -105,6 +113,7 @@ class Store:
                 for ids, (child, vector) in zip(chunks, vectors, strict=False)
             )
             copy(cursor, self.layout.vectors, rows)
+            self._written += len(chunks)
         return outcomes
 
     def tidy(self, after_writes: int = 16) -> bool:
@@ -116,8 +125,10 @@ class Store:
 
     def finish(self) -> None:
         """After a large change, a search should not have to wait for autovacuum."""
-        if self.tidy(after_writes=4):
-            self.database.vacuum([self.layout.documents, self.layout.parents])
+        self.tidy(after_writes=4)
+        if self._written >= _LARGE_CHANGE:
+            layout = self.layout
+            self.database.vacuum([layout.documents, layout.parents, layout.chunks])
 
     def _vectors(self, texts: list[str]) -> list[Vectors]:
         """Only a text that the collection has never seen goes through the model."""

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class FileSet:
     """Some files, and how to take them."""
 
     roots: Sequence[Path]
@@ -42,14 +42,12 @@ class Source:
             for entry in walk(root, self.include, self.exclude)
         ]
 
-    def covers(self, uri: str, path: Path) -> bool:
-        """Whether a stored file belongs here. A prefix also claims those of a folder that moved."""
-        if any(path.is_relative_to(root) for root in self.roots):
-            return True
-        if not self.uri_prefix or not uri.startswith(self.uri_prefix):
-            return False
-        inner = uri.removeprefix(self.uri_prefix)
-        return all(root.is_dir() and _is_gone(root / inner) for root in self.roots)
+    def root_of(self, uri: str, path: Path) -> Path | None:
+        """The folder from which a run with this prefix gave `path` this uri."""
+        if self.uri_prefix is None or not uri.startswith(self.uri_prefix):
+            return None
+        inner = Path(uri.removeprefix(self.uri_prefix)).parts
+        return path.parents[len(inner) - 1] if path.parts[-len(inner) :] == inner else None
 
     def _uri(self, root: Path, path: Path) -> str:
         inner = path.name if path == root else path.relative_to(root).as_posix()
@@ -67,17 +65,19 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 class Sync:
     """One run."""
 
-    def __init__(self, collection: Collection, source: Source, progress: Progress | None) -> None:
+    def __init__(self, collection: Collection, source: FileSet, progress: Progress | None) -> None:
         self._store, self._source, self._progress = Store(collection), source, progress
         self._table = self._store.layout.documents
         self._report = IngestReport()
         self._done = self._total = 0.0
         self._stored: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+        self._paths: dict[str, Path] = {}
         for row in collection.database.rows(
             f"""select uri, digest, file_uri, file_path, source_digest from {self._table}
                 where file_uri is not null"""
         ):
             self._stored[row["file_uri"]][row["uri"]] = row
+            self._paths[row["file_uri"]] = Path(os.fsdecode(row["file_path"]))
 
     def run(self, entries: list[tuple[str, Entry]], only: set[Path] | None = None) -> IngestReport:
         """With `only`, a stored file outside those paths is taken to be unchanged."""
@@ -95,6 +95,7 @@ class Sync:
         # Last, so that a file that moved has found its vectors under its old name.
         if self._source.prune:
             self._prune(files)
+        self._note_paths(files)
         self._store.finish()
         return self._report
 
@@ -114,19 +115,20 @@ class Sync:
         stored, source = self._stored.get(uri, {}), self._source
         try:
             data = readers.load(path)
-            recipe = json.dumps([str(path), source.metadata, repr(source.fields)], sort_keys=True)
+            recipe = json.dumps([source.metadata, repr(source.fields)], sort_keys=True)
             digest = hashlib.sha256(recipe.encode() + hashlib.sha256(data).digest()).digest()
             if stored and all(row["source_digest"] == digest for row in stored.values()):
                 self._report.unchanged += len(stored)
                 return self._advance(size)
             documents = readers.read_bytes(path.name, data, source.fields)
-        except readers.Unreadable as error:  # Its last good version stays.
-            self._report.failed.append(Problem(uri, str(error)))
-            return self._advance(size)
         except readers.Skipped as error:
             self._report.skipped.append(Problem(uri, error.message))
             if error.message == "empty":
                 self._delete(list(stored))
+            return self._advance(size)
+        except Exception as error:  # Even a reader's own bug. The last good version stays.
+            reason = error if isinstance(error, readers.Unreadable) else f"can't read it: {error!r}"
+            self._report.failed.append(Problem(uri, str(reason)))
             return self._advance(size)
 
         del data
@@ -137,19 +139,18 @@ class Sync:
             and (not stored or stored[uri]["digest"] != drafts[0].digest)
         ):
             return pipeline.add(replace(drafts[0], source_digest=digest), size)
-        return self._take_in_steps(uri, path, digest, drafts, size, pipeline)
+        return self._take_in_steps(uri, digest, drafts, size, pipeline)
 
     def _take_in_steps(
         self,
         uri: str,
-        path: Path,
         digest: bytes,
         drafts: list[Draft],
         size: int,
         pipeline: Pipeline,
     ) -> None:
         """A file of records spans transactions, and is marked as done only after the last."""
-        stored, failures = dict(self._stored.get(uri, {})), len(self._report.failed)
+        stored = dict(self._stored.get(uri, {}))
         for draft in drafts:
             if not draft.document.sections:
                 self._report.skipped.append(Problem(draft.uri, "empty"))
@@ -160,14 +161,14 @@ class Sync:
                 continue
             self._advance(size / len(drafts))
         pipeline.flush()
-        if len(self._report.failed) == failures:
+        if {draft.uri for draft in drafts}.isdisjoint(fault.uri for fault in self._report.failed):
             self._delete(list(stored))
             with self._store.transaction() as cursor:
                 cursor.execute(
-                    f"""update {self._table} set source_digest = %s, file_path = %s
+                    f"""update {self._table} set source_digest = %s
                         where id in (select id from {self._table} where file_uri = %s
                                      order by uri for update)""",
-                    [digest, os.fsencode(path), uri],
+                    [digest, uri],
                 )
 
     def _draft(self, uri: str, path: Path, document: Document) -> Draft:
@@ -184,21 +185,45 @@ class Sync:
         )
 
     def _prune(self, present: dict[str, Path]) -> None:
-        gone = []
-        for file_uri in self._stored.keys() - present.keys():
-            for uri, row in self._stored[file_uri].items():
-                path = Path(os.fsdecode(row["file_path"]))
-                if self._source.covers(file_uri, path) and _is_gone(path):
-                    gone.append(uri)
+        """A folder that held some of this run's uris is this one, moved or on another machine."""
+        source, gone = self._source, list[str]()
+        former = {source.root_of(uri, self._paths[uri]) for uri in self._paths.keys() & present}
+        for uri in self._paths.keys() - present.keys():
+            places = [self._paths[uri]]
+            if not any(map(places[0].is_relative_to, source.roots)):
+                if not (old := source.root_of(uri, places[0])) or old not in former:
+                    continue
+                places += [root / places[0].relative_to(old) for root in source.roots]
+            if all(map(_is_gone, places)):
+                gone += self._stored[uri]
         self._delete(gone)
+
+    def _note_paths(self, present: dict[str, Path]) -> None:
+        here = set(present.values())
+        if twins := [uri for uri, at in self._paths.items() if at in here and uri not in present]:
+            log.warning(
+                "Warning: %d of these files are also stored under another --uri-prefix, such as "
+                "%s. Use the same prefix each time.",
+                *(len(twins), twins[0]),
+            )
+        moved = {uri: at for uri, at in present.items() if self._paths.get(uri, at) != at}
+        if moved:
+            self._store.database.rows(
+                f"""update {self._table} as d set file_path = moved.path
+                    from unnest(%s::text[], %s::bytea[]) as moved(uri, path)
+                    where d.file_uri = moved.uri and d.id in (
+                        select id from {self._table} where file_uri = any(%s)
+                        order by uri for update)""",
+                [list(moved), [*map(os.fsencode, moved.values())], list(moved)],
+            )
 
     def _delete(self, uris: list[str]) -> None:
         if uris:
             with self._store.transaction() as cursor:
                 self._report.deleted += cursor.execute(
                     f"""delete from {self._table} where id in (
-                            select id from {self._table}
-                            where uri = any(%s) and file_uri is not null order by uri for update)""",
+                            select id from {self._table} where uri = any(%s)
+                            and file_uri is not null order by uri for update)""",
                     [uris],
                 ).rowcount
 

@@ -38,6 +38,8 @@ def serve(
     database: Database, collection: str | None, stop: threading.Event
 ) -> Iterator[IngestReport]:
     """A report of each round that did something. It outlives a restart of the server."""
+    database.connect().close()  # These two fail at once on what no waiting would mend.
+    database.rows("delete from ragsql.sessions where false")
     if collection:
         Store(Collection(database, collection))
     while not stop.is_set():
@@ -71,9 +73,9 @@ class _Drain:
         while self._outages < 3 and (revision := self._next(after=last)):
             last = revision
             self._store.tidy(after_writes=64)
-        if last:
+        self._report.embedded += self._store.embedded
+        if last or not self._patient:
             self._collection.complete_weights()
-            self._report.embedded += self._store.embedded
 
     def _next(self, after: int) -> int | None:
         """The job's lock is held while it is embedded, so a killed worker frees it at once."""
@@ -104,7 +106,9 @@ class _Drain:
         try:
             with cursor.connection.transaction():
                 return self._write(cursor, job, self._embed(document))
-        except (Error, psycopg.DataError, psycopg.errors.ProgramLimitExceeded) as error:
+        except Exception as error:  # Whatever is wrong with one document, the rest must go on.
+            if cursor.connection.broken:
+                raise
             self._report.failed.append(Problem(document["uri"], str(error)))
             cursor.execute(
                 f"""update {self._layout.jobs}

@@ -19,7 +19,7 @@ from rich.progress import DownloadColumn, Progress, TaskID
 
 from ragsql import conda, settings
 from ragsql.errors import Error, UnavailableError, UsageError
-from ragsql.models import weights
+from ragsql.models import importing
 from ragsql.models.downloads import Consent, NoModelError, agreed
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,10 @@ def client(timeout: float = TIMEOUT) -> ollama.Client:
 def ensure_model(client: ollama.Client, name: str, download: Consent = False) -> str:
     """The name under which the server has `name`: a model of its own, `hf:ORG/NAME` or a folder."""
     with explained():
-        if weights.is_source(name):
-            alias = weights.alias(name)
+        if importing.is_source(name):
+            alias = importing.alias(name)
             if not has_model(client, alias):
-                weights.load(client, name, download)
+                importing.load(client, name, download)
             return alias
         if not has_model(client, name):
             _pull(client, name, download)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ from ragsql.models.chat import (
 from ragsql.records import Json
 
 CONTEXT = 4096  # The protocol can neither set nor tell it. This is Ollama's default.
+# As Ollama, vLLM and llama.cpp put it.
+_NO_TOOLS = re.compile(r"support.{0,20}tool|tool.{0,40}(?:support|requires)", re.IGNORECASE)
 
 
 class OpenAIChat:
@@ -30,17 +33,12 @@ class OpenAIChat:
         self._url = _endpoint(base_url)
         self._server = self._url.netloc.decode()
         self._timeout = httpx.Timeout(timeout, connect=10)
+        self._wishes = {"temperature": 0, "max_tokens": reply_tokens(self.context)}
 
     def stream(
         self, messages: Sequence[Message], tools: Sequence[Json]
     ) -> Iterator[str | ToolCall | Notice]:
-        request = {
-            "model": self.name,
-            "messages": list(_wire(messages)),
-            "stream": True,
-            "temperature": 0,
-            "max_tokens": reply_tokens(self.context),
-        }
+        request = {"model": self.name, "messages": list(_wire(messages)), "stream": True}
         calls: defaultdict[int, Json] = defaultdict(lambda: {"name": "", "arguments": ""})
         finish = None
         for choice in self._choices({**request, "tools": tools} if tools else request):
@@ -67,11 +65,18 @@ class OpenAIChat:
         headers = {"Authorization": f"Bearer {key}"} if (key := _key()) else {}
         try:
             with httpx.stream(
-                "POST", self._url, json=request, headers=headers, timeout=self._timeout
+                "POST",
+                self._url,
+                json=request | self._wishes,
+                headers=headers,
+                timeout=self._timeout,
             ) as response:
                 if not response.is_success:
                     response.read()
-                    raise self._refusal(response, "tools" in request)
+                    if not self._drop_wish(response):
+                        raise self._refusal(response, "tools" in request)
+                    yield from self._choices(request)
+                    return
                 for line in response.iter_lines():
                     if line.startswith("data:") and line[5:].strip() != "[DONE]":
                         match json.loads(line[5:]):
@@ -89,13 +94,21 @@ class OpenAIChat:
                 "Check --base-url and that the server runs.",
             ) from error
 
+    def _drop_wish(self, response: httpx.Response) -> bool:
+        """OpenAI's reasoning models refuse both settings, each by its name."""
+        named = [wish for wish in self._wishes if f"'{wish}'" in response.text]
+        if response.status_code != httpx.codes.BAD_REQUEST or not named:
+            return False
+        del self._wishes[named[0]]
+        return True
+
     def _refusal(self, response: httpx.Response, with_tools: bool) -> Error:
         message = f"{self._server} answered {response.status_code}"
         if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             # Without the body, in which some servers repeat a part of the key.
             return Error(message, "Set RAGSQL_API_KEY to a key that it accepts.")
         message += f": {_quote(response.text)}"
-        if with_tools and "tool" in response.text.lower():
+        if with_tools and _NO_TOOLS.search(response.text):
             return ToolsRefusedError(message)
         return Error(message, "Check --model, and --base-url, which usually ends in /v1.")
 

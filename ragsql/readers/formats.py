@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import PurePath
 from pkgutil import resolve_name
 
-from ragsql.readers import files, isolation, records
+from ragsql.readers import files, isolation, record_lists
 from ragsql.readers.errors import Skipped, Unreadable
 from ragsql.records import Document, Json, RecordFields
 
@@ -54,7 +54,7 @@ def read_bytes(name: str, data: bytes, fields: RecordFields | None = None) -> li
     elif not (text := files.decode(data)).strip():
         raise Skipped("empty")
     elif fields and suffix in _RECORDS:
-        return records.documents(resolve_name(_RECORDS[suffix])(text, fields), fields)
+        return record_lists.documents(resolve_name(_RECORDS[suffix])(text, fields), fields)
     else:
         document = _read(_TEXT.get(suffix, _TEXT[".txt"]), text)
     if document.sections:

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg
 from psycopg.rows import tuple_row
 
-from ragsql.database.connection import Cursor, Database
+from ragsql.database.connection import VECTOR_SCHEMA, Cursor, Database
 from ragsql.errors import Error
 
 _LOCK = 0x72616773716C  # "ragsql"
@@ -62,7 +62,7 @@ def ensure(database: Database) -> None:
     with database.transaction() as cursor:
         version = installed_version(cursor)
     if version < migrations()[-1].version:
-        if version and not database.embedded:
+        if version and not database.server:
             raise Error(
                 f"the database has version {version} of the schema, older than this ragsql's",
                 "As its owner, run: ragsql migrate",
@@ -106,8 +106,7 @@ def require_pgvector(cursor: Cursor) -> str:
     """The schema of pgvector, which a superuser gets enabled if need be."""
     if not check_server(cursor):
         cursor.execute("create extension vector")
-    query = "select extnamespace::regnamespace::text from pg_extension where extname = 'vector'"
-    return _one(cursor, query)[0]
+    return _one(cursor, VECTOR_SCHEMA)[0]
 
 
 def check_server(cursor: Cursor) -> bool:
