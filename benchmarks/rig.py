@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ class Rig:
     @cached_property
     def _peers(self) -> subprocess.Popen[str]:
         script = [self._peers_python, "-P", Path(__file__).with_name("peers.py")]
-        return subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        quiet = os.environ | {"LANCEDB_LOG": "error"}
+        return subprocess.Popen(script, stdin=PIPE, stdout=PIPE, text=True, env=quiet)
 
 
 def seconds(work: Callable[[], object]) -> float:

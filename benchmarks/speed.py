@@ -44,9 +44,9 @@ def _bytes(rig: Rig) -> int:
     """Of all the collection's tables and indexes."""
     return int(
         rig.database.value(
-            """select sum(pg_total_relation_size(name))
+            """select sum(pg_total_relation_size(t))
                from ragsql._collection('manuals'),
-                    unnest(array[documents, parents, chunks, vectors, terms, postings]) as name"""
+                    unnest(array[documents, parents, chunks, vectors, terms, postings]) as t"""
         )
     )
 

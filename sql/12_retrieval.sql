@@ -38,8 +38,14 @@ create or replace function ragsql._matching(
 language plpgsql stable set search_path from current set enable_seqscan = off
 set work_mem = '64MB' as $$
 declare
-    wanted constant integer := case when not is_exact then k + 50 end;
-    budget float8 := case when is_exact then 'infinity' else 80 * sqrt(q.chunks) + 10 * k end;
+    wanted constant integer := case when not is_exact then greatest(k, 50) + 50 end;
+    budget float8 := case
+        when is_exact then 'infinity'
+        else 70 * sqrt(greatest(q.chunks, 100000)) + 20 * k
+    end;
+    -- A first try on the whole collection takes two short cuts. Only the heaviest postings bring in
+    -- chunks, and the rest just add to them. And only the best are sorted, with some to spare.
+    is_quick boolean := not is_exact and scope.condition = 'true' and scope.chunk_ids is null;
     postings float8;
     ids bigint[];
 begin
@@ -49,34 +55,39 @@ begin
     loop
         execute format($sql$
             with lists as materialized (
-                select chunk_ids, weight, size,
-                       sum(size) over (order by weight desc rows unbounded preceding) - size as ahead
-                from (select chunk_ids, size, $2[array_position($1, term)] * impact as weight
-                      from %s where term = any($1)) as list
+                select chunk_ids, size, (64 * idf * impact)::integer as weight,
+                       sum(size) over (order by idf * idf * impact desc rows unbounded preceding)
+                           - size as ahead
+                from (select *, $2[array_position($1, term)] as idf from %s where term = any($1))
+                    as list
             ), sums as (
-                select id, sum(weight) as score
-                from (select unnest(chunk_ids) as id, weight from lists where ahead < $3) as posting
-                where $4 is null or id in (select unnest($4))
+                select id from (
+                    select unnest(chunk_ids) as id, weight, ahead from lists where ahead < $3
+                ) as posting
+                where ($4 is null or id in (select unnest($4)))
+                    and (not $6 or ahead < $3 / 7
+                         or id in (select unnest(chunk_ids) from lists where ahead < $3 / 7))
                 group by id
-                order by score desc, id
-                limit $6
+                order by sum(weight) desc, id
+                limit case when $6 then 2 * $5 end
             )
-            select (select sum(size) from lists), array(
+            select (select coalesce(sum(size), 0) from lists), array(
                 select id from sums
                 where (select true from %s as k where k.id = sums.id and %s)
                 limit $5)
         $sql$, c.postings, c.chunks, scope.condition) into postings, ids
-        using q.terms, q.weights, budget, scope.chunk_ids, wanted, null::integer;
-        exit when cardinality(ids) >= k or coalesce(postings, 0) <= budget;
+        using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick;
+        exit when cardinality(ids) >= k or postings <= case when is_quick then wanted else budget end;
         budget := budget * 8;
+        is_quick := false;
     end loop;
     return ids;
 end $$;
 
--- Chunks among which are the k nearest.
+-- Chunks among which are the k nearest. The graph is searched at least `breadth` wide.
 create or replace function ragsql._nearest(
     c ragsql._collections, embedding vector, scope ragsql._allowed_chunks, k integer,
-    is_exact boolean
+    breadth integer, is_exact boolean
 ) returns bigint []
 language plpgsql stable set search_path from current set enable_seqscan = off
 set work_mem = '64MB' as $$
@@ -92,7 +103,7 @@ begin
         return '{}';
     end if;
     if scope.chunk_ids is null and not is_exact and _vector_index(c.vectors) is not null then
-        perform set_config('hnsw.ef_search', least(greatest(wanted, 100), 1000)::text, true),
+        perform set_config('hnsw.ef_search', least(greatest(wanted, breadth), 1000)::text, true),
                 set_config('hnsw.iterative_scan', 'relaxed_order', true);
         execute format(
             'select array(select chunk_id from %s where %s order by %s limit $2)',

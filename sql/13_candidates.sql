@@ -50,9 +50,10 @@ begin
         embedding := embed(query, collection);
     end if;
     embedding := _query_vector(c, query, embedding);
+    -- With no keywords to find what the graph misses, it is searched far wider than in a hybrid.
     return query
         select * from _scored(c, null, embedding, _nearest(
-            c, embedding, _scope(c, query, metadata, filter), k, _is_exact(options)))
+            c, embedding, _scope(c, query, metadata, filter), k, 600, _is_exact(options)))
         order by dense_score desc, chunk_id
         limit k;
 end $$;
@@ -110,7 +111,7 @@ begin
             c.embedder using hint = 'Pass the query''s vector as embedding to search by meaning.';
     end if;
     target := coalesce(embedding, _centroid(c, q, matching));
-    nearest := _nearest(c, target, scope, per_side, _is_exact(options));
+    nearest := _nearest(c, target, scope, per_side, 64, _is_exact(options));
 
     -- Every candidate gets both scores, whichever side found it.
     return query
