@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 4035912748873c2f
+-- functions: 51fe214e1524de72
 
 -- Results -------------------------------------------------------------------------------------
 
@@ -39,15 +39,15 @@ comment on type ragsql.hit is 'A parent chunk that a search found, with its best
 -- What the steps of a search pass to each other.
 
 create type ragsql._weighted_terms as (
-    terms text [] collate "C",
-    weights float8 [],
+    terms text[] collate "C",
+    weights float8[],
     chunks float8,
     mean_length float8
 );
 
 create type ragsql._allowed_chunks as (
     condition text,
-    chunk_ids bigint []
+    chunk_ids bigint[]
 );
 
 create type ragsql._ranked_parent as (
@@ -90,16 +90,18 @@ create table ragsql._model_pieces (
     model_id integer,
     piece text collate "C",
     log_probability float8,  -- in a unigram vocabulary
-    embedding halfvec storage plain not null,
+    embedding halfvec not null,
     primary key (model_id, piece)
 );
+alter table ragsql._model_pieces alter embedding set storage plain;
 
 create table ragsql._model_matrices (
     model_id integer,
     name text collate "C",
-    vectors halfvec [] storage external not null,
+    vectors halfvec[] not null,
     primary key (model_id, name)
 );
+alter table ragsql._model_matrices alter vectors set storage external;
 
 -- Collections ---------------------------------------------------------------------------------
 
@@ -205,8 +207,9 @@ create table ragsql._postings (
     impact smallint not null,  -- BM25's term-frequency factor, in sixteenths
     size integer not null,
     term text collate "C" not null,
-    chunk_ids bigint [] storage external not null
+    chunk_ids bigint[] not null
 );
+alter table ragsql._postings alter chunk_ids set storage external;
 
 -- Documents that wait for a worker. Only workers lock these rows, so no writer waits for one.
 create table ragsql._jobs (

@@ -8,10 +8,10 @@ begin
     end if;
 end $$;
 
-create or replace function ragsql._check_options(options jsonb, known text []) returns void
+create or replace function ragsql._check_options(options jsonb, known text[]) returns void
 language plpgsql immutable set search_path from current as $$
 declare
-    hint constant text := 'Pass an object with these keys, or null: ' || array_to_string(known, ', ');
+    hint constant text := 'Pass null, or an object with keys of: ' || array_to_string(known, ', ');
 begin
     if options is not null then
         perform _require(jsonb_typeof(options) = 'object', 'options is not a JSON object', hint);

@@ -16,7 +16,8 @@ create or replace function ragsql._create_vectors(c ragsql._collections, generat
 returns void
 language plpgsql set search_path from current as $$
 declare
-    vectors constant text := case generation when c.generation then c.vectors else c.next_vectors end;
+    vectors constant text :=
+        case generation when c.generation then c.vectors else c.next_vectors end;
 begin
     execute format($sql$
         create table %1$s (

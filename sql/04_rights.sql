@@ -6,10 +6,10 @@ returns table (grantee text, privilege text)
 language sql stable
 begin atomic
     select
-        case acl.grantee when 0 then 'public' else acl.grantee::regrole::text end,
+        case acl.grantee when 0 then 'public' else acl.grantee::regrole::text end as grantee,
         acl.privilege_type
     from pg_class as r, aclexplode(r.relacl) as acl
-    where r.oid = relation and acl.grantee <> r.relowner;
+    where r.oid = _grants.relation and acl.grantee <> r.relowner;
 end;
 
 create or replace function ragsql._change_access(

@@ -75,7 +75,8 @@ begin
     if words ~ '[a-z0-9][A-Z]|[A-Z][A-Z][a-z][a-z]' then  -- camelCase gives its parts too.
         words := words || ' ' || coalesce((
             select string_agg(regexp_replace(regexp_replace(
-                word, '([a-z0-9])([A-Z])', '\1 \2', 'g'), '([A-Z])([A-Z][a-z][a-z])', '\1 \2', 'g'), ' ')
+                word, '([a-z0-9])([A-Z])', '\1 \2', 'g'),
+                '([A-Z])([A-Z][a-z][a-z])', '\1 \2', 'g'), ' ')
             from string_to_table(translate(words, E'\n\t', '  '), ' ') as word
             where word ~ '[a-z0-9][A-Z]|[A-Z][A-Z][a-z][a-z]'), '');
     end if;
@@ -91,13 +92,13 @@ begin
     return (select coalesce(sum(cardinality(positions)), 0) from unnest(lexemes));
 end $$;
 
-create or replace aggregate ragsql._concat(tsvector) (
+create or replace aggregate ragsql._concat (tsvector)(
     sfunc = tsvector_concat, stype = tsvector, initcond = ''
 );
 
 -- Where the words of a query stand in a text, for a client that wants to mark them.
 create or replace function ragsql._matching_words(query text, content text, collection text)
-returns text []
+returns text[]
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
     language constant regconfig := (_collection(collection)).language;

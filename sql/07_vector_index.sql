@@ -16,7 +16,8 @@ declare
     build constant text := format(
         'create index %s_hnsw on %s using hnsw (%s)', split_part(vectors, '.', 2), vectors,
         format(case
-            when _is_quantized(dimensions) then '(binary_quantize(embedding)::bit(%s)) bit_hamming_ops'
+            when _is_quantized(dimensions)
+                then '(binary_quantize(embedding)::bit(%s)) bit_hamming_ops'
             else '(embedding::halfvec(%s)) halfvec_ip_ops'
         end, dimensions));
     -- The graph is built many times faster when it fits in memory.
@@ -73,7 +74,8 @@ begin
     update _collections
     set embedder = next_embedder, dimensions = next_dimensions, generation = generation + 1,
         next_embedder = null, next_dimensions = null,
-        model_id = (select m.id from _models as m where wants_weights and m.embedder = next_embedder)
+        model_id = (
+            select m.id from _models as m where wants_weights and m.embedder = next_embedder)
     where id = c.id;
 end $$;
 

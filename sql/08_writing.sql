@@ -83,7 +83,8 @@ begin
             order by id
         ), new_chunks as (
             insert into %4$s (
-                id, document_id, parent_id, position, start_line, end_line, content, lexemes, length)
+                id, document_id, parent_id, position, start_line, end_line, content,
+                lexemes, length)
             select id, document_id, parent_id, position, start_line, end_line, content,
                    labels || words, _length(labels || words)
             from chunk
@@ -100,16 +101,16 @@ language sql immutable parallel safe
 begin atomic
     with words as (
         select
-            word[1] as word,
-            i,
-            (sum(length(word[1])) over (order by i) / 800)::integer + 1 as place
+            w.word[1] as word,
+            w.i,
+            (sum(length(w.word[1])) over (order by w.i) / 800)::integer + 1 as place
         from regexp_matches(content, '\s*\S{1,200}', 'g') with ordinality as w (word, i)
     ),
 
     cuts as (
         select
-            row_number() over (order by place) as place,
-            btrim(string_agg(word, '' order by i), E' \t\r\n') as cut
+            row_number() over (order by words.place) as place,
+            btrim(string_agg(words.word, '' order by words.i), E' \t\r\n') as cut
         from words
         group by words.place
     )
@@ -157,7 +158,8 @@ begin
 
     -- If the text is the same, its vectors stay, and the worker will find them.
     is_same_text := coalesce(stored.content = content, false);
-    select * into d from _put(c, uri, title, metadata, content, source, keep_chunks => is_same_text);
+    select * into d
+    from _put(c, uri, title, metadata, content, source, keep_chunks => is_same_text);
     if not is_same_text then
         perform from _add_parents(c, _provisional_parents(d.id, content));
     end if;

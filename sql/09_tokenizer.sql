@@ -2,7 +2,7 @@
 -- behave alike in every locale.
 
 -- Words as the model's normalizer and pre-tokenizer make them.
-create or replace function ragsql._model_words(model integer, content text) returns text []
+create or replace function ragsql._model_words(model integer, content text) returns text[]
 language plpgsql stable parallel safe set search_path from current as $$
 begin
     return string_to_array((
@@ -14,9 +14,10 @@ begin
 end $$;
 
 -- WordPiece: the longest known piece, again and again. A word with a gap is unknown as a whole.
-create or replace function ragsql._longest_pieces(m ragsql._models, word text) returns text []
+create or replace function ragsql._longest_pieces(m ragsql._models, word text) returns text[]
 language plpgsql stable parallel safe set search_path from current as $$
 declare
+    longest constant integer := m.config ->> 'longest_piece';
     pieces text[] := '{}';
     mark text := '';
     size integer;
@@ -26,7 +27,7 @@ begin
     end if;
     while word <> '' loop
         select n into size
-        from generate_series(least(length(word), (m.config ->> 'longest_piece')::integer), 1, -1) as n,
+        from generate_series(least(length(word), longest), 1, -1) as n,
              lateral (select from _model_pieces
                       where model_id = m.id and piece = mark || left(word, n) limit 1) as known
         limit 1;
@@ -41,7 +42,7 @@ begin
 end $$;
 
 -- Unigram: the likeliest way to cut the word, by Viterbi's algorithm.
-create or replace function ragsql._likeliest_pieces(m ragsql._models, word text) returns text []
+create or replace function ragsql._likeliest_pieces(m ragsql._models, word text) returns text[]
 language plpgsql stable parallel safe set search_path from current as $$
 declare
     unknown constant text := m.config ->> 'unknown';
@@ -76,7 +77,7 @@ begin
     return pieces;
 end $$;
 
-create or replace function ragsql._tokenize(m ragsql._models, content text) returns text []
+create or replace function ragsql._tokenize(m ragsql._models, content text) returns text[]
 language plpgsql stable parallel safe set search_path from current as $$
 declare
     room constant integer := (m.config ->> 'max_tokens')::integer - 1;

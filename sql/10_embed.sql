@@ -1,7 +1,7 @@
 -- A BERT encoder on pgvector's arithmetic. A text is an array with a vector for each token, and a
 -- matrix an array with a vector for each output, whose last element is that output's bias.
 
-create or replace function ragsql._matrix(model integer, matrix text) returns halfvec []
+create or replace function ragsql._matrix(model integer, matrix text) returns halfvec[]
 language plpgsql stable parallel safe set search_path from current as $$
 begin
     -- The slice reads the matrix from its TOAST table once, not at every use.
@@ -9,21 +9,22 @@ begin
 end $$;
 
 -- Each vector with a 1 at its end, to meet the bias.
-create or replace function ragsql._inputs(xs vector []) returns halfvec []
+create or replace function ragsql._inputs(xs vector[]) returns halfvec[]
 language plpgsql immutable parallel safe set search_path from current as $$
 begin
     return array(select unnest(xs)::halfvec || '[1]'::halfvec);
 end $$;
 
-create or replace function ragsql._linear(weights halfvec [], xs halfvec []) returns vector []
+create or replace function ragsql._linear(weights halfvec[], xs halfvec[]) returns vector[]
 language plpgsql immutable parallel safe set search_path from current as $$
 begin
-    return array(select array(select inner_product(unnest(weights), x))::vector from unnest(xs) as x);
+    return array(
+        select array(select inner_product(unnest(weights), x))::vector from unnest(xs) as x);
 end $$;
 
 -- A linear layer and GELU. The weights come divided by the root of 2, which saves a product here,
 -- and the next layer's make up for it. erf() would report an underflow far from zero.
-create or replace function ragsql._linear_gelu(weights halfvec [], xs halfvec []) returns vector []
+create or replace function ragsql._linear_gelu(weights halfvec[], xs halfvec[]) returns vector[]
 language plpgsql immutable parallel safe set search_path from current as $$
 begin
     return array(
@@ -34,8 +35,8 @@ begin
 end $$;
 
 -- LayerNorm of xs + ys. The scale comes multiplied by the root of the vectors' size.
-create or replace function ragsql._add_and_norm(norm halfvec [], xs vector [], ys vector [])
-returns vector []
+create or replace function ragsql._add_and_norm(norm halfvec[], xs vector[], ys vector[])
+returns vector[]
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
     scale constant vector := norm[1];
@@ -52,8 +53,8 @@ end $$;
 -- Self-attention. The queries come scaled. The values are worked out transposed, a vector over the
 -- tokens for each output, so that weighing them is one more inner product.
 create or replace function ragsql._attend(
-    queries vector [], keys vector [], value_weights halfvec [], xs halfvec [], heads integer
-) returns vector []
+    queries vector[], keys vector[], value_weights halfvec[], xs halfvec[], heads integer
+) returns vector[]
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
     size constant integer := cardinality(value_weights) / heads;
@@ -89,7 +90,8 @@ declare
 begin
     xs := _add_and_norm(
         _matrix(m.id, 'embeddings.norm'),
-        array(select (select embedding::vector from _model_pieces where model_id = m.id and piece = p)
+        array(select (select embedding::vector from _model_pieces
+                      where model_id = m.id and piece = p)
               from unnest(pieces) as p),
         (_matrix(m.id, 'positions'))[:cardinality(pieces)]::vector[]);
     for layer in 0..(m.config ->> 'layers')::integer - 1 loop
@@ -122,7 +124,8 @@ declare
 begin
     select * into m from _readable_models where id = c.model_id;
     if not found then
-        raise exception 'the embedder of collection "%" (%) is not in the database', c.name, c.embedder
+        raise exception 'the embedder of collection "%" (%) is not in the database',
+            c.name, c.embedder
             using errcode = 'object_not_in_prerequisite_state',
                   hint = format('Pass the query''s vector as embedding, or, for a BERT model, run: '
                                 'ragsql collections load-weights %s', c.name);

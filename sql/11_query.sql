@@ -41,7 +41,7 @@ begin
 end $$;
 
 -- The "quoted phrases" of a query, in the form in which they are compared.
-create or replace function ragsql._phrases(query text) returns text []
+create or replace function ragsql._phrases(query text) returns text[]
 language plpgsql immutable parallel safe set search_path from current as $$
 begin
     -- A quote straight after a digit, as in 27" or 15", opens nothing.
@@ -68,12 +68,13 @@ begin
     if metadata is not null then
         perform _require(jsonb_typeof(metadata) = 'object', 'metadata is not a JSON object',
                          'Pass an object such as ''{"team": "ops"}''.');
-        on_document := format('d.facets @> %L and d.metadata @> %L', metadata - '{uri,title}'::text[],
-                              metadata);
+        on_document := format('d.facets @> %L and d.metadata @> %L',
+                              metadata - '{uri,title}'::text[], metadata);
     end if;
     if filter is not null then
         perform _require(
-            jsonb_typeof(jsonb_path_query_first('{}', filter, silent => true)) in ('boolean', 'null'),
+            jsonb_typeof(jsonb_path_query_first('{}', filter, silent => true))
+                in ('boolean', 'null'),
             format('the filter %s is not a predicate', filter),
             'Write a condition, such as ''$.year >= 2024'' or ''exists($.team)''.');
         on_document := format('%s and d.facets @@ %L', on_document, filter);
@@ -88,24 +89,18 @@ begin
         return ('true'::text, ids);
     end if;
 
+    -- Each "offset 0" pins the join's order, which stale statistics could otherwise upset.
     few := greatest(2000, 8 * sqrt((_size(c)).chunks));
     execute format(
-        case on_parent
-            when 'true' then $sql$
-                select array(
-                    select k.id from %1$s as d, lateral (
-                        select k.id from %2$s as p join %3$s as k on k.parent_id = p.id
-                        where p.document_id = d.id offset 0) as k
-                    where %4$s limit $1)
-            $sql$
-            else $sql$
-                select array(
-                    select k.id from %2$s as p, lateral (
-                        select k.id from %1$s as d, %3$s as k
-                        where d.id = p.document_id and k.parent_id = p.id and %4$s offset 0) as k
-                    where %5$s limit $1)
-            $sql$
-        end, c.documents, c.parents, c.chunks, on_document, on_parent) into ids using few + 1;
+        'select array(select k.id from (%s offset 0) as p,
+            lateral (select id from %s where parent_id = p.id offset 0) as k limit $1)',
+        format(case on_parent
+            when 'true' then 'select p.id from %1$s as d,
+                lateral (select id from %2$s where document_id = d.id offset 0) as p where %3$s'
+            else 'select p.id from %2$s as p,
+                lateral (select from %1$s as d where d.id = p.document_id and %3$s offset 0) as d
+                where %4$s'
+        end, c.documents, c.parents, on_document, on_parent), c.chunks) into ids using few + 1;
     if cardinality(ids) <= few then
         return ('true'::text, ids);
     end if;

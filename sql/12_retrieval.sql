@@ -2,7 +2,7 @@
 
 -- BM25 of a text, and the weight of the terms that it holds. A table, so that it is inlined.
 create or replace function ragsql._bm25(
-    lexemes tsvector, length integer, mean_length float8, terms text [], idfs float8 []
+    lexemes tsvector, length integer, mean_length float8, terms text[], idfs float8[]
 ) returns table (score float8, matched float8)
 language sql immutable parallel safe
 begin atomic
@@ -10,23 +10,25 @@ begin atomic
         coalesce(sum(
             idfs[array_position(terms, t.lexeme)]
             * ragsql._saturation(cardinality(t.positions), length, mean_length)
-        ), 0),
-        coalesce(sum(idfs[array_position(terms, t.lexeme)]), 0)
+        ), 0) as score,
+        coalesce(sum(idfs[array_position(terms, t.lexeme)]), 0) as matched
     from unnest(ts_filter(setweight(lexemes, 'A', terms), '{a}')) as t;
 end;
 
 create or replace function ragsql._scored(
-    c ragsql._collections, q ragsql._weighted_terms, embedding vector, chunk_ids bigint []
+    c ragsql._collections, q ragsql._weighted_terms, embedding vector, chunk_ids bigint[]
 ) returns setof ragsql.candidate
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     return query execute format($sql$
         select k.document_id, k.parent_id, k.id, null::float8,
-               (select 1 - (v.embedding <=> $5) from %s as v where $5 is not null and v.chunk_id = k.id),
+               (select 1 - (v.embedding <=> $5) from %s as v
+                where $5 is not null and v.chunk_id = k.id),
                (select score from _bm25(k.lexemes, k.length, $2, $3, $4) where $3 is not null)
         from %s as k
         where k.id = any($1)
-    $sql$, c.vectors, c.chunks) using chunk_ids, q.mean_length, q.terms, q.weights, embedding::halfvec;
+    $sql$, c.vectors, c.chunks)
+    using chunk_ids, q.mean_length, q.terms, q.weights, embedding::halfvec;
 end $$;
 
 -- Chunks among which are the k best by BM25. It reads the heaviest postings first, whichever term
@@ -34,7 +36,7 @@ end $$;
 create or replace function ragsql._matching(
     c ragsql._collections, q ragsql._weighted_terms, scope ragsql._allowed_chunks, k integer,
     is_exact boolean
-) returns bigint []
+) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off
 set work_mem = '64MB' as $$
 declare
@@ -77,7 +79,8 @@ begin
                 limit $5)
         $sql$, c.postings, c.chunks, scope.condition) into postings, ids
         using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick;
-        exit when cardinality(ids) >= k or postings <= case when is_quick then wanted else budget end;
+        exit when cardinality(ids) >= k
+            or postings <= case when is_quick then wanted else budget end;
         budget := budget * 8;
         is_quick := false;
     end loop;
@@ -88,7 +91,7 @@ end $$;
 create or replace function ragsql._nearest(
     c ragsql._collections, embedding vector, scope ragsql._allowed_chunks, k integer,
     breadth integer, is_exact boolean
-) returns bigint []
+) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off
 set work_mem = '64MB' as $$
 declare
@@ -131,13 +134,14 @@ end $$;
 
 -- A stand-in for a query's vector: the mean of the vectors of its five best keyword matches.
 create or replace function ragsql._centroid(
-    c ragsql._collections, q ragsql._weighted_terms, chunk_ids bigint []
+    c ragsql._collections, q ragsql._weighted_terms, chunk_ids bigint[]
 ) returns vector
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
     centroid vector;
 begin
-    execute format('select l2_normalize(avg(embedding)) from %s where chunk_id = any($1)', c.vectors)
+    execute format('select l2_normalize(avg(embedding)) from %s where chunk_id = any($1)',
+                   c.vectors)
     into centroid using array(
         select chunk_id from _scored(c, q, null, chunk_ids)
         where keyword_score > 0 order by keyword_score desc, chunk_id limit 5);

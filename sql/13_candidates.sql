@@ -1,6 +1,6 @@
 -- The first stage of search: child chunks by meaning, by keywords, or by both.
 
-create or replace function ragsql._check_search(k integer, options jsonb, known text [])
+create or replace function ragsql._check_search(k integer, options jsonb, known text[])
 returns void
 language plpgsql immutable set search_path from current as $$
 begin
@@ -124,7 +124,8 @@ begin
         ), scaled as (
             select *,
                 _scaled(dense_score, min(dense_score) over (), max(dense_score) over ()) as dense,
-                _scaled(keyword_score, min(keyword_score) over (), max(keyword_score) over ()) as words
+                _scaled(keyword_score, min(keyword_score) over (), max(keyword_score) over ())
+                    as words
             from pool
         )
         select document_id, parent_id, chunk_id,

@@ -1,7 +1,7 @@
 -- From child chunks to the parents that a search returns.
 
 -- Each parent's best candidate, scored as the first stage scored it.
-create or replace function ragsql._best_per_parent(candidates ragsql.candidate [])
+create or replace function ragsql._best_per_parent(candidates ragsql.candidate[])
 returns setof ragsql._ranked_parent
 language sql immutable parallel safe
 begin atomic
@@ -18,7 +18,7 @@ begin atomic
 end;
 
 create or replace function ragsql._hits(
-    c ragsql._collections, ranked ragsql._ranked_parent [], k integer
+    c ragsql._collections, ranked ragsql._ranked_parent[], k integer
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin

@@ -16,7 +16,7 @@ end $$;
 
 -- All that the signals need to know of the candidates' parents.
 create or replace function ragsql._pooled_parents(
-    c ragsql._collections, candidates ragsql.candidate [], whole_pattern text
+    c ragsql._collections, candidates ragsql.candidate[], whole_pattern text
 ) returns setof ragsql._pooled_parent
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
@@ -31,14 +31,15 @@ end $$;
 
 -- The 20 terms that weigh most in the best parents: the subject, in the collection's own words.
 create or replace function ragsql._feedback_terms(
-    c ragsql._collections, q ragsql._weighted_terms, best bigint []
+    c ragsql._collections, q ragsql._weighted_terms, best bigint[]
 ) returns ragsql._weighted_terms
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     execute format($sql$
         select coalesce(array_agg(term), '{}'), array_agg(weight) from (
             select term,
-                   share * _idf((select sum(chunks) from %s as t where t.term = f.term), $2) as weight
+                   share * _idf((select sum(chunks) from %s as t where t.term = f.term), $2)
+                       as weight
             from (
                 select lexeme collate "C" as term,
                        sum(_saturation(cardinality(positions), length, $3) / array_position($1, id))
@@ -52,14 +53,16 @@ begin
 end $$;
 
 create or replace function ragsql._ranked(
-    c ragsql._collections, query text, candidates ragsql.candidate [], embedding vector,
+    c ragsql._collections, query text, candidates ragsql.candidate[], embedding vector,
     dense_weight float8
 ) returns setof ragsql._ranked_parent
 language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
     q _weighted_terms := _query_terms(c, query);
-    whole_pattern constant text := case when cardinality(q.terms) > 1 then _whole_pattern(query) end;
+    whole_pattern constant text :=
+        case when cardinality(q.terms) > 1 then _whole_pattern(query) end;
+    query_weight constant float8 := (select sum(weight) from unnest(q.weights) as weight);
 begin
     q.mean_length := q.mean_length * 2;  -- A parent is about two children long.
     return query
@@ -79,8 +82,9 @@ begin
         select *, child + parent + coverage + whole as subtotal from (
             select *,
                    0.6 * (best).score as child,
-                   0.4 * (dense_weight * coalesce(dense, words) + (1 - dense_weight) * words) as parent,
-                   0.2 * coalesce(matched / (select sum(w) from unnest(q.weights) as w), 0) as coverage,
+                   0.4 * (dense_weight * coalesce(dense, words) + (1 - dense_weight) * words)
+                       as parent,
+                   0.2 * coalesce(matched / query_weight, 0) as coverage,
                    3::float8 * is_whole::integer as whole
             from scaled
         ) as signals
@@ -103,7 +107,8 @@ begin
                       as feedback
             from (
                 select *,
-                       _scaled(in_words, min(in_words) over (), max(in_words) over ()) as words_alike,
+                       _scaled(in_words, min(in_words) over (), max(in_words) over ())
+                       as words_alike,
                        _scaled(in_meaning, min(in_meaning) over (), max(in_meaning) over ())
                        as meaning_alike
                 from likeness
@@ -117,8 +122,8 @@ begin
             range between 1 preceding and 1 following exclude current row), 0) as neighbours
         from fed
     )
-    select parent_id, (best).chunk_id, (best).hybrid_score, (best).dense_score, (best).keyword_score,
-           total + neighbours,
+    select parent_id, (best).chunk_id, (best).hybrid_score, (best).dense_score,
+           (best).keyword_score, total + neighbours,
            jsonb_build_object(
                'child', child, 'parent', parent, 'coverage', coverage, 'whole', whole,
                'feedback', feedback, 'neighbours', neighbours)
@@ -127,7 +132,7 @@ end $$;
 
 create or replace function ragsql.rerank(
     query text,
-    candidates ragsql.candidate [],
+    candidates ragsql.candidate[],
     collection text default 'default',
     k integer default 10,
     embedding vector default null,

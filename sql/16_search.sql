@@ -30,7 +30,8 @@ begin
     loop
         pool := case mode
             when 'hybrid' then array(select s from hybrid_search(
-                query, collection, children, metadata, filter, embedding, dense_weight, options) as s)
+                query, collection, children, metadata, filter, embedding, dense_weight, options
+            ) as s)
             when 'dense' then array(select s from dense_search(
                 query, collection, children, metadata, filter, embedding, options) as s)
             when 'keyword' then array(select s from keyword_search(
@@ -43,7 +44,8 @@ begin
 
     if mode = 'hybrid' then
         return query select * from rerank(
-            query, pool, collection, k, embedding, jsonb_build_object('dense_weight', dense_weight));
+            query, pool, collection, k, embedding,
+            jsonb_build_object('dense_weight', dense_weight));
     else
         return query select * from _hits(c, array(select b from _best_per_parent(pool) as b), k);
     end if;
@@ -67,7 +69,8 @@ declare
     passage text;
     passages text;
 begin
-    perform _require(max_characters > 0, 'max_characters is not positive', 'Pass a size such as 6000.');
+    perform _require(max_characters > 0, 'max_characters is not positive',
+                     'Pass a size such as 6000.');
     for h in
         select * from search(query, collection, k, metadata, filter, embedding, options => options)
     loop

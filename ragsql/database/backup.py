@@ -24,6 +24,7 @@ def backup(database: Database, file: Path) -> None:
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             (partial := Path(folder) / "backup").touch(0o600)
             dump = [programs.target, "--schema=ragsql", "--format=custom", f"--file={partial}"]
+            dump.append("--compress=1")  # Vectors barely shrink at the slower levels.
             _run(programs, "pg_dump", *dump, hint="Back up as the owner of the schema ragsql.")
             partial.replace(file)
     except OSError as error:
