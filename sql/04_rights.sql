@@ -9,7 +9,7 @@ begin atomic
         case acl.grantee when 0 then 'public' else acl.grantee::regrole::text end as grantee,
         acl.privilege_type
     from pg_class as r, aclexplode(r.relacl) as acl
-    where r.oid = _grants.relation and acl.grantee <> r.relowner;
+    where r.oid = relation and acl.grantee <> r.relowner;  -- noqa: RF02
 end;
 
 create or replace function ragsql._change_access(

@@ -104,7 +104,7 @@ begin atomic
             w.word[1] as word,
             w.i,
             (sum(length(w.word[1])) over (order by w.i) / 800)::integer + 1 as place
-        from regexp_matches(content, '\s*\S{1,200}', 'g') with ordinality as w (word, i)
+        from regexp_matches(content, '\s*\S{1,200}', 'g') with ordinality as w (word, i)  -- noqa: RF03
     ),
 
     cuts as (
