@@ -104,7 +104,9 @@ begin atomic
             w.word[1] as word,
             w.i,
             (sum(length(w.word[1])) over (order by w.i) / 800)::integer + 1 as place
-        from regexp_matches(content, '\s*\S{1,200}', 'g') with ordinality as w (word, i)  -- noqa: RF03
+        from
+            regexp_matches(content, '\s*\S{1,200}', 'g')  -- noqa: RF03
+            with ordinality as w (word, i)
     ),
 
     cuts as (
