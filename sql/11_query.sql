@@ -51,6 +51,18 @@ begin
         where _plain(quoted[1]) <> ' ');
 end $$;
 
+-- Here and in ragsql._nearest, a subquery hides a long array, which the planner would pore over.
+create or replace function ragsql._children(c ragsql._collections, parent_ids bigint[])
+returns bigint[]
+language plpgsql stable set enable_seqscan = off as $$
+declare
+    ids bigint[];
+begin
+    execute format('select array(select id from %s where parent_id = any((select $1)::bigint[]))',
+                   c.chunks) into ids using parent_ids;
+    return ids;
+end $$;
+
 -- Which chunks the filters and phrases allow. Few are listed by id, and are searched exactly.
 -- Many are given as a condition on `parent_id`, and are searched through the indexes.
 create or replace function ragsql._scope(
@@ -90,19 +102,17 @@ begin
     end if;
 
     -- Each "offset 0" pins the join's order, which stale statistics could otherwise upset.
-    few := greatest(2000, 8 * sqrt((_size(c)).chunks));
-    execute format(
-        'select array(select k.id from (%s offset 0) as p,
-            lateral (select id from %s where parent_id = p.id offset 0) as k limit $1)',
-        format(case on_parent
-            when 'true' then 'select p.id from %1$s as d,
-                lateral (select id from %2$s where document_id = d.id offset 0) as p where %3$s'
-            else 'select p.id from %2$s as p,
-                lateral (select from %1$s as d where d.id = p.document_id and %3$s offset 0) as d
-                where %4$s'
-        end, c.documents, c.parents, on_document, on_parent), c.chunks) into ids using few + 1;
+    few := greatest(2000, 16 * sqrt((_size(c)).chunks));
+    execute format(case on_parent
+        when 'true' then 'select array(select p.id from %1$s as d,
+            lateral (select id from %2$s where document_id = d.id offset 0) as p
+            where %3$s limit $1)'
+        else 'select array(select p.id from %2$s as p,
+            lateral (select from %1$s as d where d.id = p.document_id and %3$s offset 0) as d
+            where %4$s limit $1)'
+    end, c.documents, c.parents, on_document, on_parent) into ids using few + 1;
     if cardinality(ids) <= few then
-        return ('true'::text, ids);
+        return ('true'::text, _children(c, ids));
     end if;
     return (format(
         'exists (select from %s as p join %s as d on d.id = p.document_id

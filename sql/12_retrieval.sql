@@ -45,13 +45,14 @@ declare
         when is_exact then 'infinity'
         else 70 * sqrt(greatest(q.chunks, 100000)) + 20 * k
     end;
-    -- A first try on the whole collection takes two short cuts. Only the heaviest postings bring in
-    -- chunks, and the rest just add to them. And only the best are sorted, with some to spare.
-    is_quick boolean := not is_exact and scope.condition = 'true' and scope.chunk_ids is null;
+    -- A first try takes two short cuts. Only the heaviest postings bring in chunks, and the rest
+    -- just add to them. And with no condition to pass, only the best are sorted.
+    is_quick boolean := not is_exact and scope.chunk_ids is null;
+    depth constant integer := case scope.condition when 'true' then 2 * wanted end;
     postings float8;
     ids bigint[];
 begin
-    if cardinality(scope.chunk_ids) <= wanted then
+    if cardinality(scope.chunk_ids) <= budget / 40 then  -- It is cheaper to score them all.
         return scope.chunk_ids;
     end if;
     loop
@@ -71,14 +72,14 @@ begin
                          or id in (select unnest(chunk_ids) from lists where ahead < $3 / 7))
                 group by id
                 order by sum(weight) desc, id
-                limit case when $6 then 2 * $5 end
+                limit case when $6 then $7 end
             )
             select (select coalesce(sum(size), 0) from lists), array(
                 select id from sums
                 where (select true from %s as k where k.id = sums.id and %s)
                 limit $5)
         $sql$, c.postings, c.chunks, scope.condition) into postings, ids
-        using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick;
+        using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick, depth;
         exit when cardinality(ids) >= k
             or postings <= case when is_quick then wanted else budget end;
         budget := budget * 8;
@@ -125,10 +126,12 @@ begin
     execute format($sql$
         select array(
             select chunk_id from (
-                select chunk_id, parent_id from %s where $3 is null or chunk_id = any($3)
-                order by embedding <#> $1, chunk_id offset 0) as by_distance
+                select chunk_id, parent_id from %s
+                where $3 is null or chunk_id = any((select $3)::bigint[])
+                order by embedding <#> $1, chunk_id limit $4 offset 0) as by_distance
             where %s limit $2)
-    $sql$, c.vectors, scope.condition) into ids using target, k, scope.chunk_ids;
+    $sql$, c.vectors, scope.condition) into ids
+    using target, k, scope.chunk_ids, case scope.condition when 'true' then k end;
     return ids;
 end $$;
 
