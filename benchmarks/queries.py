@@ -74,12 +74,15 @@ def timer(rig: Rig, function: str, collection: str, filter: str | None = None) -
 
 
 def in_turns(timers: dict[str, Timer], queries: Sequence[Query]) -> dict[str, Json]:
-    """Each query goes to all, in a new order. A first round, on a quarter, warms the caches."""
+    """Each takes all the queries, but from another start, so that none warms the next one's rows.
+
+    The first fifth of the turns only warm the caches.
+    """
     times: dict[str, list[float]] = {name: [] for name in timers}
-    choice, warming = random.Random(0), len(queries) // 4
-    for query in [*queries[-warming:], *queries]:
-        for name in choice.sample(list(timers), len(timers)):
-            times[name].append(timers[name](query))
+    warming = len(queries) // 4
+    for turn in range(warming + len(queries)):
+        for start, (name, time) in enumerate(timers.items()):
+            times[name].append(time(queries[(turn + 23 * start) % len(queries)]))
     return {
         name: {"median": median(ms[warming:]), "p95": quantiles(ms[warming:], n=20)[-1]}
         for name, ms in times.items()
@@ -87,15 +90,21 @@ def in_turns(timers: dict[str, Timer], queries: Sequence[Query]) -> dict[str, Js
 
 
 def recall(rig: Rig, collection: str, queries: Sequence[Query]) -> dict[str, float]:
-    """The share of the exact top ten that each side finds. A tie with the tenth counts."""
+    """The share of the exact top ten that is found. On one side, a tie with the tenth counts."""
 
     def share(side: str, query: Query) -> float:
-        vector = f", embedding => '{query.vector}'" if side == "dense" else ""
-        call = f"select {side}_score from ragsql.{side}_search(%s, %s, 10, options => %s{vector})"
+        vector = "" if side == "keyword" else f", embedding => '{query.vector}'"
+        source = (
+            "parent_id from ragsql." if side == "search" else f"{side}_score from ragsql.{side}_"
+        )
+        call = f"select {source}search(%s, %s, 10, options => %s{vector})"
         found, exact = (
             rig.connection.execute(call, [query.text, collection, options]).fetchall()
             for options in (None, '{"exact": true}')
         )
+        if side == "search":
+            return len({*found} & {*exact}) / len(exact)
         return sum(score >= exact[-1][0] for (score,) in found) / len(exact) if exact else 1
 
-    return {side: fmean(share(side, query) for query in queries) for side in ("keyword", "dense")}
+    sides = ("keyword", "dense", "search")
+    return {side: fmean(share(side, query) for query in queries) for side in sides}

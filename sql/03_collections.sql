@@ -63,7 +63,7 @@ begin
             execute function _unindex_removed_chunks(%1$s);
 
         create table _terms_%1$s () inherits (_terms);
-        create index on _terms_%1$s (term);
+        create index on _terms_%1$s (term) include (chunks);
         create table _postings_%1$s () inherits (_postings);
         create index on _postings_%1$s (term);
         create table _totals_%1$s () inherits (_totals);

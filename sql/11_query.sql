@@ -26,8 +26,9 @@ begin
 end $$;
 
 -- The caller's vector, or else the model's. Null if neither is to be had.
-create or replace function ragsql._query_vector(c ragsql._collections, query text, embedding vector)
-returns vector
+create or replace function ragsql._query_vector(
+    c ragsql._collections, query text, embedding vector, is_required boolean default false
+) returns vector
 language plpgsql stable set search_path from current as $$
 begin
     if embedding is not null then
@@ -36,8 +37,14 @@ begin
             format('the embedding has %s dimensions, not %s', vector_dims(embedding), c.dimensions),
             format('Embed the query with %s, as the collection was.', c.embedder));
         return case when vector_norm(embedding) > 0 then l2_normalize(embedding) end;
+    elsif (query ~ '\S') is not true then
+        return null;
+    elsif c.model_id is not null or is_required then
+        return embed(query, c.name);
     end if;
-    return case when c.model_id is not null and query ~ '\S' then embed(query, c.name) end;
+    raise notice 'searching by keywords and their neighbours: % does not run in this database',
+        c.embedder using hint = 'Pass the query''s vector as embedding to search by meaning.';
+    return null;
 end $$;
 
 -- The "quoted phrases" of a query, in the form in which they are compared.

@@ -40,14 +40,16 @@ create or replace function ragsql._matching(
 language plpgsql stable set search_path from current set enable_seqscan = off
 set work_mem = '64MB' as $$
 declare
-    wanted constant integer := case when not is_exact then greatest(k, 50) + 50 end;
+    wanted constant integer := case when not is_exact then greatest(k, 50) + 25 end;
     budget float8 := case
         when is_exact then 'infinity'
-        else 70 * sqrt(greatest(q.chunks, 100000)) + 20 * k
+        else 62 * sqrt(greatest(q.chunks, 100000)) + 20 * k
     end;
     -- A first try takes two short cuts. Only the heaviest postings bring in chunks, and the rest
     -- just add to them. And with no condition to pass, only the best are sorted.
     is_quick boolean := not is_exact and scope.chunk_ids is null;
+    heaviest constant float8 :=
+        budget / 42 * least(7, case scope.condition when 'true' then cardinality(q.terms) end);
     depth constant integer := case scope.condition when 'true' then 2 * wanted end;
     postings float8;
     ids bigint[];
@@ -68,8 +70,8 @@ begin
                     select unnest(chunk_ids) as id, weight, ahead from lists where ahead < $3
                 ) as posting
                 where ($4 is null or id in (select unnest($4)))
-                    and (not $6 or ahead < $3 / 7
-                         or id in (select unnest(chunk_ids) from lists where ahead < $3 / 7))
+                    and (not $6 or ahead < $8
+                         or id in (select unnest(chunk_ids) from lists where ahead < $8))
                 group by id
                 order by sum(weight) desc, id
                 limit case when $6 then $7 end
@@ -79,7 +81,7 @@ begin
                 where (select true from %s as k where k.id = sums.id and %s)
                 limit $5)
         $sql$, c.postings, c.chunks, scope.condition) into postings, ids
-        using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick, depth;
+        using q.terms, q.weights, budget, scope.chunk_ids, wanted, is_quick, depth, heaviest;
         exit when cardinality(ids) >= k
             or postings <= case when is_quick then wanted else budget end;
         budget := budget * 8;

@@ -46,10 +46,7 @@ declare
     c constant _collections := _collection(collection);
 begin
     perform _check_search(k, options, '{exact}');
-    if embedding is null and query ~ '\S' then
-        embedding := embed(query, collection);
-    end if;
-    embedding := _query_vector(c, query, embedding);
+    embedding := _query_vector(c, query, embedding, is_required => true);
     -- With no keywords to find what the graph misses, it is searched far wider than in a hybrid.
     return query
         select * from _scored(c, null, embedding, _nearest(
@@ -82,37 +79,17 @@ begin
 end $$;
 comment on function ragsql.keyword_search is 'The k best child chunks by BM25. Any word may match.';
 
-create or replace function ragsql.hybrid_search(
-    query text,
-    collection text default 'default',
-    k integer default 10,
-    metadata jsonb default null,
-    filter jsonpath default null,
-    embedding vector default null,
-    dense_weight float8 default null,
-    options jsonb default null
+create or replace function ragsql._hybrid(
+    c ragsql._collections, q ragsql._weighted_terms, scope ragsql._allowed_chunks, embedding vector,
+    weight float8, k integer, is_exact boolean
 ) returns setof ragsql.candidate
-language plpgsql stable set search_path from current set jit = off as $$
+language plpgsql stable set search_path from current as $$
 declare
-    c constant _collections := _collection(collection);
-    q constant _weighted_terms := _query_terms(c, query);
-    scope constant _allowed_chunks := _scope(c, query, metadata, filter);
-    weight constant float8 := _chosen_weight(c, dense_weight);
     per_side constant integer := greatest(k, 50);
-    matching bigint[];
-    nearest bigint[];
-    target vector;
+    matching constant bigint[] := _matching(c, q, scope, per_side, is_exact);
+    target constant vector := coalesce(embedding, _centroid(c, q, matching));
+    nearest constant bigint[] := _nearest(c, target, scope, per_side, 64, is_exact);
 begin
-    perform _check_search(k, options, '{exact}');
-    matching := _matching(c, q, scope, per_side, _is_exact(options));
-    embedding := _query_vector(c, query, embedding);
-    if embedding is null and query ~ '\S' then
-        raise notice 'searching by keywords and their neighbours: % does not run in this database',
-            c.embedder using hint = 'Pass the query''s vector as embedding to search by meaning.';
-    end if;
-    target := coalesce(embedding, _centroid(c, q, matching));
-    nearest := _nearest(c, target, scope, per_side, 64, _is_exact(options));
-
     -- Every candidate gets both scores, whichever side found it.
     return query
         with pool as (
@@ -135,6 +112,26 @@ begin
         from scaled
         order by hybrid_score desc, chunk_id
         limit k;
+end $$;
+
+create or replace function ragsql.hybrid_search(
+    query text,
+    collection text default 'default',
+    k integer default 10,
+    metadata jsonb default null,
+    filter jsonpath default null,
+    embedding vector default null,
+    dense_weight float8 default null,
+    options jsonb default null
+) returns setof ragsql.candidate
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    c constant _collections := _collection(collection);
+begin
+    perform _check_search(k, options, '{exact}');
+    return query select * from _hybrid(
+        c, _query_terms(c, query), _scope(c, query, metadata, filter),
+        _query_vector(c, query, embedding), _chosen_weight(c, dense_weight), k, _is_exact(options));
 end $$;
 comment on function ragsql.hybrid_search is
 'The k best child chunks by a weighted mean of cosine and BM25, each scaled over the pool.';

@@ -24,17 +24,15 @@ language plpgsql stable set search_path from current set enable_seqscan = off as
 begin
     return query execute format($sql$
         select r.rank::integer, r.score, r.hybrid_score, r.dense_score, r.keyword_score, r.signals,
-               f.uri collate "default", f.title, f.heading, f.page, f.start_line, f.end_line,
-               f.snippet, f.content, f.metadata, $3, f.document_id, r.parent_id, r.chunk_id
+               d.uri collate "default", d.title, p.heading, p.page, p.start_line, p.end_line,
+               (select content from %s where id = r.chunk_id), p.content, d.metadata, $3,
+               p.document_id, r.parent_id, r.chunk_id
         from (
             select *, row_number() over (order by score desc, chunk_id) as rank
             from unnest($1) order by rank limit $2
-        ) as r, lateral (
-            select d.uri, d.title, d.metadata, p.*,
-                   (select content from %s where id = r.chunk_id) as snippet
-            from %s as p join %s as d on d.id = p.document_id
-            where p.id = r.parent_id offset 0
-        ) as f
+        ) as r,
+        lateral (select * from %s where id = r.parent_id offset 0) as p,
+        lateral (select uri, title, metadata from %s where id = p.document_id offset 0) as d
         order by r.rank
     $sql$, c.chunks, c.parents, c.documents) using ranked, k, c.name;
 end $$;

@@ -53,13 +53,12 @@ begin
 end $$;
 
 create or replace function ragsql._ranked(
-    c ragsql._collections, query text, candidates ragsql.candidate[], embedding vector,
-    dense_weight float8
+    c ragsql._collections, query text, q ragsql._weighted_terms, candidates ragsql.candidate[],
+    embedding vector, dense_weight float8
 ) returns setof ragsql._ranked_parent
 language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
-    q _weighted_terms := _query_terms(c, query);
     whole_pattern constant text :=
         case when cardinality(q.terms) > 1 then _whole_pattern(query) end;
     query_weight constant float8 := (select sum(weight) from unnest(q.weights) as weight);
@@ -145,7 +144,7 @@ begin
     perform _check_search(k, options, '{dense_weight}');
     return query select * from _hits(c, k => k, ranked => array(
         select r from _ranked(
-            c, query, candidates, _query_vector(c, query, embedding),
+            c, query, _query_terms(c, query), candidates, _query_vector(c, query, embedding),
             _chosen_weight(c, (options ->> 'dense_weight')::float8)) as r));
 end $$;
 comment on function ragsql.rerank is

@@ -15,23 +15,31 @@ language plpgsql stable set search_path from current set jit = off as $$
 declare
     c constant _collections := _collection(collection);
     children integer := greatest(50, 3 * least(k, 1000));
+    q _weighted_terms;
+    scope _allowed_chunks;
     pool candidate[];
 begin
     perform
         _require(k between 0 and 1000, format('k is %s', coalesce(k::text, 'null')),
                  'Pass a number from 0 to 1000.'),
         _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
-                 'Pass ''hybrid'', ''dense'' or ''keyword''.');
+                 'Pass ''hybrid'', ''dense'' or ''keyword''.'),
+        _check_options(options, '{exact}');
+    dense_weight := _chosen_weight(c, dense_weight);
     if mode <> 'keyword' then
-        embedding := _query_vector(c, query, embedding);
+        embedding := _query_vector(c, query, embedding, is_required => mode = 'dense');
+    end if;
+    -- This is rerank over hybrid_search, less the preparing that each would do again.
+    if mode = 'hybrid' then
+        q := _query_terms(c, query);
+        scope := _scope(c, query, metadata, filter);
     end if;
 
     -- Children share parents, so the pool grows until it has k of them or there are no more.
     loop
         pool := case mode
-            when 'hybrid' then array(select s from hybrid_search(
-                query, collection, children, metadata, filter, embedding, dense_weight, options
-            ) as s)
+            when 'hybrid' then array(select s from _hybrid(
+                c, q, scope, embedding, dense_weight, children, _is_exact(options)) as s)
             when 'dense' then array(select s from dense_search(
                 query, collection, children, metadata, filter, embedding, options) as s)
             when 'keyword' then array(select s from keyword_search(
@@ -42,13 +50,11 @@ begin
         children := children * 2;
     end loop;
 
-    if mode = 'hybrid' then
-        return query select * from rerank(
-            query, pool, collection, k, embedding,
-            jsonb_build_object('dense_weight', dense_weight));
-    else
-        return query select * from _hits(c, array(select b from _best_per_parent(pool) as b), k);
-    end if;
+    return query select * from _hits(c, k => k, ranked => case mode
+        when 'hybrid' then array(
+            select r from _ranked(c, query, q, pool, embedding, dense_weight) as r)
+        else array(select r from _best_per_parent(pool) as r)
+    end);
 end $$;
 comment on function ragsql.search is
 'The k passages that answer a query best: hybrid_search, then rerank.';

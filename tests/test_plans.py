@@ -37,6 +37,7 @@ select k.id, k.parent_id, '', l2_normalize(array(
 from ragsql._chunks_2 as k join ragsql._documents_2 as d on d.id = k.document_id
 where uri::integer < {CHUNKS // 30};
 select ragsql._index_vectors('ragsql._vectors_2_1', 8);
+analyze ragsql._documents_2;
 """
 
 pytestmark = pytest.mark.xdist_group("plans")
