@@ -52,6 +52,7 @@ end $$;
 
 -- Self-attention. The queries come scaled. The values are worked out transposed, a vector over the
 -- tokens for each output, so that weighing them is one more inner product.
+-- exp() would report an underflow, hence the floor.
 create or replace function ragsql._attend(
     queries vector[], keys vector[], value_weights halfvec[], xs halfvec[], heads integer
 ) returns vector[]
@@ -71,7 +72,7 @@ begin
             from (
                 select head_values, array(
                     select e / sum(e) over ()
-                    from (select exp(greatest(-300, least(300, score))) as e
+                    from (select exp(greatest(score - max(score) over (), -60)) as e
                           from (select inner_product(unnest(head_keys), q) as score) as scores
                     ) as exponentials)::vector as shares
                 from (select *, subvector(query, start, size) as q from head offset 0) as h

@@ -97,16 +97,16 @@ def running(server):
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
+    version = int(os.environ.get("RAGSQL_TEST_POSTGRES", 18))
     if url := os.environ.get("RAGSQL_TEST_URL"):
         yield (given := Postgres(url))
         given.clean()
     elif docker_answers():
         from testcontainers.postgres import PostgresContainer
 
-        with PostgresContainer("pgvector/pgvector:pg18", driver=None) as container:
+        with PostgresContainer(f"pgvector/pgvector:pg{version}", driver=None) as container:
             yield Postgres(container.get_connection_url())
     else:
-        version = int(os.environ.get("RAGSQL_TEST_POSTGRES", 18))
         with running(Server(tmp_path_factory.mktemp("pg"), version)) as embedded:
             embedded.run("alter system set fsync = off")
             embedded.run("select pg_reload_conf()")

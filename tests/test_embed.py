@@ -92,6 +92,8 @@ def tiny_bert(folder, tokenizer, pooling):
     for name, shape in shapes.items():
         weights[f"{name}.weight"] = random.normal(0, 0.4, shape).astype(np.float32)
         weights[f"{name}.bias"] = random.normal(0, 0.1, shape[0]).astype(np.float32)
+    # Attention scores in the hundreds, as e5's are.
+    weights["encoder.layer.0.attention.self.key.bias"] += 1000
     (folder / "1_Pooling").mkdir(parents=True)
     save_file(weights, folder / "model.safetensors")
     tokenizer.save(str(folder / "tokenizer.json"))

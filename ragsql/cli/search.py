@@ -63,7 +63,8 @@ def search(
 
 def _print_hit(hit: "Hit", words: list[str], explain: bool) -> None:
     place = click.style(f"{hit.rank}. {printable(short_place(hit.place))}", fg="cyan", bold=True)
-    click.echo(f"{place}  {printable(hit.heading or hit.title or '')}".rstrip())
+    about = dict.fromkeys(filter(None, (hit.title, *(hit.heading or "").split(" > "))))
+    click.echo(f"{place}  {printable(' > '.join(about))}".rstrip())
     click.echo(_snippet(hit.snippet, words))
     scores = {
         "final": hit.score,
