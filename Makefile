@@ -6,9 +6,9 @@ BIN := .venv/bin
 demo: .venv/.ragsql
 	$(BIN)/ragsql ingest ./docs --collection demo
 	$(BIN)/ragsql db shell --no-psqlrc --echo-queries --pset=pager=off --file examples/demo.sql
-	model=$$($(BIN)/python examples/demo_model.py) && $(BIN)/ragsql ask --collection demo \
-		--model "$$model" --yes "What is the limit on the size of a file?"
-	@echo "Next: . $(BIN)/activate && ragsql ingest YOUR_FOLDER && ragsql chat"
+	@model=$$($(BIN)/python examples/demo_model.py) && $(BIN)/ragsql ask --collection demo \
+		--model "$$model" --yes "What is the limit on the size of a file?" && \
+		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat --model $$model"
 
 test: .venv/.dev
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)

@@ -1,5 +1,6 @@
 """Print the model for `make demo`: llama3.2 if Ollama has it, else a small one to import."""
 
+import logging
 import sys
 
 from ragsql.errors import Error
@@ -8,10 +9,12 @@ from ragsql.models import ollama_server
 PREFERRED = "llama3.2"
 SMALL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
+logging.basicConfig(format="%(message)s")
+logging.getLogger("ragsql").setLevel(logging.INFO)
 try:
     model = PREFERRED if ollama_server.has_model(ollama_server.client(), PREFERRED) else SMALL
 except Error as error:
     sys.exit(str(error))
-advice = "" if model == PREFERRED else f", as Ollama has no {PREFERRED}, which answers far better"
-print(f"Answering with {model}{advice}.", file=sys.stderr)
+advice = "" if model == PREFERRED else f" It is tiny: {PREFERRED} answers far better."
+print(f"Answering with {model}.{advice}", file=sys.stderr)
 print(model)

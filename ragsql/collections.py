@@ -22,6 +22,7 @@ _HIT = ", ".join(field.name for field in fields(Hit))
 
 class Collection:
     def __init__(self, database: Database, name: str, embed_in_sql: bool = False) -> None:
+        _require(str, collection=name)
         self.database, self.name = database, storable(name)
         self._embed_in_sql = embed_in_sql
 
@@ -93,13 +94,15 @@ class Collection:
         dense_weight: float | None = None,
         embedding: Sequence[float] | None = None,
     ) -> list[Hit]:
+        _require(str, query=query, where=where, filter=filter)
+        _require(dict, metadata=metadata)
         if where is not None:
             if filter is not None:
                 raise UsageError("both where and filter are given", "Use one of them.")
             from ragsql.where import to_jsonpath
 
             filter = to_jsonpath(storable(where))
-        query, layout = storable(query), self.layout()
+        query, layout = storable(query or ""), self.layout()
         if embedding is None and mode != "keyword" and query.strip():
             embedding = self._embed(query, layout)
         rows = self.database.rows(
@@ -166,3 +169,9 @@ class Collection:
                 ],
             )
         )
+
+
+def _require(kind: type, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, kind | None):
+            raise UsageError(f"{name} can't be {value!r:.60}", f"Pass a {kind.__name__}.")

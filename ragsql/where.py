@@ -78,6 +78,8 @@ def _value(node: exp.Expr) -> str:
         return str(Decimal(node.sql()))
     if isinstance(node, exp.Boolean):
         return json.dumps(node.this)
+    if re.fullmatch(r"\d{4} - \d+ - \d+", node.sql()):
+        raise UsageError("a date is text", f"Put it in quotes: '{node.sql().replace(' ', '')}'")
     if isinstance(node, exp.Null):
         raise UsageError("nothing equals NULL", "Write IS NULL or IS NOT NULL.")
     if isinstance(node, exp.Column):

@@ -31,7 +31,9 @@ begin
         raise exception 'collection "%" does not exist, or role "%" may not read it',
             collection, current_user
             using errcode = 'undefined_object',
-                  hint = format('Create it with: ragsql ingest PATH --collection %s', collection);
+                  hint = concat('Create it with: ragsql ingest PATH --collection ', collection, (
+                      select ', or use one of: ' || string_agg(name, ', ')
+                      from (select name from _readable_collections order by 1 limit 10) as known));
     end if;
     return c;
 end $$;

@@ -253,3 +253,10 @@ def test_bad_input_is_refused_with_the_fix(rag):
         rag.agent(model=Scripted()).ask(" \x00")
     with pytest.raises(UsageError, match="--context"):
         rag.agent(model=Scripted()).ask("Why? " * 9000)
+
+
+def test_a_citation_copied_from_the_prompts_examples_gives_way_to_the_real_source(rag):
+    agent = rag.agent(model=Scripted(search("refunds"), "Refunds take 30 days [91]."))
+    answer = agent.ask("How long do refunds take?")
+    assert (answer.text, answer.warnings) == ("Refunds take 30 days.", ())
+    assert [(s.uri, s.cited) for s in answer.sources] == [("shop/refunds.md", False)]

@@ -51,7 +51,7 @@ def test_search_shows_place_marks_and_scores(docs, cli, folder, monkeypatch):
         "\n"
     )
     assert place == "1. refunds.md:1-3  Refunds"
-    assert snippet == "   # **Refunds** A **refund** takes 30 **days**. [red]Really[/red][2J"
+    assert snippet == "   A **refund** takes 30 **days**. [red]Really[/red][2J"
     assert scores.split()[::2] == ["final", "hybrid", "dense", "keyword"]
     assert "coverage 0.200" in signals
 
@@ -85,6 +85,9 @@ def test_grant_and_revoke(docs, cli, postgres, url):
     ("arguments", "status", "fix"),
     [
         (["ingest", "/no/such/path"], 1, "Check the path"),
+        (["ingest", "https://example.com/a.html"], 2, "Download it"),
+        (["search", "x", "-c", "emtpy"], 1, "or use one of: empty"),
+        (["search", "x", "-c", "empty", "--where", "a > 2024-06-01"], 2, "'2024-06-01'"),
         (["search", "x"], 1, "ragsql ingest PATH --collection default"),
         (["search", "x", "-c", "empty"], 1, "is empty. Fill it with: ragsql ingest"),
         (["search", "x", "-c", "empty", "--where", "a ~ 'b'"], 2, "Compare fields"),

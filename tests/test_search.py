@@ -154,3 +154,18 @@ def test_a_bad_argument_is_named_with_its_fix(rag, sql, arguments, message):
 def test_a_missing_collection_names_the_command_that_makes_it(rag):
     with pytest.raises(ragsql.Error, match="ragsql ingest PATH --collection notes"):
         rag.search("soup", "notes")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ({"metadata": '{"team": "ops"}'}, "Pass a dict"),
+        ({"where": {"team": "ops"}}, "Pass a str"),
+        ({"collection": 3}, "Pass a str"),
+        ({"filter": "team == 'ops'"}, "or use where"),
+    ],
+)
+def test_a_python_argument_of_the_wrong_kind_is_named(rag, arguments, fix):
+    rag.collections.create("default")
+    with pytest.raises(ragsql.UsageError, match=fix):
+        rag.search("x", **arguments)

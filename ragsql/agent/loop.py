@@ -87,7 +87,7 @@ class Loop:
             pieces = self._model.stream(without_tools(prompt), [])
         text, calls = "", []
         try:
-            for piece in with_calls(pieces, self._tools):
+            for piece in prompts.without_example_citations(with_calls(pieces, self._tools)):
                 if isinstance(piece, ToolCall):
                     calls.append(piece)
                 elif isinstance(piece, Notice):

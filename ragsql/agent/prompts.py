@@ -1,7 +1,13 @@
 """What the model is told. A small model follows an example far better than a rule."""
 
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 from ragsql.agent.passages import fenced
 from ragsql.models.chat import Message, ToolCall
+
+T = TypeVar("T")
 
 USE_CALCULATE = Message("user", "Call calculate with the figures from the passage.")
 
@@ -40,6 +46,20 @@ def examples(with_tools: bool) -> list[Message]:
         Message("assistant", "Films are lent for 5 days [91]."),
     ]
     return [*no_answer, *(arithmetic if with_tools else ()), *fact]
+
+
+def without_example_citations(pieces: Iterable[str | T]) -> Iterator[str | T]:
+    """A tiny model copies the examples' numbers. Its wording then shows the real source."""
+    held = ""
+    for piece in pieces:
+        if isinstance(piece, str):
+            text = re.sub(r" \[9[123]\]", "", held + piece)
+            unsure = re.search(r" (?:\[(?:9[123]?)?)?\Z", text)
+            held = unsure[0] if unsure else ""
+            yield text.removesuffix(held)
+        else:
+            yield piece
+    yield held
 
 
 def _call(tool: str, argument: str, value: str, result: str) -> tuple[Message, Message]:

@@ -24,7 +24,7 @@ def migrate(as_json: bool) -> None:
 @options.as_json
 @options.database
 def doctor(as_json: bool) -> None:
-    """Check the server, schema, indexes, waiting documents and models, and name each fix."""
+    """Check the installation, and name each fix."""
     from ragsql.doctor import examine
 
     findings = list(examine(options.bare_database))

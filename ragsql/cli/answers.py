@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 import click
 from markdown_it import MarkdownIt
 from rich.console import Console
+from rich.constrain import Constrain
 from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
@@ -93,7 +94,8 @@ def _rendered() -> Iterator[Write]:
             block = rest
             live.update("", refresh=True)
             console.print(_markdown(done), "")
-        live.update(_markdown(block))
+        # Short of the edge, or the ^C that a terminal echoes would wrap and leave a line behind.
+        live.update(Constrain(_markdown(block), console.width - 3))
 
     try:
         with live:

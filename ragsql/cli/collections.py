@@ -12,7 +12,7 @@ _name = click.argument("name", required=False)
 @click.group()
 @options.database
 def collections() -> None:
-    """Create, list and delete collections, and change their embedder."""
+    """Create, list, re-embed and delete collections."""
 
 
 @collections.command("list")

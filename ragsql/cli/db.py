@@ -79,7 +79,9 @@ def shell(arguments: tuple[str, ...]) -> None:
 
     programs = Programs(options.client()._database)
     psql = programs.path("psql")
-    os.execve(psql, [psql, programs.target, *arguments], programs.environment)
+    os.execve(
+        psql, [psql, programs.target, "--pset=expanded=auto", *arguments], programs.environment
+    )
 
 
 @db.command()

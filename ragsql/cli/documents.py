@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import print_fields, print_json, print_table, say
+from ragsql.cli.output import print_fields, print_json, print_table, say, short_place
 from ragsql.text import printable
 
 
@@ -25,6 +25,7 @@ def list_documents(collection: str, as_json: bool) -> None:
     if as_json:
         return print_json(rows)
     columns = ["uri", "title", "status", "updated_at"]
+    rows = [row | {"uri": short_place(row["uri"])} for row in rows]
     return print_table(columns, ([row[column] for column in columns] for row in rows))
 
 

@@ -85,7 +85,16 @@ def ingest(
         return _finish(report, as_json)
     _show(report, as_json, one_line=True)
     say("Watching for changes. Ctrl-C stops.")
-    return _follow((r for r in reports if r.added or r.updated or r.deleted or r.failed), as_json)
+    return _follow(_news(report, reports), as_json)
+
+
+def _news(first: "IngestReport", reports: Iterator["IngestReport"]) -> Iterator["IngestReport"]:
+    """Each report that has something new, less the failures that the one before had too."""
+    known = first.failed
+    for report in reports:
+        known, report.failed = report.failed, [p for p in report.failed if p not in known]
+        if report.added or report.updated or report.deleted or report.failed:
+            yield report
 
 
 @click.command()

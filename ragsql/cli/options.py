@@ -45,7 +45,7 @@ language = click.option(
     metavar="NAME",
     help="For a new collection: a text search configuration, such as german or simple.",
 )
-yes = click.option("-y", "--yes", is_flag=True, help="Don't ask first.")
+yes = click.option("-y", "--yes", is_flag=True, help="Don't ask first, even on a terminal.")
 
 
 def database_url() -> str | None:

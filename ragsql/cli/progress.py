@@ -29,7 +29,9 @@ def progress(title: str, in_bytes: bool = False) -> Iterator["Progress"]:
         else (bars.MofNCompleteColumn(),)
     )
     columns = bars.BarColumn(), *amount, bars.TimeRemainingColumn()
-    bar = bars.Progress(title, *columns, "left", console=Console(stderr=True), transient=True)
+    bar = bars.Progress(
+        bars.SpinnerColumn(), title, *columns, "left", console=Console(stderr=True), transient=True
+    )
     task = bar.add_task(title)
 
     def update(done: float, total: float) -> None:

@@ -52,7 +52,8 @@ def search(
     hits = client.search(text, collection, k, where=where, mode=mode, dense_weight=dense_weight)
     if not hits:
         client._collection(collection).require_documents()
-        say("Nothing matches.")
+        fields = " `ragsql documents list --json` shows what --where compares with."
+        say(f"Nothing matches.{fields if where else ''}")
     if as_json:
         return print_json([hit.to_dict() for hit in hits])
     words = client._collection(collection).matching_words(text, " ".join(h.snippet for h in hits))
@@ -65,7 +66,7 @@ def _print_hit(hit: "Hit", words: list[str], explain: bool) -> None:
     place = click.style(f"{hit.rank}. {printable(short_place(hit.place))}", fg="cyan", bold=True)
     about = dict.fromkeys(filter(None, (hit.title, *(hit.heading or "").split(" > "))))
     click.echo(f"{place}  {printable(' > '.join(about))}".rstrip())
-    click.echo(_snippet(hit.snippet, words))
+    click.echo(_snippet(hit.snippet, bool(hit.heading), words))
     scores = {
         "final": hit.score,
         "hybrid": hit.hybrid_score,
@@ -83,8 +84,9 @@ def _number(score: float | None) -> str:
     return "-" if score is None else f"{score:.3f}"
 
 
-def _snippet(text: str, words: list[str]) -> str:
+def _snippet(text: str, has_heading: bool, words: list[str]) -> str:
     """Matches are coloured on a terminal, and between asterisks elsewhere."""
+    text = re.sub(r"\A(?:#+ .*\n\s*)+(?=\S)", "", text) if has_heading else text  # Shown above.
     text = " ".join(printable(text).split())
     if words:
         choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))

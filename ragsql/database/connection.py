@@ -1,6 +1,7 @@
 """One way to run SQL, on a pool of our own or on a connection that the caller lends."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -179,6 +180,7 @@ class _Unprepared(psycopg.Cursor[DictRow]):
 
 def _checked(url: str) -> str:
     """Neither a bad URL nor libpq's view of it is repeated, since it may hold a password."""
+    url = re.sub(r"^postgresql\+\w+://", "postgresql://", url)  # As SQLAlchemy writes it.
     try:
         parts = conninfo_to_dict(url)
         host, port, name = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
@@ -210,5 +212,7 @@ def _explanation(error: psycopg.Error) -> Error:
             "Check that it runs and that --database (or RAGSQL_DATABASE_URL) is right, "
             "then try again.",
         )
+    if isinstance(error, psycopg.errors.SyntaxError) and "jsonpath" in message:
+        return UsageError(message, """Write a filter like '$.team == "ops"', or use where.""")
     kind = UsageError if isinstance(error, psycopg.errors.InvalidParameterValue) else Error
     return kind(message, hint)

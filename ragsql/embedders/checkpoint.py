@@ -102,6 +102,7 @@ def _download(name: str) -> Path:
     import httpx
     import huggingface_hub as hub
     from huggingface_hub import errors
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         cached = hub.try_to_load_from_cache(name, "config.json")
@@ -110,7 +111,8 @@ def _download(name: str) -> Path:
 
         log.info("Fetching %s from huggingface.co", name)
         # The large file comes last, so that whoever has it has the rest.
-        folder = Path(hub.snapshot_download(name, allow_patterns="*.json"))
+        with disable_progress_bars():
+            folder = Path(hub.snapshot_download(name, allow_patterns="*.json"))
         listed = hub.list_repo_files(name)
         if _is_bert(_json(folder, "config.json")) and _WEIGHTS in listed:
             hub.hf_hub_download(name, _WEIGHTS)

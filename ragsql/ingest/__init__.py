@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from ragsql import readers
 from ragsql.collections import Collection
+from ragsql.errors import UsageError
 from ragsql.ingest import drafts
 from ragsql.ingest.store import Store, tally
 from ragsql.ingest.sync import FileSet, Sync, absolute
@@ -64,6 +65,8 @@ def text(
 def _source(paths: Paths, options: IngestOptions) -> FileSet:
     if unknown := options.keys() - IngestOptions.__optional_keys__:
         raise TypeError(f"unknown option {unknown.pop()!r}")
+    if web := [path for path in _listed(paths) if path.startswith(("http://", "https://"))]:
+        raise UsageError(f"{web[0]} is not a file", "Download it, and ingest the file.")
     return FileSet(
         roots=[absolute(path) for path in _listed(paths)],
         include=_listed(options.get("include", ())),

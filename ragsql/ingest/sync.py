@@ -101,7 +101,7 @@ class Sync:
 
     def _files(self, entries: list[tuple[str, Entry]]) -> dict[str, Path]:
         files: dict[str, Path] = {}
-        for uri, entry in entries:
+        for uri, entry in dict.fromkeys(entries):  # Paths may overlap.
             if isinstance(entry, Skip):
                 self._report.skipped.append(Problem(uri, entry.reason))
             elif not isinstance(entry, Path):

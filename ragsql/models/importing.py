@@ -110,7 +110,7 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _fetch(repository: str, download: Consent) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     with suppress(OSError, ValueError):  # What is here already needs no network.
@@ -122,7 +122,11 @@ def _fetch(repository: str, download: Consent) -> Path:
             plan = snapshot_download(repository, allow_patterns=_FILES, dry_run=True)
         size = sum(file.file_size or 0 for file in plan if file.will_download)
         if size < _LARGE or agreed(download, f"Download {repository} ({size / 1e9:.1f} GB)?"):
-            return Path(snapshot_download(repository, allow_patterns=_FILES))
+            for file in plan:  # A bar for each file of weights, and none for the small ones.
+                if file.filename.endswith(".safetensors"):
+                    hf_hub_download(repository, file.filename)
+            with disable_progress_bars():
+                return Path(snapshot_download(repository, allow_patterns=_FILES))
     except Exception as error:  # The hub's errors and its HTTP client's share no base class.
         reason = str(error).strip().partition("\n")[0]
         raise NoModelError(

@@ -120,7 +120,7 @@ def _start() -> subprocess.Popen[bytes]:
             start_new_session=True,
         )
     (settings.home() / "ollama.pid").write_text(f"{server.pid}\n")
-    log.info("Started Ollama as process %d", server.pid)
+    log.info("Started Ollama, which keeps running as process %d", server.pid)
     return server
 
 
