@@ -10,13 +10,13 @@ from ragsql.models.chat import Message
 PASSAGES = ("Refunds take 30 days.", "A laptop costs $1,200.50; see argv[7].", "退款需要三十天。")
 
 
-def checked(answer):
+def checked(answer, question="Tell me."):
     sources = tuple(
         Source(number, "notes.md", None, None, None, number, number, text, number)
         for number, text in enumerate(PASSAGES, 1)
     )
     result = Message("tool", render(sources), tool="search", sources=sources)
-    found, warnings = check(answer, [Message("user", "Tell me."), result])
+    found, warnings = check(answer, [Message("user", question), result])
     return [(source.number, source.cited) for source in found], warnings
 
 
@@ -56,3 +56,12 @@ def test_no_passage_takes_the_number_of_an_example():
     for line in range(5):
         source = numbering.add(Source(0, "a.md", None, None, None, line, line, "Text.", line))
         assert f"[{source.number}]" not in shown
+
+
+def test_an_answer_about_something_else_is_flagged():
+    answer = "Refunds take 30 days [1]."
+    assert checked(answer, "How long does a refund take?")[1] == ()
+    assert checked(answer, "How long does a repair take?")[1] == (
+        "The passages do not mention: repair.",
+    )
+    assert checked("There is no repair time mentioned [1].", "How long is a repair?")[1] == ()

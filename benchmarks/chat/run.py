@@ -38,7 +38,9 @@ def main(model: str, retrieval: str, threads: int | None, output: TextIO) -> Non
     for result in _run(model, retrieval):
         print(json.dumps(result), file=output, flush=True)
         results.append(result)
-    print_table(("questions", "right", "right source", "cited by the model"), _summary(results))
+    print_table(
+        ("questions", "right", "right source", "cited by the model", "warned"), _summary(results)
+    )
 
 
 def _run(model: str, retrieval: str) -> Iterator[Json]:
@@ -80,7 +82,10 @@ def _summary(results: list[Json]) -> Iterator[list[str]]:
     groups = {kind: [r for r in results if r["kind"] == kind] for kind in kinds}
     groups["all answerable"] = [r for r in results if r["kind"] != "no answer"]
     for name, group in groups.items():
-        counts = (sum(r[key] for r in group) for key in ("right", "right_source", "cited"))
+        counts = (
+            sum(bool(r[key]) for r in group)
+            for key in ("right", "right_source", "cited", "warnings")
+        )
         yield [name, *(f"{count}/{len(group)}" for count in counts)]
 
 

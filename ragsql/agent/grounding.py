@@ -14,9 +14,11 @@ _WORD = re.compile(r"[^\W\d\u2e80-\uffff]{4,}|(?=\w)[\u2e80-\uffff]")
 _FILLER = re.compile(
     r"\b(?:according|answer|based|documents?|passages?|from|have|that|there|they|this|with|your)\b"
 )
+_SUBJECT = re.compile(r"\b(?:an?|the|how many) ([a-z]{4,})\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 _DECLINES = re.compile(
-    r"\b(?:documents?|passages?) (?:do|does)(?: not|n't)|\bno (?:information|mention)\b"
+    r"\b(?:documents?|passages?) (?:do|does)(?: not|n't)|\bno information\b"
+    r"|\bno (?:[\w-]+ ){0,4}mention(?:ed)?\b"
     r"|\bnot (?:mentioned|specified|stated)\b|\b(?:could not|couldn't|cannot|can't) find\b",
     re.IGNORECASE,
 )
@@ -41,6 +43,8 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     sources = sources or matched
     if figures := _unknown_figures(claims, seen):
         warnings.append(f"Not in any passage or tool result: {', '.join(figures)}.")
+    if sources and not declines(answer) and (missing := _unmentioned(seen)):
+        warnings.append(f"The passages do not mention: {', '.join(missing)}.")
     if not (sources or declines(answer) or _from_tools(claims, seen)):
         warnings.append("This answer has no source in the documents.")
     return tuple(sources), tuple(warnings)
@@ -102,6 +106,13 @@ def _from_tools(claims: str, seen: Sequence[Message]) -> bool:
     asked = max(i for i, message in enumerate(seen) if message.role == "user")
     results = [m.content for m in seen[asked:] if m.tool not in (None, "search", "read")]
     return _share(claims, results) > 0
+
+
+def _unmentioned(seen: Sequence[Message]) -> list[str]:
+    """Asked about a kayak, a small model answers from the passage on tents."""
+    question = next(message for message in reversed(seen) if message.role == "user")
+    known = _terms("\n".join(message.content for message in seen if message.role == "tool"))
+    return [word for word in _SUBJECT.findall(question.content) if not _terms(word) <= known]
 
 
 def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
