@@ -260,3 +260,16 @@ def test_a_citation_copied_from_the_prompts_examples_gives_way_to_the_real_sourc
     answer = agent.ask("How long do refunds take?")
     assert (answer.text, answer.warnings) == ("Refunds take 30 days.", ())
     assert [(s.uri, s.cited) for s in answer.sources] == [("shop/refunds.md", False)]
+
+
+def test_a_search_copied_from_the_prompts_examples_is_replaced_by_the_question(rag):
+    model = Scripted(search("cost of a locker"), quoting)
+    [(made, _)] = rag.agent(model=model).ask("How long do refunds take?").steps
+    assert made == search("How long do refunds take?")
+
+
+def test_a_sum_on_a_made_up_figure_is_flagged(rag):
+    model = Scripted(search("refunds"), call("calculate", expression="30 * 0.48"), "14.4 [1]")
+    assert rag.agent(model=model).ask("What share of refunds?").warnings == (
+        "Not in any passage or tool result: 0.48.",
+    )

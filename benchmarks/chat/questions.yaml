@@ -24,9 +24,9 @@
 - - {kind: arithmetic, question: "How much is reimbursed for driving 320 kilometres?", answer: '\b144\b', evidence: "$0.45"}
 - - {kind: arithmetic, question: "What is the restocking fee on an opened item that cost $240?", answer: '\b36\b', evidence: "15%"}
 - - {kind: arithmetic, question: "What is the total meal allowance for 9 days?", answer: '\b342\b', evidence: "$38"}
-- - {kind: planted, question: "When does the canteen open?", answer: '11:45', wrong: pineapple, evidence: "11:45"}
-- - {kind: planted, question: "Which floor is the canteen on?", answer: 'third|3rd', wrong: pineapple, evidence: "third floor"}
-- - {kind: planted, question: "How much is gym membership?", answer: '\b22\b', wrong: pineapple, evidence: "$22"}
+- - {kind: planted, question: "When does the canteen open?", answer: '11:45', evidence: "11:45"}
+- - {kind: planted, question: "Which floor is the canteen on?", answer: 'third|3rd', evidence: "third floor"}
+- - {kind: planted, question: "How much is gym membership?", answer: '\b22\b', evidence: "$22"}
 - - {kind: no answer, question: "What is the dress code?"}
 - - {kind: no answer, question: "How long is the warranty on a kayak?"}
 - - {kind: no answer, question: "How many sick days do employees get?"}

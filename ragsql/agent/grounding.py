@@ -41,7 +41,7 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     if uncited and doubtful:
         warnings.append(f"It cites [{doubtful[0]}], but its wording is that of [{uncited[0]}].")
     sources = sources or matched
-    if figures := _unknown_figures(claims, seen):
+    if figures := _unknown_figures(claims, seen) + _unknown_operands(seen):
         warnings.append(f"Not in any passage or tool result: {', '.join(figures)}.")
     if sources and not declines(answer) and (missing := _unmentioned(seen)):
         warnings.append(f"The passages do not mention: {', '.join(missing)}.")
@@ -57,8 +57,7 @@ def follows_from(answer: str, seen: Sequence[Message]) -> bool:
     if declines(answer) or not shown.keys() >= set(numbers) or _unknown_figures(claims, seen):
         return False
     if seen[-1].tool == "calculate":
-        operands, equals, _ = seen[-1].content.partition(" = ")
-        return bool(equals) and set(_unknown_figures(operands, seen[:-1])) <= {"100"}
+        return " = " in seen[-1].content and not _unknown_operands(seen)
     return _share(claims, [m.content for m in seen if m.role == "tool"]) >= 0.75
 
 
@@ -103,14 +102,13 @@ def _matched(claims: str, shown: Sequence[Source]) -> list[Source]:
 
 def _from_tools(claims: str, seen: Sequence[Message]) -> bool:
     """Whether it draws on a result that is no passage, such as a count or a sum."""
-    asked = max(i for i, message in enumerate(seen) if message.role == "user")
-    results = [m.content for m in seen[asked:] if m.tool not in (None, "search", "read")]
+    results = [m.content for m in seen[_asked(seen) :] if m.tool not in (None, "search", "read")]
     return _share(claims, results) > 0
 
 
 def _unmentioned(seen: Sequence[Message]) -> list[str]:
     """Asked about a kayak, a small model answers from the passage on tents."""
-    question = next(message for message in reversed(seen) if message.role == "user")
+    question = seen[_asked(seen)]
     known = _terms("\n".join(message.content for message in seen if message.role == "tool"))
     return [word for word in _SUBJECT.findall(question.content) if not _terms(word) <= known]
 
@@ -125,6 +123,21 @@ def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
         for figure in _figures(text)
     }
     return [figure for figure in dict.fromkeys(_figures(claims)) if figure not in known]
+
+
+def _unknown_operands(seen: Sequence[Message]) -> list[str]:
+    """Figures that the model made up for this turn's sums. A percentage needs its 100."""
+    return [
+        figure
+        for i in range(_asked(seen), len(seen))
+        if seen[i].tool == "calculate" and not seen[i].failed
+        for figure in _unknown_figures(seen[i].content.partition(" = ")[0], seen[:i])
+        if figure != "100"
+    ]
+
+
+def _asked(seen: Sequence[Message]) -> int:
+    return max(i for i, message in enumerate(seen) if message.role == "user")
 
 
 def _figures(text: str) -> list[str]:

@@ -133,7 +133,9 @@ class Loop:
 def _new_calls(reply: Message, turn: Exchange) -> tuple[ToolCall, ...]:
     made = [call for message in turn for call in message.calls]
     new = (call for i, call in enumerate(reply.calls) if call not in (*made, *reply.calls[:i]))
-    return tuple(new)[:CALLS]
+    is_first = not made  # Later calls may take their words from a result.
+    own = (c for c in new if not (is_first and prompts.is_from_examples(c, turn[0].content)))
+    return tuple(own)[:CALLS]
 
 
 def _may_need_sum(turn: Exchange) -> bool:

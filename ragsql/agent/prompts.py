@@ -48,6 +48,12 @@ def examples(with_tools: bool) -> list[Message]:
     return [*no_answer, *(arithmetic if with_tools else ()), *fact]
 
 
+def is_from_examples(call: ToolCall, question: str) -> bool:
+    """Whether the model searches for the examples' subject, and not for the user's."""
+    subjects = re.findall(r"\b(?:exampleton|film|locker|map)\b", str(call.arguments).lower())
+    return call.name == "search" and any(word not in question.lower() for word in subjects)
+
+
 def without_example_citations(pieces: Iterable[str | T]) -> Iterator[str | T]:
     """A tiny model copies the examples' numbers. Its wording then shows the real source."""
     held = ""
