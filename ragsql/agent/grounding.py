@@ -41,7 +41,9 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     if uncited and doubtful:
         warnings.append(f"It cites [{doubtful[0]}], but its wording is that of [{uncited[0]}].")
     sources = sources or matched
-    if figures := _unknown_figures(claims, seen) + _unknown_operands(seen):
+    # A small whole number may have been a word in the question.
+    operands = [f for f in _unknown_operands(seen) if "." in f or float(f) > 20]
+    if figures := list(dict.fromkeys(_unknown_figures(claims, seen) + operands)):
         warnings.append(f"Not in any passage or tool result: {', '.join(figures)}.")
     if sources and not declines(answer) and (missing := _unmentioned(seen)):
         warnings.append(f"The passages do not mention: {', '.join(missing)}.")
