@@ -8,7 +8,7 @@ import click
 
 from benchmarks.rig import Rig
 
-PARTS = ("relevance", "ingest", "speed", "scale", "embed", "load")
+PARTS = ("relevance", "ingest", "speed", "scale", "recall", "embed", "load")
 
 
 @click.command(help=__doc__)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, quantiles
+from statistics import median, quantiles
 
 from benchmarks.rig import Rig, seconds
 from ragsql.records import Json
@@ -87,24 +87,3 @@ def in_turns(timers: dict[str, Timer], queries: Sequence[Query]) -> dict[str, Js
         name: {"median": median(ms[warming:]), "p95": quantiles(ms[warming:], n=20)[-1]}
         for name, ms in times.items()
     }
-
-
-def recall(rig: Rig, collection: str, queries: Sequence[Query]) -> dict[str, float]:
-    """The share of the exact top ten that is found. On one side, a tie with the tenth counts."""
-
-    def share(side: str, query: Query) -> float:
-        vector = "" if side == "keyword" else f", embedding => '{query.vector}'"
-        source = (
-            "parent_id from ragsql." if side == "search" else f"{side}_score from ragsql.{side}_"
-        )
-        call = f"select {source}search(%s, %s, 10, options => %s{vector})"
-        found, exact = (
-            rig.connection.execute(call, [query.text, collection, options]).fetchall()
-            for options in (None, '{"exact": true}')
-        )
-        if side == "search":
-            return len({*found} & {*exact}) / len(exact)
-        return sum(score >= exact[-1][0] for (score,) in found) / len(exact) if exact else 1
-
-    sides = ("keyword", "dense", "search")
-    return {side: fmean(share(side, query) for query in queries) for side in sides}

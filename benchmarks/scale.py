@@ -26,8 +26,7 @@ def measure(rig: Rig) -> Json:
         timers[f"{NAME}, {share} pass"] = queries.timer(rig, "search", NAME, filter)
     return {
         "chunks": rig.rag.collections.show(NAME)["chunks"],
-        "milliseconds": {size: queries.in_turns(timers, drawn[size]) for size in (3, 12)},
-        "recall": {size: queries.recall(rig, NAME, drawn[size][:50]) for size in (3, 12)},
+        "milliseconds": {size: queries.in_turns(timers, drawn[size][:100]) for size in (3, 12)},
     }
 
 

@@ -34,9 +34,8 @@ def measure(rig: Rig) -> Json:
         "milliseconds": {
             size: queries.in_turns(ours if size == 60 else timers, drawn[size]) for size in drawn
         },
-        "recall": {size: queries.recall(rig, "manuals", drawn[size]) for size in (3, 12)},
         "bytes_per_chunk": _bytes(rig) / len(chunks),
-        "process_seconds": {size: _process(rig, drawn[size][:20]) for size in (3, 12)},
+        "process_seconds": {size: _process(rig, drawn[size][:15]) for size in (3, 12)},
     }
 
 
