@@ -43,7 +43,7 @@ declare
     wanted constant integer := case when not is_exact then greatest(k, 50) + 25 end;
     budget float8 := case
         when is_exact then 'infinity'
-        else 62 * sqrt(greatest(q.chunks, 100000)) + 20 * k
+        else 20000 * greatest(q.chunks / 100000, 1) ^ 0.67 + 20 * k
     end;
     -- A first try takes two short cuts. Only the heaviest postings bring in chunks, and the rest
     -- just add to them. And with no condition to pass, only the best are sorted.

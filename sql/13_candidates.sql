@@ -50,7 +50,7 @@ begin
     -- With no keywords to find what the graph misses, it is searched far wider than in a hybrid.
     return query
         select * from _scored(c, null, embedding, _nearest(
-            c, embedding, _scope(c, query, metadata, filter), k, 600, _is_exact(options)))
+            c, embedding, _scope(c, query, metadata, filter), k, 1000, _is_exact(options)))
         order by dense_score desc, chunk_id
         limit k;
 end $$;
