@@ -1,6 +1,7 @@
 """A real PostgreSQL for every test: the one at RAGSQL_TEST_URL, a container, or an embedded one."""
 
 import os
+import signal
 import uuid
 from contextlib import contextmanager, suppress
 
@@ -24,6 +25,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A background job starts with these ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 PASSWORD = "test-password"
 

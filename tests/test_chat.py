@@ -6,6 +6,7 @@ import pty
 import select
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -151,8 +152,9 @@ class Terminal:
 
     def press(self, keys, until):
         os.write(self._screen, keys.encode())
-        seen = b""
+        seen, deadline = b"", time.monotonic() + 120
         while until.encode() not in seen:
+            assert time.monotonic() < deadline, seen[-1000:]
             assert select.select([self._screen], [], [], 120)[0], seen
             seen += os.read(self._screen, 4096)
         return seen.decode(errors="replace")
