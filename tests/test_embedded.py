@@ -29,11 +29,17 @@ def test_commands_that_start_together_share_one_private_server(home):
     assert json.loads(run("db", "status", "--json"))["running"] is False
 
 
+def has_no_process():
+    """A backend outlives its killed server for a moment."""
+    with Server()._lock() as handle:
+        return handle is not None
+
+
 def test_it_comes_back_after_a_kill_and_after_a_reboot(home):
     with ragsql.connect() as rag:
         rag.collections.create("kept", weights=False)
         os.kill(Server().pid, signal.SIGKILL)
-        eventually(lambda: not Server().pid)
+        eventually(has_no_process)
         rag.collections.create("later", weights=False)
 
         # After a reboot, the pid file is still there, and its number is another process's.

@@ -2,8 +2,8 @@
 
 One open handle on the server's folder does two jobs. It carries a lock that every server process
 inherits, so the lock is free exactly when nothing runs or is starting, whatever a stale pid file
-says. And it lets the unprivileged server of a root user reach its data through /proc, even under
-a folder that only root may enter.
+says. And it lets the server reach its data through /proc, even under a folder that only root may
+enter, or one whose name pg_ctl's shell would mangle.
 """
 
 import hashlib
@@ -161,8 +161,7 @@ class Server:
             os.close(handle)
 
     def _launch(self, handle: int, port: int | None) -> None:
-        through_handle = settings.is_root() and sys.platform == "linux"
-        folder = Path(f"/proc/self/fd/{handle}") if through_handle else self.folder
+        folder = Path(f"/proc/self/fd/{handle}") if sys.platform == "linux" else self.folder
         if not self.data.exists():
             self._initialize(handle, folder)
         _make_private(self.sockets)
@@ -217,7 +216,8 @@ class Server:
                 "It runs unprivileged: set RAGSQL_CACHE to a folder that all users can read.",
             ) from error
         if result.returncode:
-            output = self.log_file.read_bytes() if name == "pg_ctl" else result.stderr
+            is_logged = name == "pg_ctl" and self.log_file.exists()
+            output = self.log_file.read_bytes() if is_logged else result.stderr
             ending = " ".join(output.decode(errors="replace").splitlines()[-3:])
             raise self._failure(f"did not start: {ending}")
 
