@@ -24,12 +24,15 @@ T = TypeVar("T")
 
 SMALL = 2.5e9  # Parameters. llama3.2 is above this.
 NO_TOOLS = Notice("This model can't call tools, so it gets a search's results with each question.")
+_TOO_HARD = ("search", "read")  # A small model calls these again and again.
+_ADVICE = {"search": "Call search to find passages.", "calculate": "Call calculate for arithmetic."}
 
 
 class Coached:
     """Every model is told its tools in words, and has its printed calls and thinking sorted out.
 
-    One that is small or has no tools also has each question searched for it.
+    One that is small or has no tools has each question searched for it, and sees only what was
+    found. If it saw the call, it would often make it again.
     """
 
     def __init__(self, model: ChatModel, tools: Sequence[Json], parameters: int | None) -> None:
@@ -46,11 +49,14 @@ class Coached:
         if tools and said[-1].role == "user" and (self._is_small or not self._has_tools):
             yield ToolCall("search", {"query": said[-1].content})
             return
-        if offered := tools if self._has_tools else []:
-            prompt = [replace(system, content=_described(offered) + system.content)]
-            prompt += [*self._examples(), *said]
-        else:
-            prompt = without_calls([system, *said])
+        offered = tools if self._has_tools else []
+        if self._is_small:
+            offered = [tool for tool in offered if tool["function"]["name"] not in _TOO_HARD]
+        prompt = [replace(system, content=_described(offered) + system.content)]
+        prompt = without_calls(
+            [*prompt, *self._examples(), *said] if offered else [*prompt, *said],
+            but=lambda message: bool(offered) and not (self._is_small and _only_searches(message)),
+        )
         try:
             yield from with_calls(
                 _without_thinking(self._model.stream(prompt, offered)), self._names
@@ -66,15 +72,21 @@ class Coached:
 
 def _described(tools: Sequence[Json]) -> str:
     """Some templates show a model its tools only at times, or garble them. llama3.2's does both."""
-    lines = ["You can call these tools:"]
-    for function in (tool["function"] for tool in tools):
+    functions = [tool["function"] for tool in tools]
+    lines = ["You can call these tools:"] * bool(functions)
+    for function in functions:
         lines.append(f"{function['name']}: {function['description']}")
         for name, schema in function["parameters"]["properties"].items():
             mark = "" if name in function["parameters"]["required"] else "?"
             shape = {key: value for key, value in schema.items() if key != "description"}
             kind = shape["type"] if shape.keys() == {"type"} else json.dumps(shape)
             lines.append(f"- {name}{mark} ({kind}) {schema.get('description', '')}".rstrip())
+    lines += [_ADVICE[function["name"]] for function in functions if function["name"] in _ADVICE]
     return "\n".join([*lines, ""])
+
+
+def _only_searches(message: Message) -> bool:
+    return all(call.name == "search" for call in message.calls)
 
 
 def _without_thinking(pieces: Iterable[str | T]) -> Iterator[str | T]:
@@ -99,6 +111,12 @@ def _turn(question: str, *steps: tuple[ToolCall, str], found: str, answer: str) 
     return [*messages, Message("assistant", answer)]
 
 
+_POOL = (
+    "In summer the pool is open all night.",
+    "From October to March it closes at 21:00, or an hour earlier on Sundays.",
+    "The water is warmed by solar panels, which were a gift of the town council.",
+    "Children can learn to swim in winter.",
+)
 # A small model follows an example far better than a rule. These cite nothing, as it would copy
 # their numbers, and the wording of its answer shows the source.
 _EXAMPLES = [
@@ -110,8 +128,13 @@ _EXAMPLES = [
         answer="6 lockers cost $19.50.",
     ),
     *_turn(
-        "When does the pool close?",
-        found=fenced(0, "pool.md", "The pool opens at 7:00 and closes at 21:00."),
-        answer="The pool closes at 21:00.",
+        "Who paid for the heating?",
+        found=fenced(0, "pool.md", " ".join(_POOL)),
+        answer=f'The documents say: "{_POOL[2]}"',
+    ),
+    *_turn(
+        "Until when can I swim in winter?",
+        found=fenced(0, "pool.md", " ".join(_POOL[:2] + _POOL[3:])),
+        answer=f'The documents say: "{_POOL[1]}"',
     ),
 ]

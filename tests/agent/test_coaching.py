@@ -30,7 +30,10 @@ def test_a_small_model_is_searched_for_and_gets_examples():
     assert list(coached.stream(ASKED, TOOLS)) == [search("Why?")]
     assert model.prompts == []
     list(coached.stream(FOUND, TOOLS))
-    assert len(model.prompts[0]) > len(FOUND) and model.prompts[0][-3:] == FOUND[1:]
+    [[system, *examples, question]] = model.prompts
+    assert question == Message("user", "Result of search: So.\nQuestion: Why?")
+    assert {call.name for message in examples for call in message.calls} == {"calculate"}
+    assert "Call calculate" in system.content and "search" not in system.content
 
 
 @pytest.mark.parametrize(
