@@ -32,7 +32,7 @@ class Coached:
     """Every model is told its tools in words, and has its printed calls and thinking sorted out.
 
     One that is small or has no tools has each question searched for it, and sees only what was
-    found. If it saw the call, it would often make it again.
+    found. If it saw the call, it would often make it again. A small one also gets examples.
     """
 
     def __init__(self, model: ChatModel, tools: Sequence[Json], parameters: int | None) -> None:
