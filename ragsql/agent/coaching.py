@@ -58,9 +58,12 @@ class Coached:
             but=lambda message: bool(offered) and not (self._is_small and _only_searches(message)),
         )
         try:
-            yield from with_calls(
-                _without_thinking(self._model.stream(prompt, offered)), self._names
-            )
+            reply = _without_thinking(self._model.stream(prompt, offered))
+            for piece in with_calls(reply, self._names):
+                if offered and self._is_small and _is_idle_sum(piece, said):
+                    yield from self.stream(messages, [])
+                    return
+                yield piece
         except ToolsRefusedError:
             self._has_tools = False
             yield NO_TOOLS
@@ -83,6 +86,13 @@ def _described(tools: Sequence[Json]) -> str:
             lines.append(f"- {name}{mark} ({kind}) {schema.get('description', '')}".rstrip())
     lines += [_ADVICE[function["name"]] for function in functions if function["name"] in _ADVICE]
     return "\n".join([*lines, ""])
+
+
+def _is_idle_sum(piece: Piece, said: Sequence[Message]) -> bool:
+    """A small model does sums on any figures that it sees, one after another."""
+    question = next(message for message in reversed(said) if message.role == "user")
+    is_sum = isinstance(piece, ToolCall) and piece.name == "calculate"
+    return is_sum and not any(map(str.isdigit, question.content))
 
 
 def _only_searches(message: Message) -> bool:

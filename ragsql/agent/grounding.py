@@ -30,7 +30,10 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     sources = [replace(source, cited=True) for source in cited] + matched
 
     warnings = [f"[{n}] is no passage that the model was shown." for n in numbers if n not in shown]
-    if figures := _unknown_figures(claims, seen) + _unknown_operands(seen, asked):
+    figures = _unknown_figures(claims, seen)
+    if _new_figures(claims, [message for message in seen if message.tool != "calculate"]):
+        figures += _unknown_operands(seen, asked)  # Only now does the answer rest on a sum.
+    if figures:
         warnings.append(f"Not in any passage or tool result: {', '.join(dict.fromkeys(figures))}.")
     if not (sources or any(map(_is_other_evidence, seen[asked:]))):
         warnings.append(NO_SOURCE)
@@ -88,7 +91,7 @@ def _is_other_evidence(message: Message) -> bool:
     return message.tool not in (None, "search") and not message.failed and not message.sources
 
 
-def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
+def _new_figures(claims: str, seen: Sequence[Message]) -> list[str]:
     known = {
         spelling
         for message in seen
@@ -97,12 +100,12 @@ def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
         for figure in _FIGURE.findall(text)
         for spelling in (_digits(figure), *map(_digits, re.split("[.,]", figure)))
     }
-    # A small whole number may be a count, or have been a word.
-    return [
-        figure
-        for figure in _FIGURE.findall(claims)
-        if _digits(figure) not in known and not (figure.isdecimal() and len(figure) == 1)
-    ]
+    return [figure for figure in _FIGURE.findall(claims) if _digits(figure) not in known]
+
+
+def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
+    """A small whole number may be a count, or have been a word."""
+    return [figure for figure in _new_figures(claims, seen) if len(figure) > 1]
 
 
 def _unknown_operands(seen: Sequence[Message], asked: int) -> list[str]:

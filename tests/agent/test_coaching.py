@@ -1,7 +1,7 @@
 """What the wrapper around a model adds, and for which models."""
 
 import pytest
-from chat_support import Scripted, search
+from chat_support import Scripted, call, search
 
 from ragsql.agent.calculator import calculate
 from ragsql.agent.coaching import Coached
@@ -47,3 +47,14 @@ def test_a_small_model_is_searched_for_and_gets_examples():
 )
 def test_thinking_at_the_start_of_the_text_is_left_out(said, shown):
     assert "".join(Coached(Scripted(said), TOOLS, None).stream(FOUND, TOOLS)) == shown
+
+
+@pytest.mark.parametrize(
+    ("parameters", "question", "may"),
+    [(1e9, "Why?", False), (1e9, "For 3?", True), (9e9, "Why?", True)],
+)
+def test_a_small_model_does_sums_only_for_a_question_with_a_figure(parameters, question, may):
+    model = Scripted(a_sum := call("calculate", expression="3 * 4"), "So.")
+    asked = [FOUND[0], Message("user", question), *FOUND[2:]]
+    assert list(Coached(model, TOOLS, parameters).stream(asked, TOOLS)) == [a_sum if may else "So."]
+    assert bool(model.offers[-1]) == may

@@ -63,3 +63,12 @@ def test_a_new_figure_is_flagged():
     assert checked("1. It costs 1200.5 [2].\n2. It takes 31 days [1].")[1] == (
         "Not in any passage or tool result: 31.",
     )
+
+
+@pytest.mark.parametrize(
+    ("answer", "warnings"),
+    [("It is 7.", ("Not in any passage or tool result: 23.",)), ("It is 30.", ())],
+)
+def test_an_invented_operand_matters_only_if_the_answer_uses_the_sum(answer, warnings):
+    seen = [Message("user", "Of 30?"), Message("tool", "30 - 23 = 7", tool="calculate")]
+    assert check(answer, seen)[1] == warnings
