@@ -43,7 +43,7 @@ def _load_sketch(rig: Rig, sketch: Path) -> None:
 
     checkpoint = Checkpoint(DEFAULT_EMBEDDER)
     assert checkpoint.weights
-    weights = bert.read_weights(checkpoint.weights)
+    weights = bert.read_weights(checkpoint.weights, checkpoint.first_position)
     words = weights["embeddings.word_embeddings.weight"]
     layers = {
         name: weights[f"{name}.weight"]

@@ -12,7 +12,7 @@ from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
 
 COUNT = 200
-FILTERS = {"50%": "$.bucket < 5000", "1%": "$.bucket < 100", "0.01%": "$.bucket < 1"}
+FILTERS = {f"{share}%": f"$.bucket < {share * 100:g}" for share in (50, 5, 1, 0.1, 0.01)}
 
 Timer = Callable[["Query"], float]  # Milliseconds.
 

@@ -50,7 +50,8 @@ class Rig:
     def chunks(self, name: str) -> list[Json]:
         """A collection's chunks, document by document."""
         rows = self.database.rows(
-            """select d.uri, k.parent_id, p.prefix, k.content, halfvec_send(v.embedding) as vector
+            """select d.uri, k.parent_id, p.prefix, halfvec_send(v.embedding) as vector,
+                      ragsql._chunk_text(p.content, k.start, k.size, k.own_text) as content
                from {0.documents} as d join {0.parents} as p on p.document_id = d.id
                join {0.chunks} as k on k.parent_id = p.id join {0.vectors} as v on v.chunk_id = k.id
                order by d.uri, k.position""".format(self.tables(name))

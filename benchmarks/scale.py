@@ -34,8 +34,7 @@ def measure(rig: Rig) -> Json:
 def _build(rig: Rig) -> None:
     """Ten copies of each document, in which each chunk's second half is another chunk's."""
     chunks, writer = rig.chunks("manuals"), Writer(rig.fresh(NAME))
-    tables = rig.tables(NAME)
-    rig.database.rows(f"drop index {tables.vectors}_hnsw")
+    writer.begin_bulk()
 
     def write_copy(number: int) -> None:
         others = np.random.default_rng(number).permutation(len(chunks))
@@ -51,7 +50,6 @@ def _build(rig: Rig) -> None:
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(write_copy, range(10)))
-    rig.database.rows("select ragsql._index_vectors(%s, %s)", [tables.vectors, tables.dimensions])
     writer.finish()
 
 

@@ -59,6 +59,7 @@ class Client:
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
+        self._used: dict[str, Collection] = {}  # Each remembers its embedder.
         self.collections = Collections(database)
         self.documents = Documents(database)
 
@@ -238,4 +239,5 @@ class Client:
         self.close()
 
     def _collection(self, name: str) -> Collection:
-        return Collection(self._database, name, self._embed_in_sql)
+        collection = Collection(self._database, name, self._embed_in_sql)
+        return self._used.setdefault(collection.name, collection)

@@ -93,7 +93,7 @@ class Database:
         with self._explained(), cursor.connection.transaction():
             yield
 
-    def vacuum(self, tables: Sequence[str]) -> None:
+    def vacuum(self, tables: Sequence[str], full: bool = False) -> None:
         """It can't run in a transaction, so it does nothing on a borrowed connection, and the
         server's time limit holds. What is not done is left to autovacuum."""
         if self._pool:
@@ -102,7 +102,7 @@ class Database:
                 self._pool.connection() as connection,
                 suppress(psycopg.errors.QueryCanceled, psycopg.errors.UndefinedTable),
             ):
-                options = "analyze, skip_locked, truncate off"
+                options = f"analyze, skip_locked, truncate off, full {full}"
                 Cursor(connection).execute(f"vacuum ({options}) {', '.join(tables)}")
 
     def connect(self) -> psycopg.Connection[Any]:

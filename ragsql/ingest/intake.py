@@ -26,6 +26,8 @@ from ragsql.storage.collection import Collection
 
 log = logging.getLogger(__name__)
 
+_BULK_BYTES = 1_000_000
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -75,6 +77,8 @@ class Intake:
     @contextmanager
     def taking(self, work: float) -> Iterator[None]:
         self._done, self._total = 0, work
+        if work >= _BULK_BYTES:
+            self._writer.begin_bulk()
         with Pipeline(self._writer, self.report, self.advance) as self._pipeline:
             yield
             self._pipeline.flush()

@@ -146,5 +146,6 @@ class _Rota:
             self._requeued.add(collection.name)
             if requeued:
                 return True
+        collection.rows(sql.end_bulk)  # Of an ingest that was cut off.
         collection.rows(sql.tidy, writes=64)
         return reindex.step(collection)

@@ -44,6 +44,7 @@ class Collection:
         require(str, collection=name)
         self.database, self.name = database, storable(name)
         self._embed_in_sql = embed_in_sql
+        self._last_setup: Setup | None = None
 
     def for_upkeep(self, **settings: str) -> "Collection":
         return Collection(self.database.for_upkeep(**settings), self.name, self._embed_in_sql)
@@ -57,7 +58,9 @@ class Collection:
 
     def setup(self) -> Setup:
         """Read afresh, since another process may change the embedder."""
-        return Setup(**self.database.rows(*sql.collection(collection=self.name))[0])
+        row = self.database.rows(*sql.collection(collection=self.name))[0]
+        self._last_setup = setup = Setup(**row)
+        return setup
 
     def exists(self) -> bool:
         return bool(self.database.value(*sql.exists(collection_name=self.name)))
@@ -122,25 +125,30 @@ class Collection:
     ) -> list[Hit]:
         require(str, query=query)
         require(dict, options=options)
-        query, setup, options = storable(query or ""), self.setup(), storable(options or {})
+        query, options = storable(query or ""), storable(options or {})
         shared = {"mode": mode, **asdict(filters or Filters())}
-        if embedding is None and not (self._embed_in_sql and setup.embeds_in_sql):
-            request = options | shared | {"query": query, "collection": self.name}
-            request = wording.embedded(self.database, request, [setup])
-            if "embedding" in request:
-                query, embedding = request["query"], request["embedding"].get(setup.embedder)
-                options |= {"typos": False}
-        rows = self.rows(
-            sql.search,
-            embedder=setup.embedder,
-            embedding=None if embedding is None else json.dumps([*map(float, embedding)]),
-            query=query,
-            k=k,
-            dense_weight=dense_weight,
-            options=options,
-            **shared,
-        )
-        return [Hit(**row) for row in rows]
+        request = options | shared | {"query": query, "collection": self.name}
+
+        def hits(setup: Setup, vector: Sequence[float] | None, **given: object) -> list[Hit]:
+            arguments = {"query": query, "k": k, "dense_weight": dense_weight, "options": options}
+            as_text = None if vector is None else json.dumps([*map(float, vector)])
+            arguments |= shared | {"embedder": setup.embedder, "embedding": as_text} | given
+            return [Hit(**row) for row in self.rows(sql.search, **arguments)]
+
+        # Most searches need only one statement: the embedder is as it was, and the query is right.
+        if embedding is None and (last := self._last_setup) and self._may_guess(last, request):
+            vector = last.load_embedder().embed_query(query).tolist()
+            if found := hits(last, vector, is_guess=True):
+                return found
+
+        setup = self.setup()
+        if embedding is not None or (self._embed_in_sql and setup.embeds_in_sql):
+            return hits(setup, embedding)
+        request = wording.embedded(self.database, request, [setup])
+        if "embedding" not in request:
+            return hits(setup, None)
+        vector = request["embedding"][setup.embedder]
+        return hits(setup, vector, query=request["query"], options=options | {"typos": False})
 
     def matching_words(self, query: str, text: str) -> list[str]:
         """The words of `text` that keyword search takes for words of `query`."""
@@ -158,6 +166,11 @@ class Collection:
         if rows := self.rows(sql.around, parent_ids=[parent_id], reach=reach, **asdict(filters)):
             return rows
         raise UsageError("that passage is not in the collection", "Search again.")
+
+    def _may_guess(self, setup: Setup, request: Json) -> bool:
+        """A wrong guess costs a second embedding, which a server may charge for."""
+        is_here = embedders.is_local(setup.embedder) and not self._embed_in_sql
+        return is_here and wording.wants_vector(request) and not request.get("history")
 
     def _create(
         self, embedder: str | None, language: str | None, dense_weight: float | None, in_sql: bool

@@ -93,6 +93,9 @@ add_embedded_parents = Function("_add_embedded_parents")
 known_vectors = Function("_known_vectors", "digest, embedding")
 delete_document = Function("delete_document")
 tidy = Function("_tidy")
+begin_bulk = Function("_begin_bulk")
+end_bulk = Function("_end_bulk")
+rebuild_keyword_index = Function("_rebuild_keyword_index")
 tables_to_vacuum = Function("_tables_to_vacuum")
 
 # Files

@@ -14,20 +14,24 @@ if TYPE_CHECKING:
     from ragsql.storage.collection import Setup
 
 
+def wants_vector(request: Json) -> bool:
+    query, mode = request.get("query"), request.get("mode")
+    is_wanted = mode == "dense" or (mode != "keyword" and not request.get("quick"))
+    return is_wanted and isinstance(query, str) and bool(query.strip())
+
+
 def embedded(database: Database, request: Json, setups: Sequence["Setup"]) -> Json:
     """The request with its query corrected, and with a vector for each of these embedders.
 
     They go by name, so that none is used for a collection that has just moved to another.
     """
-    query, mode = request.get("query"), request.get("mode")
-    is_wanted = mode == "dense" or (mode != "keyword" and not request.get("quick"))
-    if not (is_wanted and setups and isinstance(query, str) and query.strip()):
+    if not (setups and wants_vector(request)):
         return request
     wording = database.rows(*sql.wording(request=request))[0]
     vectors = _vectors(database, wording, setups)
     if not wording["is_settled"]:
         wording = database.rows(*sql.wording(request=request | {"embedding": vectors}))[0]
-        if wording["query"] != query:
+        if wording["query"] != request["query"]:
             vectors = _vectors(database, wording, setups)
     return request | {"query": wording["query"], "typos": False, "embedding": vectors}
 

@@ -62,7 +62,8 @@ begin
     if visibility is not null then
         return query execute format($sql$
             select k.id, d.id, p.id, d.uri collate "default", k.position, p.heading, p.page,
-                   k.start_line, k.end_line, k.content, v.embedding
+                   k.start_line, k.end_line, _chunk_text(p.content, k.start, k.size, k.own_text),
+                   v.embedding
             from %s as d
             join %s as p on p.document_id = d.id
             join %s as k on k.parent_id = p.id

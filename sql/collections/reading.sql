@@ -86,7 +86,8 @@ begin
     return query execute format($sql$
         select id, position, heading, page, start_line, end_line, content, (
             select jsonb_agg(to_jsonb(k) order by position)
-            from (select id, position, start_line, end_line, content
+            from (select id, position, start_line, end_line,
+                         ragsql._chunk_text(p.content, start, size, own_text) as content
                   from %s where parent_id = p.id) as k)
         from %s as p
         where document_id = $1 and exists (select from %s as d where d.id = $1 and %s)

@@ -111,7 +111,10 @@ select
     case when own.parent then p.page end as page,
     case when own.chunk then k.start_line end as start_line,
     case when own.chunk then k.end_line end as end_line,
-    case when own.chunk then k.content end as content,
+    case
+        when own.chunk and own.parent
+            then ragsql._chunk_text(p.content, k.start, k.size, k.own_text)
+    end as content,
     case when own.chunk then v.embedding end as embedding
 from ragsql._chunks as k
 inner join ragsql._parents as p on k.parent_id = p.id

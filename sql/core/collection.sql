@@ -21,6 +21,13 @@ create or replace function ragsql._ids_per_collection() returns bigint
 language sql immutable parallel safe
 return 10000000000;
 
+-- A chunk's text lies in its parent's. One that repeats a table's header has its own.
+create or replace function ragsql._chunk_text(
+    parent_text text, start integer, size integer, own_text text
+) returns text
+language sql immutable parallel safe
+return coalesce(own_text, substr(parent_text, start, size));
+
 create or replace function ragsql._default_embedder() returns text
 language sql immutable parallel safe
 return 'sentence-transformers/all-MiniLM-L6-v2';

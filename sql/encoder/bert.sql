@@ -1,12 +1,15 @@
 -- A BERT encoder on pgvector's arithmetic. A text is an array with a vector for each token, and a
--- matrix an array with a vector for each output, whose last element is that output's bias.
+-- matrix has a vector for each output, whose last element is that output's bias.
 
-create or replace function ragsql._matrix(model integer, matrix text) returns halfvec[]
-language plpgsql stable parallel safe set search_path from current as $$
-begin
-    -- The slice reads the matrix from its TOAST table once, not at every use.
-    return (select vectors[:] from _model_matrices where model_id = model and name = matrix);
-end $$;
+create or replace function ragsql._matrix(model integer, matrix text) returns setof halfvec
+language sql stable parallel safe
+begin atomic
+    select unnest(parts.vectors) from (
+        select vectors from ragsql._model_matrices
+        where model_id = model and name = matrix
+        order by part
+    ) as parts;
+end;
 
 -- Each vector with a 1 at its end, to meet the bias.
 create or replace function ragsql._inputs(xs vector[]) returns halfvec[]
@@ -15,30 +18,53 @@ begin
     return array(select unnest(xs)::halfvec || '[1]'::halfvec);
 end $$;
 
-create or replace function ragsql._linear(weights halfvec[], xs halfvec[]) returns vector[]
-language plpgsql immutable parallel safe set search_path from current as $$
+-- A matrix times each of the vectors. One pass over its weights serves eight of them.
+create or replace function ragsql._products(model integer, matrix text, xs halfvec[])
+returns setof float8[]
+language plpgsql stable parallel safe set search_path from current as $$
 begin
-    return array(
-        select array(select inner_product(unnest(weights), x))::vector from unnest(xs) as x);
+    return query
+        select y
+        from generate_series(1, cardinality(xs), 8) as i,
+        lateral (
+            select xs[i], xs[i + 1], xs[i + 2], xs[i + 3], xs[i + 4], xs[i + 5], xs[i + 6], xs[i + 7]
+            offset 0) as inputs(a, b, c, d, e, f, g, h),
+        lateral (
+            select array_agg(inner_product(w, a)), array_agg(inner_product(w, b)),
+                   array_agg(inner_product(w, c)), array_agg(inner_product(w, d)),
+                   array_agg(inner_product(w, e)), array_agg(inner_product(w, f)),
+                   array_agg(inner_product(w, g)), array_agg(inner_product(w, h))
+            from _matrix(model, matrix) as w) as o(a, b, c, d, e, f, g, h),
+        lateral (values (o.a), (o.b), (o.c), (o.d), (o.e), (o.f), (o.g), (o.h)) as outputs(y)
+        limit cardinality(xs);
 end $$;
 
--- A linear layer and GELU. The weights come divided by the root of 2, which saves a product here,
--- and the next layer's make up for it. erf() would report an underflow far from zero.
-create or replace function ragsql._linear_gelu(weights halfvec[], xs halfvec[]) returns vector[]
-language plpgsql immutable parallel safe set search_path from current as $$
+create or replace function ragsql._linear(model integer, matrix text, xs halfvec[]) returns vector[]
+language plpgsql stable parallel safe set search_path from current as $$
+begin
+    return array(select y::vector from _products(model, matrix, xs) as y);
+end $$;
+
+-- A linear layer and GELU, as the next layer's inputs. The weights come divided by the root of 2,
+-- which saves a product here, and the next layer's make up for it. erf() would report an underflow
+-- far from zero.
+create or replace function ragsql._linear_gelu(model integer, matrix text, xs halfvec[])
+returns halfvec[]
+language plpgsql stable parallel safe set search_path from current as $$
 begin
     return array(
-        select array(
-            select case when h < -4 then 0 else h * (1 + erf(h)) end
-            from (select inner_product(unnest(weights), x) as h) as outputs)::vector
-        from unnest(xs) as x);
+        select array(select case when h < -4 then 0 else h * (1 + erf(h)) end
+                     from (select unnest(y) as h) as outputs)::halfvec || '[1]'::halfvec
+        from _products(model, matrix, xs) as y);
 end $$;
 
 -- LayerNorm of xs + ys. The scale comes multiplied by the root of the vectors' size.
-create or replace function ragsql._add_and_norm(norm halfvec[], xs vector[], ys vector[])
-returns vector[]
-language plpgsql immutable parallel safe set search_path from current as $$
+create or replace function ragsql._add_and_norm(
+    model integer, matrix text, xs vector[], ys vector[]
+) returns vector[]
+language plpgsql stable parallel safe set search_path from current as $$
 declare
+    norm constant halfvec[] := array(select * from _matrix(model, matrix));
     scale constant vector := norm[1];
     shift constant vector := norm[2];
     size constant integer := vector_dims(scale);
@@ -53,59 +79,54 @@ end $$;
 -- Self-attention. The queries come scaled. The values are worked out transposed, a vector over the
 -- tokens for each output, so that weighing them is one more inner product.
 -- exp() would report an underflow, hence the floor.
-create or replace function ragsql._attend(
-    queries vector[], keys vector[], value_weights halfvec[], xs halfvec[], heads integer
-) returns vector[]
-language plpgsql immutable parallel safe set search_path from current as $$
+create or replace function ragsql._attend(m ragsql._models, layer integer, xs halfvec[])
+returns vector[]
+language plpgsql stable parallel safe set search_path from current as $$
 declare
-    size constant integer := cardinality(value_weights) / heads;
-    transposed constant vector[] := _linear(xs, value_weights);
+    queries constant vector[] := _linear(m.id, layer || '.query', xs);
+    keys constant vector[] := _linear(m.id, layer || '.key', xs);
+    transposed constant vector[] := array(
+        select array(select inner_product(w, unnest(xs)))::vector
+        from _matrix(m.id, layer || '.value') as w);
+    size constant integer := cardinality(transposed) / (m.config ->> 'heads')::integer;
+    ones constant vector := array_fill(1, array[cardinality(xs)]);
 begin
     return array(
         with head as materialized (
             select start, array(select subvector(unnest(keys), start, size)) as head_keys,
                    transposed[start:start + size - 1] as head_values
-            from generate_series(1, heads * size, size) as start
+            from generate_series(1, cardinality(transposed), size) as start
         )
         select array(
-            select inner_product(unnest(head_values), shares)
-            from (
-                select head_values, array(
-                    select e / sum(e) over ()
-                    from (select exp(greatest(score - max(score) over (), -60)) as e
-                          from (select inner_product(unnest(head_keys), q) as score) as scores
-                    ) as exponentials)::vector as shares
-                from (select *, subvector(query, start, size) as q from head offset 0) as h
-                offset 0
-            ) as weighed)::vector
+            select inner_product(unnest(head_values), powers) / total
+            from (select *, subvector(query, start, size) as q from head offset 0) as h,
+            lateral (select array_agg(score) as scores, max(score) as top
+                     from (select inner_product(unnest(head_keys), q) as score) as s) as scored,
+            lateral (select array(select exp(greatest(unnest(scores) - top, -60)))::vector as powers
+                     offset 0) as raised,
+            lateral (select inner_product(powers, ones) as total offset 0) as summed)::vector
         from unnest(queries) as query);
 end $$;
 
 create or replace function ragsql._encode(m ragsql._models, content text) returns vector
-language plpgsql stable parallel safe set search_path from current set jit = off as $$
+language plpgsql stable parallel safe set search_path from current set jit = off
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off as $$
 declare
     pieces constant text[] := _tokenize(m, content);
     xs vector[];
     ys vector[];
-    inputs halfvec[];
 begin
     xs := _add_and_norm(
-        _matrix(m.id, 'embeddings.norm'),
+        m.id, 'embeddings.norm',
         array(select (select embedding::vector from _model_pieces
                       where model_id = m.id and piece = p)
               from unnest(pieces) as p),
-        (_matrix(m.id, 'positions'))[:cardinality(pieces)]::vector[]);
+        array(select w::vector from _matrix(m.id, 'positions') as w limit cardinality(pieces)));
     for layer in 0..(m.config ->> 'layers')::integer - 1 loop
-        inputs := _inputs(xs);
-        ys := _attend(
-            _linear(_matrix(m.id, layer || '.query'), inputs),
-            _linear(_matrix(m.id, layer || '.key'), inputs),
-            _matrix(m.id, layer || '.value'), inputs, (m.config ->> 'heads')::integer);
-        ys := _linear(_matrix(m.id, layer || '.attended'), _inputs(ys));
-        xs := _add_and_norm(_matrix(m.id, layer || '.attended.norm'), xs, ys);
-        ys := _linear_gelu(_matrix(m.id, layer || '.expand'), _inputs(xs));
-        ys := _linear(_matrix(m.id, layer || '.output'), _inputs(ys));
-        xs := _add_and_norm(_matrix(m.id, layer || '.output.norm'), xs, ys);
+        ys := _linear(m.id, layer || '.attended', _inputs(_attend(m, layer, _inputs(xs))));
+        xs := _add_and_norm(m.id, layer || '.attended.norm', xs, ys);
+        ys := _linear(m.id, layer || '.output', _linear_gelu(m.id, layer || '.expand', _inputs(xs)));
+        xs := _add_and_norm(m.id, layer || '.output.norm', xs, ys);
     end loop;
     return l2_normalize(case m.config ->> 'pooling'
         when 'cls' then xs[1]

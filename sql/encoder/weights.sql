@@ -50,12 +50,18 @@ begin atomic
     values (model, unnest(pieces), unnest(log_probabilities), unnest(embeddings));
 end;
 
+-- In parts that each fit a page, where they are read in place.
 create or replace function ragsql._add_matrix(model integer, matrix text, vectors halfvec[])
 returns void
-language sql
-begin atomic
-    insert into ragsql._model_matrices values (model, matrix, vectors);
-end;
+language plpgsql set search_path from current as $$
+declare
+    size constant integer := greatest(8000 / (pg_column_size(vectors[1]) + 4), 1);
+begin
+    insert into _model_matrices (model_id, name, part, vectors)
+    select model, matrix, (i - 1) / size, array_agg(w order by i)
+    from unnest(_add_matrix.vectors) with ordinality as given(w, i)
+    group by 3 order by 3;
+end $$;
 
 -- A query's vector from weights that no collection uses yet.
 create or replace function ragsql._try_model(model integer, query text) returns real[]

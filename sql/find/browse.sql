@@ -43,7 +43,8 @@ begin
     return query execute format($sql$
         select $3 + place::integer, coalesce(boost, 0), null::float8, null::float8, null::float8,
                jsonb_strip_nulls(jsonb_build_object('boost', boost)), d.uri collate "default",
-               d.title, p.heading, p.page, p.start_line, p.end_line, coalesce(k.content, ''),
+               d.title, p.heading, p.page, p.start_line, p.end_line,
+               coalesce(_chunk_text(p.content, k.start, k.size, k.own_text), ''),
                coalesce(p.content, ''), d.metadata, $4, d.id, p.id, k.id
         from unnest($1, $2) with ordinality as listed(id, boost, place)
         join %s as d using (id)

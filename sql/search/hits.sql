@@ -38,8 +38,9 @@ begin
     return query execute format($sql$
         select $2 + r.ordinality::integer, r.score, r.hybrid_score, r.dense_score, r.keyword_score,
                r.signals, d.uri collate "default", d.title, p.heading, p.page, p.start_line,
-               p.end_line, (select content from %s where id = r.chunk_id), p.content, d.metadata,
-               $3, p.document_id, r.parent_id, r.chunk_id
+               p.end_line,
+               (select _chunk_text(p.content, start, size, own_text) from %s where id = r.chunk_id),
+               p.content, d.metadata, $3, p.document_id, r.parent_id, r.chunk_id
         from unnest($1) with ordinality as r,
         lateral (select * from %s where id = r.parent_id offset 0) as p,
         lateral (select uri, title, metadata from %s where id = p.document_id offset 0) as d

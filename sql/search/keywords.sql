@@ -1,18 +1,18 @@
 -- Finding chunks by keyword. A postings list names the chunks in which one term has one impact.
 -- Adding lists up estimates BM25 without reading a chunk, and only the best are scored exactly.
 
--- The lists of a query's terms. `weight` is what a list adds to each of its chunks, and `ahead` is
--- the number of postings that are worth reading before it.
+-- The lists of a query's terms.
 create or replace function ragsql._postings_lists(c ragsql._collections, q ragsql._weighted_terms)
-returns table (chunk_ids bigint[], size integer, weight integer, ahead bigint)
+returns setof ragsql._postings_list
 language plpgsql stable set enable_seqscan = off as $$
 declare
     weight_scale constant integer := 64;  -- Whole numbers give the same sum in any order.
 begin
     -- The idf counts twice in the order, as a rare term's lists are both heavier and shorter.
     return query execute format($sql$
-        select chunk_ids, size, ($3 * idf * impact)::integer,
-               sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size
+        select chunk_ids, ($3 * idf * impact)::integer,
+               sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size,
+               sum(size) over ()
         from (select *, $2[array_position($1, term)] as idf from %s where term = any($1)) as list
     $sql$, c.postings) using q.terms, q.weights, weight_scale;
 end $$;
@@ -31,19 +31,22 @@ create or replace function ragsql._sum_postings(
 )
 language plpgsql stable set search_path from current set work_mem = '64MB'
 set plan_cache_mode = force_custom_plan as $$
+declare
+    lists constant _postings_list[] :=
+        array(select list from _postings_lists(c, q) as list where ahead < budget);
+    entered constant bigint[] :=
+        array(select unnest(chunk_ids) from unnest(lists) where ahead < entry_budget);
 begin
-    with lists as materialized (select * from _postings_lists(c, q))
-    select array(
+    postings := coalesce(lists[1].postings, 0);
+    -- The plan is made for these arrays, and so hashes them. coalesce() spares it their study.
+    ranked_ids := array(
         select id
-        from (select unnest(chunk_ids) as id, weight, ahead from lists where ahead < budget) as p
-        where (among is null or id in (select unnest(among)))
-            and (entry_budget is null or ahead < entry_budget
-                 or id in (select unnest(chunk_ids) from lists where ahead < entry_budget))
+        from (select unnest(chunk_ids) as id, weight from unnest(lists)) as posting
+        where (among is null or coalesce(id = any(among), false))
+            and (entry_budget is null or coalesce(id = any(entered), false))
         group by id
         order by sum(weight) desc, id
-        limit depth
-    ), (select coalesce(sum(size), 0) from lists)
-    into ranked_ids, postings;
+        limit depth);
 end $$;
 
 -- The first of these chunks that still exist and are in scope.
@@ -133,13 +136,14 @@ begin
     return query execute format($sql$
         select * from (
             select wanted collate "default", array(
-                select k.content
+                select _chunk_text(
+                    (select content from %s where id = parent_id), start, size, own_text)
                 from (select id from (select unnest(chunk_ids) as id from %s where term = wanted) as p
                       where $2 is null or id in (select unnest($2)) limit $5) as posted,
-                     lateral (select content from %s where id = posted.id and %s offset 0) as k
+                     lateral (select * from %s where id = posted.id and %s offset 0) as k
                 limit $4) as texts
             from unnest($1) as wanted offset 0) as sampled
         where texts <> '{}' limit $3
-    $sql$, (s.c).postings, (s.c).chunks, (s.scope).condition)
+    $sql$, (s.c).parents, (s.c).postings, (s.c).chunks, (s.scope).condition)
     using terms, (s.scope).chunk_ids, most, size, most_tried;
 end $$;

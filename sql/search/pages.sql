@@ -38,20 +38,35 @@ begin
     is_all := cardinality(pool) < size;
 end $$;
 
--- Ranked parents, with all that decides their places in the list.
-create or replace function ragsql._entries(
-    r ragsql._request, s ragsql._question, ranked ragsql._ranked_parent[], round integer
-) returns setof ragsql._entry
+-- What the list needs to read about some ranked parents.
+create or replace function ragsql._described(
+    r ragsql._request, c ragsql._collections, ranked ragsql._ranked_parent[]
+) returns table (
+    parent ragsql._ranked_parent, document_id bigint, lexemes tsvector, boost float8,
+    text_digest bigint, distinct_value jsonb
+)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     return query execute format($sql$
-        select ranked, d.id, $2, _evidence(p.lexemes, ranked.dense_score, $3, $4), %s,
+        select ranked, d.id, p.lexemes, %s,
                hashtextextended(p.content, hashtext(p.prefix || coalesce(d.title, ''))), %s
         from unnest($1) as ranked,
              lateral (select * from %s where id = ranked.parent_id offset 0) as p,
              lateral (select * from %s where id = p.document_id offset 0) as d
-    $sql$, _boost(r), _distinct_value(r), (s.c).parents, (s.c).documents)
-    using ranked, round, s.background, (s.q).needs;
+    $sql$, _boost(r), _distinct_value(r), c.parents, c.documents) using ranked;
+end $$;
+
+-- Ranked parents, with all that decides their places in the list.
+create or replace function ragsql._entries(
+    r ragsql._request, s ragsql._question, ranked ragsql._ranked_parent[], round integer
+) returns setof ragsql._entry
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+begin
+    return query
+        select parent, document_id, round, evidence, boost, text_digest, distinct_value
+        from _described(r, s.c, ranked) as d,
+             _evidence(d.lexemes, (parent).dense_score, s.background, (s.q).needs);
 end $$;
 
 -- Each collection's scores have a scale of their own. This moves them to that of the evidence, and
@@ -160,7 +175,7 @@ begin
                                    else _comparable(new) end;
             is_all := is_all and pool.is_all;
         end loop;
-        entries := _extended(entries, fresh);
+        entries := case when entries = '{}' then fresh else _extended(entries, fresh) end;
         first_pool := coalesce(first_pool, fresh);
         is_all := is_all or size >= largest_size or (
             select max(_confidence(evidence)) < r.min_confidence from unnest(fresh)) is true;

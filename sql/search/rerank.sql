@@ -46,18 +46,16 @@ language plpgsql stable set search_path from current set enable_seqscan = off as
 begin
     execute format($sql$
         select coalesce(array_agg(term), '{}'), array_agg(weight) from (
-            select term,
-                   share * _idf((select sum(chunks) from %s as t where t.term = f.term), $2)
-                       as weight
+            select term, share * _idf(holders, $2) as weight
             from (
                 select lexeme collate "C" as term,
                        sum(_saturation(cardinality(positions), length, $3) / array_position($1, id))
                        as share
                 from %s, unnest(lexemes) where id = any($1) group by 1
-            ) as f
+            ) as f, lateral (select sum(chunks) as holders from %s where term = f.term) as t
             order by weight desc, term limit 20
         ) as heaviest
-    $sql$, c.terms, c.parents) into q.terms, q.weights using best, q.chunks, q.mean_length;
+    $sql$, c.parents, c.terms) into q.terms, q.weights using best, q.chunks, q.mean_length;
     return q;
 end $$;
 
@@ -122,7 +120,7 @@ begin
         from direct order by place limit leader_count
     ), subject as materialized (
         select _feedback_terms(c, q, array(select parent_id from leaders order by place)) as f,
-               (select sum(centroid * array_fill(1.0 / place, array[c.dimensions])::vector)
+               (select sum(centroid * array_fill(1::float8 / place, array[c.dimensions])::vector)
                 from leaders) as centroid
     ), likeness as materialized (
         select d.*, alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning

@@ -1,5 +1,27 @@
 -- Search from end to end.
 
+create or replace function ragsql._search_request(
+    query text, name text, k integer, metadata jsonb, filter jsonpath, embedding vector,
+    mode text, dense_weight float8, options jsonb
+) returns ragsql._request
+language plpgsql stable set search_path from current as $$
+declare
+    r _request;
+begin
+    perform
+        _require(k between 0 and 1000, format('k is %s', coalesce(k::text, 'null')),
+                 'Pass a number from 0 to 1000.'),
+        _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
+                 'Pass ''hybrid'', ''dense'' or ''keyword''.');
+    if pg_input_is_valid(options ->> 'exact', 'boolean') then  -- It may be "on", or 1.
+        options := options || jsonb_build_object('exact', _is_exact(options));
+    end if;
+    r := _read_request(options, only_options => true);
+    select query, array[name], k, metadata, filter, embedding, mode, dense_weight
+    into r.query, r.collection, r.k, r.metadata, r.filter, r.embedding, r.mode, r.dense_weight;
+    return r;
+end $$;
+
 create or replace function ragsql.search(
     query text,
     collection text default 'default',
@@ -13,37 +35,36 @@ create or replace function ragsql.search(
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set jit = off as $$
 declare
-    r _request;
-    questions _question[];
+    r constant _request := _search_request(
+        query, collection, k, metadata, filter, embedding, mode, dense_weight, options);
+    questions constant _question[] := _questions(r);
 begin
-    perform
-        _require(k between 0 and 1000, format('k is %s', coalesce(k::text, 'null')),
-                 'Pass a number from 0 to 1000.'),
-        _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
-                 'Pass ''hybrid'', ''dense'' or ''keyword''.');
-    if pg_input_is_valid(options ->> 'exact', 'boolean') then  -- It may be "on", or 1.
-        options := options || jsonb_build_object('exact', _is_exact(options));
-    end if;
-    r := _read_request(options, only_options => true);
-    select query, array[collection], k, metadata, filter, embedding, mode, dense_weight
-    into r.query, r.collection, r.k, r.metadata, r.filter, r.embedding, r.mode, r.dense_weight;
-    questions := _questions(r);
     return query select * from _page(r, questions, (_list(r, questions, r.offset + k)).listed);
 end $$;
 comment on function ragsql.search is
 'The k parents that answer a query best: hybrid_search, then rerank.';
 
 -- The search of a client that embeds queries itself. Its vector is useless, and is left out, if the
--- collection has moved to another embedder in the meantime.
+-- collection has moved to another embedder in the meantime. A client may guess that it has not, and
+-- that the query needs no correction. If it is wrong, it gets no hits.
 create or replace function ragsql._search_with(
     c ragsql._collections, embedder text, embedding vector, query text, k integer, metadata jsonb,
-    filter jsonpath, mode text, dense_weight float8, options jsonb
+    filter jsonpath, mode text, dense_weight float8, options jsonb, is_guess boolean default false
 ) returns setof ragsql.hit
-language plpgsql stable set search_path from current as $$
-begin
-    return query select * from search(
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    r constant _request := _search_request(
         query, c.name, k, metadata, filter, case when c.embedder = embedder then embedding end,
         mode, dense_weight, options);
+    questions _question[];
+begin
+    if is_guess and r.embedding is null then
+        return;
+    end if;
+    questions := _questions(r);
+    if not is_guess or questions[1].query = query then
+        return query select * from _page(r, questions, (_list(r, questions, r.offset + k)).listed);
+    end if;
 end $$;
 
 create or replace function ragsql.context(

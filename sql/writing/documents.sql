@@ -85,6 +85,7 @@ begin
             order by id
         ), chunk as materialized (
             select nextval(%1$L) as id, p.document_id, p.id as parent_id, p.labels, k.*,
+                   nullif(strpos(p.content, k.content), 0) as start,
                    _lexemes(k.content, $3) as words
             from parent as p, jsonb_to_recordset(p.chunks) as k(
                 position integer, start_line integer, end_line integer, content text)
@@ -100,9 +101,10 @@ begin
             order by id
         ), new_chunks as (
             insert into %3$s (
-                id, document_id, parent_id, position, start_line, end_line, content,
+                id, document_id, parent_id, position, start_line, end_line, start, size, own_text,
                 lexemes, length)
-            select id, document_id, parent_id, position, start_line, end_line, content,
+            select id, document_id, parent_id, position, start_line, end_line, start,
+                   length(content), case when start is null then content end,
                    labels || words, _length(labels || words)
             from chunk
             returning id, parent_id

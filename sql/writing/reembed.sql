@@ -58,7 +58,7 @@ create or replace function ragsql._unembedded_chunks(
 language plpgsql stable set search_path from current as $$
 begin
     return query execute format($sql$
-        select k.id, k.parent_id, p.prefix, k.content
+        select k.id, k.parent_id, p.prefix, _chunk_text(p.content, k.start, k.size, k.own_text)
         from %s as k join %s as p on p.id = k.parent_id
         where k.id = any($1)
         order by k.id

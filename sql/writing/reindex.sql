@@ -35,10 +35,10 @@ set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
 begin
     execute format($sql$
         with given as materialized (
-            select id, document_id, prefix from %1$s where id = any($2)
+            select id, document_id, prefix, content from %1$s where id = any($2)
         ), chunk as materialized (
             select k.id, k.parent_id, k.position, k.lexemes as before, k.length as length_before,
-                   labels, _lexemes(k.content, $3) as words
+                   labels, _lexemes(_chunk_text(content, k.start, k.size, k.own_text), $3) as words
             from given
             join _labels($1, array(select document_id from given), array(select prefix from given))
                 using (document_id, prefix),

@@ -201,7 +201,7 @@ def test_work_on_one_collection_never_stalls_searches_in_another(shared, connect
         "update {own} set revision = (select min(revision) from theirs)",
         """insert into {parents} (id, document_id, position, length, prefix, lexemes, content)
            select parent_id, (select id from {own}), 9, 0, '', '', '' from theirs limit 1""",
-        """insert into {chunks} (id, document_id, parent_id, position, length, lexemes, content)
+        """insert into {chunks} (id, document_id, parent_id, position, length, lexemes, own_text)
            select chunk_id, document_id, id, 9, 0, '', '' from {parents}, (
                select chunk_id from theirs limit 1) as one""",
     ],
