@@ -34,7 +34,7 @@ def measure(rig: Rig) -> Json:
 def _build(rig: Rig) -> None:
     """Ten copies of each document, in which each chunk's second half is another chunk's."""
     chunks, writer = rig.chunks("manuals"), Writer(rig.fresh(NAME))
-    writer.begin_bulk()
+    writer.upkeep.begin_bulk()
 
     def write_copy(number: int) -> None:
         others = np.random.default_rng(number).permutation(len(chunks))
@@ -45,12 +45,12 @@ def _build(rig: Rig) -> None:
             if len(batch) == 200 or uri == chunks[-1]["uri"]:
                 with writer.transaction() as cursor:
                     writer.write(cursor, batch)
-                writer.tidy()
+                writer.upkeep.after_batch()
                 batch.clear()
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(write_copy, range(10)))
-    writer.finish()
+    writer.upkeep.finish(writer.written)
 
 
 def _spliced(uri: str, pairs: list[tuple[Json, Json]]) -> Embedded:

@@ -1,14 +1,15 @@
 -- breaking: yes
--- functions: 7c01b4d44557458d
+-- functions: 5665a5efb96be104
 
 -- A chunk's text is a stretch of its parent's, unless it has one of its own.
 alter table ragsql._chunks rename content to own_text;
 alter table ragsql._chunks
 alter own_text drop not null,
 add column start integer,
-add column size integer;
+add column size integer,
+add check (own_text is not null or (start is not null and size is not null)) not valid;
 
--- A matrix is stored in parts that each fit a page.
+-- A matrix is stored in parts that each fit a page, as ragsql._add_matrix cuts them.
 alter table ragsql._model_matrices
 add column part integer not null default -1,
 drop constraint _model_matrices_pkey,
@@ -40,4 +41,5 @@ create type ragsql._postings_list as (
     postings bigint  -- in all the query's lists
 );
 
-drop function if exists ragsql._evidence, ragsql._postings_lists, ragsql._search_with;
+drop function if exists
+ragsql._evidence, ragsql._postings_lists, ragsql._search_with, ragsql._tables_to_vacuum;

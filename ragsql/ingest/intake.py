@@ -74,17 +74,19 @@ class Intake:
             row["is_current"] = versions.is_current(row)
             self.stored[row["file_uri"]][row["uri"]] = row
 
+    def expect(self, file_bytes: int) -> None:
+        if file_bytes >= _BULK_BYTES:
+            self._writer.upkeep.begin_bulk()
+
     @contextmanager
     def taking(self, work: float) -> Iterator[None]:
         self._done, self._total = 0, work
-        if work >= _BULK_BYTES:
-            self._writer.begin_bulk()
         with Pipeline(self._writer, self.report, self.advance) as self._pipeline:
             yield
             self._pipeline.flush()
 
     def finish(self) -> IngestReport:
-        self._writer.finish()
+        self._writer.upkeep.finish(self._writer.written)
         return self.report
 
     def stored_digest(self, uri: str) -> bytes | None:

@@ -45,7 +45,7 @@ class Queue:
             steps = [self._apply_changes, self._finish_jobs, self._backfill]
         try:
             while not self.has_given_up and any(step(writer, report) for step in steps):
-                writer.tidy(after_writes=64)
+                writer.upkeep.tidy()
                 if time.monotonic() > deadline:
                     return True
             return False

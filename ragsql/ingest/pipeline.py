@@ -79,5 +79,5 @@ class Pipeline:
             if len(batch) == 1:
                 return [Problem(batch[0][0].uri, str(error))]
             return [outcome for item in batch for outcome in self._process([item], 0)]
-        self._writer.tidy()
+        self._writer.upkeep.after_batch()
         return [*outcomes]

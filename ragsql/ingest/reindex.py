@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from ragsql.aliases import Progress
+from ragsql.ingest.upkeep import Upkeep
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -45,4 +46,4 @@ def step(collection: Collection) -> bool:
 def _batches(collection: Collection) -> Iterator[int]:
     while (parents := collection.value(sql.reindex_batch, size=BATCH)) is not None:
         yield parents
-    collection.database.vacuum(collection.value(sql.tables_to_vacuum, is_large_change=False))
+    Upkeep(collection).vacuum_keywords()

@@ -75,7 +75,7 @@ def text(
     embedded = writer.embed([(draft, writer.cut(draft))])
     with writer.transaction() as cursor:
         tally(report, writer.write(cursor, embedded))
-    writer.tidy(after_writes=64)
+    writer.upkeep.tidy()
     report.embedded = writer.embedded
     return report
 

@@ -85,7 +85,8 @@ class Sync:
             for uri, path in files.items()
             if only is None or uri not in self._stored or only.intersection((path, *path.parents))
         }
-        with self._intake.taking(sum(sizes.values())):
+        self._intake.expect(total := sum(sizes.values()))
+        with self._intake.taking(total):
             for uri, size in sizes.items():
                 self._take(uri, files[uri], size)
         # Last, so that a file that moved has found its vectors under its old name.

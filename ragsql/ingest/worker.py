@@ -16,6 +16,7 @@ from ragsql.ingest import reindex, versions
 from ragsql.ingest.jobs import Queue
 from ragsql.ingest.lookout import Lookout
 from ragsql.ingest.report import IngestReport, Problem
+from ragsql.ingest.upkeep import SELDOM, Upkeep
 from ragsql.ingest.writer import Writer
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
@@ -44,6 +45,7 @@ def drain(database: Database, collection: str | None) -> IngestReport:
             else:
                 current.rows(sql.check_in, lately=_NOW)
                 current.complete_embedder()
+                Upkeep(current).recover()
         except Error as error:  # One collection must not hold up the others.
             if collection:
                 raise
@@ -146,6 +148,6 @@ class _Rota:
             self._requeued.add(collection.name)
             if requeued:
                 return True
-        collection.rows(sql.end_bulk)  # Of an ingest that was cut off.
-        collection.rows(sql.tidy, writes=64)
+        Upkeep(collection).recover()
+        collection.rows(sql.tidy, writes=SELDOM)
         return reindex.step(collection)

@@ -18,14 +18,13 @@ from ragsql.ingest import chunking, versions
 from ragsql.ingest.chunking import Span
 from ragsql.ingest.drafts import Draft
 from ragsql.ingest.report import IngestReport, Problem
+from ragsql.ingest.upkeep import Upkeep
 from ragsql.models.embedders.vectors import Vectors
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
 _EMBED_AT_ONCE = 128  # Chunks between two reports of progress.
 _PARENTS_AT_ONCE = 1000
-_LARGE_CHANGE = 1000  # Chunks.
-_BULK_WRITES = 64  # Between two tidyings.
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ class Writer:
         self._collection, self._name = collection, collection.name
         collection.database.rows(*sql.writable(collection=self._name))
         self.setup = collection.setup()
-        self.embedded = self._written = 0
-        self._is_bulk = False
+        self.embedded = self.written = 0
+        self.upkeep = Upkeep(collection)
         self._model = threading.Lock()  # One batch at a time keeps all the cores busy.
 
     def cut(self, draft: Draft) -> list[Span]:
@@ -116,34 +115,8 @@ class Writer:
                     embeddings=np.array(vectors),
                 )
             )
-            self._written += count
+            self.written += count
         return outcomes
-
-    def begin_bulk(self) -> None:
-        """In an empty collection, this leaves most of the indexing to `finish`."""
-        if self._collection.database.is_pooled:  # A caller's transaction would keep the lock.
-            self._is_bulk = self._collection.value(sql.begin_bulk)
-
-    def tidy(self, after_writes: int = 16) -> None:
-        """Keeps the keyword index compact."""
-        writes = _BULK_WRITES if self._is_bulk else after_writes
-        if self._collection.for_upkeep().value(sql.tidy, writes=writes):
-            self._vacuum(is_large_change=False)
-
-    def finish(self) -> None:
-        """After a large change, a search should not have to wait for autovacuum."""
-        if self._collection.value(sql.end_bulk):
-            self._collection.rows(sql.rebuild_keyword_index)
-            self._vacuum(is_large_change=False, full=True)
-            self._vacuum(is_large_change=False)  # Only this marks pages as visible to all.
-        self._is_bulk = False
-        self.tidy(after_writes=4)
-        if self._written >= _LARGE_CHANGE:
-            self._vacuum(is_large_change=True)
-
-    def _vacuum(self, is_large_change: bool, full: bool = False) -> None:
-        tables = self._collection.value(sql.tables_to_vacuum, is_large_change=is_large_change)
-        self._collection.database.vacuum(tables, full)
 
     def _vectors(self, texts: list[str]) -> list[Vectors]:
         """Only a text that the collection has never seen goes through the model."""

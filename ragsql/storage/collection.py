@@ -1,6 +1,5 @@
 """One collection: making it, and searching it. The ranking itself is all in `sql/`."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -13,8 +12,9 @@ from ragsql.filters import Filters
 from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
 from ragsql.storage import statements as sql
-from ragsql.storage import weights, wording
+from ragsql.storage import weights
 from ragsql.storage.hits import Hit
+from ragsql.storage.search import Search
 from ragsql.text import storable
 
 log = logging.getLogger(__name__)
@@ -43,11 +43,11 @@ class Collection:
     def __init__(self, database: Database, name: str, embed_in_sql: bool = False) -> None:
         require(str, collection=name)
         self.database, self.name = database, storable(name)
-        self._embed_in_sql = embed_in_sql
-        self._last_setup: Setup | None = None
+        self.embed_in_sql = embed_in_sql
+        self.last_embedded_for: Setup | None = None  # What the next search may guess.
 
     def for_upkeep(self, **settings: str) -> "Collection":
-        return Collection(self.database.for_upkeep(**settings), self.name, self._embed_in_sql)
+        return Collection(self.database.for_upkeep(**settings), self.name, self.embed_in_sql)
 
     def rows(self, function: sql.Function, **arguments: object) -> list[Json]:
         """Calls a function on this collection."""
@@ -58,9 +58,7 @@ class Collection:
 
     def setup(self) -> Setup:
         """Read afresh, since another process may change the embedder."""
-        row = self.database.rows(*sql.collection(collection=self.name))[0]
-        self._last_setup = setup = Setup(**row)
-        return setup
+        return Setup(**self.database.rows(*sql.collection(collection=self.name))[0])
 
     def exists(self) -> bool:
         return bool(self.database.value(*sql.exists(collection_name=self.name)))
@@ -126,29 +124,8 @@ class Collection:
         require(str, query=query)
         require(dict, options=options)
         query, options = storable(query or ""), storable(options or {})
-        shared = {"mode": mode, **asdict(filters or Filters())}
-        request = options | shared | {"query": query, "collection": self.name}
-
-        def hits(setup: Setup, vector: Sequence[float] | None, **given: object) -> list[Hit]:
-            arguments = {"query": query, "k": k, "dense_weight": dense_weight, "options": options}
-            as_text = None if vector is None else json.dumps([*map(float, vector)])
-            arguments |= shared | {"embedder": setup.embedder, "embedding": as_text} | given
-            return [Hit(**row) for row in self.rows(sql.search, **arguments)]
-
-        # Most searches need only one statement: the embedder is as it was, and the query is right.
-        if embedding is None and (last := self._last_setup) and self._may_guess(last, request):
-            vector = last.load_embedder().embed_query(query).tolist()
-            if found := hits(last, vector, is_guess=True):
-                return found
-
-        setup = self.setup()
-        if embedding is not None or (self._embed_in_sql and setup.embeds_in_sql):
-            return hits(setup, embedding)
-        request = wording.embedded(self.database, request, [setup])
-        if "embedding" not in request:
-            return hits(setup, None)
-        vector = request["embedding"][setup.embedder]
-        return hits(setup, vector, query=request["query"], options=options | {"typos": False})
+        search = Search(self, query, k, filters or Filters(), mode, dense_weight, options)
+        return search.hits(embedding)
 
     def matching_words(self, query: str, text: str) -> list[str]:
         """The words of `text` that keyword search takes for words of `query`."""
@@ -166,11 +143,6 @@ class Collection:
         if rows := self.rows(sql.around, parent_ids=[parent_id], reach=reach, **asdict(filters)):
             return rows
         raise UsageError("that passage is not in the collection", "Search again.")
-
-    def _may_guess(self, setup: Setup, request: Json) -> bool:
-        """A wrong guess costs a second embedding, which a server may charge for."""
-        is_here = embedders.is_local(setup.embedder) and not self._embed_in_sql
-        return is_here and wording.wants_vector(request) and not request.get("history")
 
     def _create(
         self, embedder: str | None, language: str | None, dense_weight: float | None, in_sql: bool

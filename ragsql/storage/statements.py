@@ -96,7 +96,8 @@ tidy = Function("_tidy")
 begin_bulk = Function("_begin_bulk")
 end_bulk = Function("_end_bulk")
 rebuild_keyword_index = Function("_rebuild_keyword_index")
-tables_to_vacuum = Function("_tables_to_vacuum")
+keyword_tables = Function("_keyword_tables")
+text_tables = Function("_text_tables")
 
 # Files
 file_documents = Function(

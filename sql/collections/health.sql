@@ -141,12 +141,12 @@ from ragsql._readable_collections as c,
 comment on view ragsql.collection_status is
 'For each collection that the role may read: its backlog, its size, and when a worker last ran.';
 
--- The tables that are worth a VACUUM after ragsql._tidy, or after a large change. The vectors are
--- left to autovacuum, since cleaning a graph is slow.
-create or replace function ragsql._tables_to_vacuum(c ragsql._collections, is_large_change boolean)
-returns text[]
+-- The tables that are worth a VACUUM after ragsql._tidy, and those after a large change. The
+-- vectors are left to autovacuum, since cleaning a graph is slow.
+create or replace function ragsql._keyword_tables(c ragsql._collections) returns text[]
 language sql immutable parallel safe
-return case
-    when is_large_change then array[c.documents, c.parents, c.chunks]
-    else array[c.terms, c.postings, c.totals]
-end;
+return array[c.terms, c.postings, c.totals];
+
+create or replace function ragsql._text_tables(c ragsql._collections) returns text[]
+language sql immutable parallel safe
+return array[c.documents, c.parents, c.chunks];

@@ -21,7 +21,8 @@ create or replace function ragsql._ids_per_collection() returns bigint
 language sql immutable parallel safe
 return 10000000000;
 
--- A chunk's text lies in its parent's. One that repeats a table's header has its own.
+-- A chunk's text lies in its parent's. It has its own if it repeats a table's header, or was
+-- stored by version 0.1.
 create or replace function ragsql._chunk_text(
     parent_text text, start integer, size integer, own_text text
 ) returns text

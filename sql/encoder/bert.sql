@@ -18,7 +18,8 @@ begin
     return array(select unnest(xs)::halfvec || '[1]'::halfvec);
 end $$;
 
--- A matrix times each of the vectors. One pass over its weights serves eight of them.
+-- A matrix times each of the vectors. One pass over its weights serves eight of them. Each step
+-- needs the one before, which fixes the order, and the limit drops what the last eight lack.
 create or replace function ragsql._products(model integer, matrix text, xs halfvec[])
 returns setof float8[]
 language plpgsql stable parallel safe set search_path from current as $$

@@ -55,7 +55,9 @@ create or replace function ragsql._add_matrix(model integer, matrix text, vector
 returns void
 language plpgsql set search_path from current as $$
 declare
-    size constant integer := greatest(8000 / (pg_column_size(vectors[1]) + 4), 1);
+    page_bytes constant integer := 8000;  -- Less its header, and a row's.
+    padding constant integer := 4;
+    size constant integer := greatest(page_bytes / (pg_column_size(vectors[1]) + padding), 1);
 begin
     insert into _model_matrices (model_id, name, part, vectors)
     select model, matrix, (i - 1) / size, array_agg(w order by i)

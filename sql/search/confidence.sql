@@ -1,7 +1,6 @@
 -- Whether a hit is worth showing. A score only compares it with the others that the search found.
 
--- The evidence for a parent, of which 1 is enough. A closeness of .47 gives that alone, and so does
--- .7 of the query's weight, or .5 where there is no vector and words are all there is.
+-- The evidence for a parent, of which 1 is enough. Meaning or words can each give that alone.
 -- docs/benchmarks.md says how well it tells questions on a collection's subject from others.
 create or replace function ragsql._evidence(
     lexemes tsvector, cosine float8, background float8, needs ragsql._need[]
@@ -11,11 +10,14 @@ begin atomic
     select
         -- To a model, one order number means much the same as another.
         (1 - lacking) * case
-            when cosine is null then (held / 0.5) ^ 2
-            else greatest(closeness, 0) / 0.47 + (held / 0.7) ^ 2
+            when cosine is null then (held / enough_held_alone) ^ 2
+            else greatest(closeness, 0) / enough_closeness + (held / enough_held) ^ 2
         end
     from (
         select
+            0.47::float8 as enough_closeness,
+            0.7::float8 as enough_held,  -- Of the query's weight.
+            0.5::float8 as enough_held_alone,  -- With no vector, words are all there is.
             (cosine - background) / greatest(1 - background, 0.01) as closeness,
             coalesce(sum(weight) filter (where lexemes @@ test) / sum(weight), 0) as held,
             coalesce(

@@ -38,7 +38,8 @@ declare
         array(select unnest(chunk_ids) from unnest(lists) where ahead < entry_budget);
 begin
     postings := coalesce(lists[1].postings, 0);
-    -- The plan is made for these arrays, and so hashes them. coalesce() spares it their study.
+    -- The plan is made for these arrays, so it hashes them. coalesce() stops the planner from
+    -- estimating how many rows each element lets pass.
     ranked_ids := array(
         select id
         from (select unnest(chunk_ids) as id, weight from unnest(lists)) as posting
@@ -71,7 +72,7 @@ language plpgsql immutable parallel safe as $$
 declare
     base constant float8 := 20000;  -- Enough for a collection of up to base_chunks.
     base_chunks constant float8 := 100000;
-    growth constant float8 := 0.67;  -- Ten times the chunks need under five times the postings.
+    growth constant float8 := 0.85;  -- Ten times the chunks need seven times the postings.
     per_result constant integer := 20;
 begin
     return base * greatest(chunks / base_chunks, 1) ^ growth + per_result * k;
@@ -87,7 +88,9 @@ declare
     fewest constant integer := 50;  -- The estimate is too rough to pick fewer.
     margin constant integer := 25;  -- For those that exact scores will move up.
     cost_of_scoring constant integer := 40;  -- A chunk takes as long as so many postings.
-    entry_share constant float8 := 1 / 6.0;  -- Of the budget, for a long query.
+    -- For a long query, a sixth of the least budget, and a smaller share of a larger one.
+    entry_factor constant float8 := 4.7;
+    entry_growth constant float8 := 2 / 3.0;
     long_query constant float8 := 7;  -- Terms. A shorter one's best chunks come in sooner.
     retry_factor constant integer := 8;
 
@@ -104,7 +107,7 @@ begin
 
     -- The first try takes short cuts, and more of them if there is no condition to pass.
     if not is_exact and scope.chunk_ids is null then
-        entry_budget := budget * entry_share;
+        entry_budget := entry_factor * budget ^ entry_growth;
         if scope.condition = 'true' then
             entry_budget := entry_budget * least(cardinality(q.terms) / long_query, 1);
             depth := 2 * wanted;  -- Some may have been deleted.

@@ -38,8 +38,8 @@ begin
     is_all := cardinality(pool) < size;
 end $$;
 
--- What the list needs to read about some ranked parents.
-create or replace function ragsql._described(
+-- What the list needs to read about some ranked parents. The query that weighs it keeps its plan.
+create or replace function ragsql._parent_details(
     r ragsql._request, c ragsql._collections, ranked ragsql._ranked_parent[]
 ) returns table (
     parent ragsql._ranked_parent, document_id bigint, lexemes tsvector, boost float8,
@@ -65,7 +65,7 @@ set plan_cache_mode = force_generic_plan as $$
 begin
     return query
         select parent, document_id, round, evidence, boost, text_digest, distinct_value
-        from _described(r, s.c, ranked) as d,
+        from _parent_details(r, s.c, ranked) as d,
              _evidence(d.lexemes, (parent).dense_score, s.background, (s.q).needs);
 end $$;
 
@@ -175,7 +175,7 @@ begin
                                    else _comparable(new) end;
             is_all := is_all and pool.is_all;
         end loop;
-        entries := case when entries = '{}' then fresh else _extended(entries, fresh) end;
+        entries := _extended(entries, fresh);
         first_pool := coalesce(first_pool, fresh);
         is_all := is_all or size >= largest_size or (
             select max(_confidence(evidence)) < r.min_confidence from unnest(fresh)) is true;

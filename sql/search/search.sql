@@ -46,7 +46,7 @@ comment on function ragsql.search is
 
 -- The search of a client that embeds queries itself. Its vector is useless, and is left out, if the
 -- collection has moved to another embedder in the meantime. A client may guess that it has not, and
--- that the query needs no correction. If it is wrong, it gets no hits.
+-- that the query needs no correction. If it is wrong, it gets one row of nulls.
 create or replace function ragsql._search_with(
     c ragsql._collections, embedder text, embedding vector, query text, k integer, metadata jsonb,
     filter jsonpath, mode text, dense_weight float8, options jsonb, is_guess boolean default false
@@ -58,11 +58,12 @@ declare
         mode, dense_weight, options);
     questions _question[];
 begin
-    if is_guess and r.embedding is null then
-        return;
+    if not is_guess or r.embedding is not null then
+        questions := _questions(r);
     end if;
-    questions := _questions(r);
-    if not is_guess or questions[1].query = query then
+    if is_guess and questions[1].query is distinct from query then
+        return query select (null::hit).*;
+    else
         return query select * from _page(r, questions, (_list(r, questions, r.offset + k)).listed);
     end if;
 end $$;

@@ -1,13 +1,10 @@
 """A large first ingest builds its graph at the end, and none leaves a collection without one."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from embedding_support import assert_statistics_equal_a_recount, eventually
+from embedding_support import assert_statistics_equal_a_recount
 from files import write
 
-from ragsql.ingest import intake, worker
+from ragsql.ingest import intake
 
 HAS_GRAPH = "select ragsql._vector_index((ragsql._collection('new')).vectors) is not null"
 
@@ -53,16 +50,14 @@ def test_search_works_after_a_cut_and_the_next_ingest_builds_the_graph(
     assert rag.ingest(files, "new").added == 5 and has_graph()
 
 
-def test_a_worker_builds_the_graph_after_a_cut(rag, cut_off, has_graph, monkeypatch):
-    monkeypatch.setattr(worker, "POLL_SECONDS", 0.1)
-    monkeypatch.setattr(worker, "VISIT_SECONDS", 0)
-    stop = threading.Event()
-    with ThreadPoolExecutor(1) as threads:
-        threads.submit(list, rag.work(stop=stop))
-        try:
-            eventually(has_graph)
-        finally:
-            stop.set()
+def test_a_worker_builds_the_graph_once_the_run_has_gone_quiet(rag, files, has_graph, sql):
+    rag.ingest(files, "new")
+    sql("drop index ragsql._vectors_2_1_hnsw")
+    rag.drain("new")
+    assert not has_graph()
+    sql("update ragsql._documents set updated_at = now() - interval '6 minutes'")
+    rag.drain("new")
+    assert has_graph()
 
 
 def test_an_open_reader_keeps_the_graph_and_does_not_stop_the_ingest(rag, files, connection):

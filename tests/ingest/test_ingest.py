@@ -289,7 +289,7 @@ def test_keyword_statistics_always_equal_a_recount(rag, connection, folder, embe
 
         @rule()
         def tidy(self):
-            Writer(rag._collection("default")).tidy(after_writes=1)
+            Writer(rag._collection("default")).upkeep.tidy(after_writes=1)
 
         @invariant()
         def is_in_step(self):

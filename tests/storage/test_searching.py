@@ -14,11 +14,12 @@ def warm(rag):
     return rag
 
 
-def test_a_client_that_knows_the_embedder_sends_one_statement(warm, monkeypatch):
+def test_a_client_that_knows_the_embedder_sends_one_statement_a_search(warm, monkeypatch):
     sent, rows = [], Cursor.rows
     monkeypatch.setattr(Cursor, "rows", lambda *given: sent.append(given[1]) or rows(*given))
     assert warm.search("money back")[0].uri == "refunds"
-    assert len(sent) == 1
+    assert warm.search("money back", where="team = 'none'") == []
+    assert len(sent) == 2
 
 
 def test_a_misspelt_query_is_embedded_as_it_is_corrected(warm):
