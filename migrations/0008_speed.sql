@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 5665a5efb96be104
+-- functions: d9f3e36c601aa363
 
 -- A chunk's text is a stretch of its parent's, unless it has one of its own.
 alter table ragsql._chunks rename content to own_text;
@@ -42,4 +42,5 @@ create type ragsql._postings_list as (
 );
 
 drop function if exists
-ragsql._evidence, ragsql._postings_lists, ragsql._search_with, ragsql._tables_to_vacuum;
+ragsql._evidence, ragsql._matching, ragsql._postings_lists, ragsql._search_with,
+ragsql._tables_to_vacuum;

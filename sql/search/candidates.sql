@@ -59,9 +59,11 @@ end $$;
 create or replace function ragsql._keyword(s ragsql._question, k integer, is_exact boolean)
 returns setof ragsql.candidate
 language plpgsql stable set search_path from current as $$
+declare
+    effort constant float8 := 1.75;  -- No vectors will find what the postings miss.
 begin
     return query
-        select * from _scored(s.c, s.q, null, _matching(s.c, s.q, s.scope, k, is_exact))
+        select * from _scored(s.c, s.q, null, _matching(s.c, s.q, s.scope, k, effort, is_exact))
         where keyword_score > 0
         order by keyword_score desc, chunk_id
         limit k;
@@ -81,7 +83,7 @@ language plpgsql stable set search_path from current as $$
 declare
     per_side constant integer := greatest(k, 50);  -- Fewer would scale the scores unsteadily.
     breadth constant integer := 64;  -- Narrow, as the keywords find most of what the graph misses.
-    matching constant bigint[] := _matching(s.c, s.q, s.scope, per_side, is_exact);
+    matching constant bigint[] := _matching(s.c, s.q, s.scope, per_side, 1, is_exact);
     is_enough constant boolean := _is_hurried(s) and cardinality(matching) >= per_side;
     target constant vector :=
         coalesce(s.embedding, case when not is_enough then _centroid(s.c, s.q, matching) end);

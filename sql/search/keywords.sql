@@ -72,16 +72,16 @@ language plpgsql immutable parallel safe as $$
 declare
     base constant float8 := 20000;  -- Enough for a collection of up to base_chunks.
     base_chunks constant float8 := 100000;
-    growth constant float8 := 0.85;  -- Ten times the chunks need seven times the postings.
+    growth constant float8 := 0.67;  -- Ten times the chunks need under five times the postings.
     per_result constant integer := 20;
 begin
     return base * greatest(chunks / base_chunks, 1) ^ growth + per_result * k;
 end $$;
 
--- Chunks among which are the k best by BM25.
+-- Chunks among which are the k best by BM25. `effort` multiplies the budget.
 create or replace function ragsql._matching(
     c ragsql._collections, q ragsql._weighted_terms, scope ragsql._allowed_chunks, k integer,
-    is_exact boolean
+    effort float8, is_exact boolean
 ) returns bigint[]
 language plpgsql stable set search_path from current as $$
 declare
@@ -95,7 +95,8 @@ declare
     retry_factor constant integer := 8;
 
     wanted constant integer := case when not is_exact then greatest(k, fewest) + margin end;
-    budget float8 := case when is_exact then 'infinity' else _postings_budget(q.chunks, k) end;
+    budget float8 :=
+        case when is_exact then 'infinity' else effort * _postings_budget(q.chunks, k) end;
     entry_budget float8;
     depth integer;
     summed record;
