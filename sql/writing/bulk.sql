@@ -14,8 +14,8 @@ exception when lock_not_available then
     return false;  -- Another is using the collection.
 end $$;
 
--- Builds the graph if it is missing, and returns whether it did. A run that has stored a file within
--- `quiet_for`, or none yet, may be at work still, and is then left to build it.
+-- Builds the graph if it is missing, and returns whether it did. A run that has stored a file
+-- within `quiet_for`, or none yet, may be at work still, and is then left to build it.
 create or replace function ragsql._end_bulk(c ragsql._collections, quiet_for interval)
 returns boolean
 language plpgsql set search_path from current as $$
