@@ -32,7 +32,7 @@ def new_documents(sql):
 def test_a_rerun_finishes_the_job(fault, rag, url, sql, connection, folder, embedding_server):
     rag.ingest(version(folder, "old"), embedder="openai:m-8")
     version(folder, "new")
-    [(chunks,)] = sql("select chunks from ragsql._collections")
+    [(parents,)] = sql("select parents from ragsql._collections")
     action = "raise 'could not extend file' using errcode = 'disk_full'"
     if fault == "lost connection":
         action = "perform pg_terminate_backend(pg_backend_pid())"
@@ -40,7 +40,7 @@ def test_a_rerun_finishes_the_job(fault, rag, url, sql, connection, folder, embe
         action = "perform pg_advisory_xact_lock(1)"
     sql(f"""create function trap() returns trigger language plpgsql as $$
             begin {action}; return new; end $$;
-            create trigger trap before insert on {chunks} for each row
+            create trigger trap before insert on {parents} for each row
             when (new.content like '%new 30 10') execute function trap();
             select pg_advisory_lock(1)""")
 

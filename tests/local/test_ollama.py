@@ -139,6 +139,7 @@ def test_a_template_that_forgets_the_tools_still_shows_them(rag, real_model, mon
         yield ollama.ChatResponse(message={"role": "assistant", "content": "Done."}, done=True)
 
     rendered = []
+    monkeypatch.setattr("ragsql.agent.coaching.SMALL", 0)  # llama3.2 is not small.
     ollama_server.client().create("forgetful", from_=real_model, template=FORGETFUL)
     monkeypatch.setattr(ollama.Client, "chat", render_only)
     rag.add("refunds", "Refunds take 30 days.")
