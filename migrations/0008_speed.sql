@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: ac019e1bdc4a9306
+-- functions: e2b61801632aba56
 
 -- A chunk's text is a stretch of its parent's, unless it has one of its own.
 alter table ragsql._chunks rename content to own_text;

@@ -52,11 +52,13 @@ class Coached:
         offered = tools if self._has_tools else []
         if self._is_small:
             offered = [tool for tool in offered if tool["function"]["name"] not in _TOO_HARD]
-        prompt = [replace(system, content=_described(offered) + system.content)]
-        prompt = without_calls(
-            [*prompt, *self._examples(), *said] if offered else [*prompt, *said],
-            but=lambda message: bool(offered) and not (self._is_small and _only_searches(message)),
-        )
+        if offered:
+            told = replace(system, content=_described(offered) + system.content)
+            prompt = [told, *self._examples(), *said]
+            if self._is_small:
+                prompt = without_calls(prompt, but=lambda message: not _only_searches(message))
+        else:
+            prompt = without_calls(messages)
         try:
             reply = _without_thinking(self._model.stream(prompt, offered))
             for piece in with_calls(reply, self._names):
@@ -76,7 +78,7 @@ class Coached:
 def _described(tools: Sequence[Json]) -> str:
     """Some templates show a model its tools only at times, or garble them. llama3.2's does both."""
     functions = [tool["function"] for tool in tools]
-    lines = ["You can call these tools:"] * bool(functions)
+    lines = ["You can call these tools:"]
     for function in functions:
         lines.append(f"{function['name']}: {function['description']}")
         for name, schema in function["parameters"]["properties"].items():

@@ -37,11 +37,13 @@ class Search:
             return None
         vector = setup.load_embedder().embed_query(self.query).tolist()
         rows = self.call(setup, vector, is_guess=True)
-        return None if rows and rows[0]["rank"] is None else rows
+        if rows and rows[0]["rank"] is None:
+            self.collection.last_embedded_for = None
+            return None
+        return rows
 
     def _checked(self, embedding: Sequence[float] | None) -> list[Json]:
         setup = self.collection.setup()
-        self.collection.last_embedded_for = None
         if embedding is not None or (self.collection.embed_in_sql and setup.embeds_in_sql):
             return self.call(setup, embedding)
         request = wording.embedded(self.collection.database, self._request(), [setup])

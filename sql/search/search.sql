@@ -49,7 +49,7 @@ comment on function ragsql.search is
 -- that the query needs no correction. If it is wrong, it gets one row of nulls.
 create or replace function ragsql._search_with(
     c ragsql._collections, embedder text, embedding vector, query text, k integer, metadata jsonb,
-    filter jsonpath, mode text, dense_weight float8, options jsonb, is_guess boolean default false
+    filter jsonpath, mode text, dense_weight float8, options jsonb, is_guess boolean
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set jit = off as $$
 declare

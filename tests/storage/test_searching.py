@@ -15,6 +15,7 @@ def warm(rag):
 
 
 def test_a_client_that_knows_the_embedder_sends_one_statement_a_search(warm, monkeypatch):
+    warm.search("refunds", mode="keyword")  # It needs no vector, and the embedder stays known.
     sent, rows = [], Cursor.rows
     monkeypatch.setattr(Cursor, "rows", lambda *given: sent.append(given[1]) or rows(*given))
     assert warm.search("money back")[0].uri == "refunds"
