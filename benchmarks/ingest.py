@@ -1,8 +1,8 @@
 """The time and memory of `ragsql ingest` on Debian's manuals, beside the bare model's time."""
 
-import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,6 +16,11 @@ MANUALS = {
     "postgresql-doc-15": ("html", "*.html"),
 }
 SAMPLE = 25  # The bare model embeds one chunk in this many.
+# A process inherits the peak memory of the one that starts it, so a small one goes between.
+_PRINT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def measure(rig: Rig) -> Json:
@@ -56,9 +61,7 @@ def _copy(folder: Path, every: int) -> Path:
 
 def _ingest(rig: Rig, folder: Path, collection: str) -> tuple[float, float]:
     """The seconds and peak megabytes of the whole process."""
+    line = rig.command("ingest", folder, "-c", collection, "--uri-prefix=")
     started = time.perf_counter()
-    process = subprocess.Popen(rig.command("ingest", folder, "-c", collection, "--uri-prefix="))
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        raise SystemExit("The ingest failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    kilobytes = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK, *line])
+    return time.perf_counter() - started, int(kilobytes) / 1024
