@@ -20,13 +20,13 @@ def measure(rig: Rig) -> Json:
     def peer(name: str, query: Query) -> float:
         return rig.ask_peer(name, query.text, query.vector)[1]
 
-    def embedding(query: Query) -> float:
-        return 1000 * seconds(lambda: rig.model.embed_query(query.text))
+    def peer_from_text(name: str, query: Query) -> float:
+        return 1000 * seconds(lambda: rig.model.embed_query(query.text)) + peer(name, query)
 
     ours = {name: queries.timer(rig, name, "manuals") for name in ("hybrid_search", "search")}
     timers = ours | {name: partial(peer, name) for name in peers}
+    timers |= {f"{name}, from text": partial(peer_from_text, name) for name in peers}
     timers |= {
-        "LanceDB, from text": lambda query: embedding(query) + peer("LanceDB", query),
         "rag.search": lambda query: 1000 * seconds(lambda: rig.rag.search(query.text, "manuals")),
         "search, from text": lambda query: ours["search"](replace(query, vector=None)),
     }
