@@ -102,7 +102,10 @@ def _locks(database: Database, collections: int) -> Iterator[Finding]:
 def _indexes(collection: Collection) -> Iterator[Finding]:
     fixes = collection.database.column(*sql.index_repairs(c=collection.name))
     for fix in fixes:
-        yield Finding("error", "indexes", "one is missing or invalid", f"As the owner, run: {fix}")
+        advice = f"As the owner, run: {fix}"
+        if "_index_vectors" in fix:
+            advice = f"Wait for a first ingest, which builds it last. Or as the owner, run: {fix}"
+        yield Finding("error", "indexes", "one is missing or invalid", advice)
     if not fixes:
         yield Finding("ok", "indexes", "HNSW and GIN are in place")
 

@@ -115,6 +115,7 @@ def test_doctor_names_a_fix_that_works(docs, cli, sql, mock_server):
         finding["fix"] for finding in json.loads(result.stdout) if finding["status"] == "error"
     ]
     assert result.exit_code == 1
+    assert "first ingest" in fix
     sql(fix.partition("run: ")[2])
     assert cli("doctor").exit_code == 0
 
