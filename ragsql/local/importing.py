@@ -5,7 +5,8 @@ import json
 import logging
 import math
 import re
-from contextlib import suppress
+from contextlib import nullcontext
+from fnmatch import fnmatch
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,7 +59,7 @@ def load(client: ollama.Client, source: str, download: Consent) -> None:
     """Create the model `alias(source)` on the server."""
     hosted = source.startswith("hf:")
     folder = _fetch(source.removeprefix("hf:"), download) if hosted else Path(source).expanduser()
-    if not _has_weights(folder):
+    if not (folder and _has_weights(folder)):
         raise NoModelError(
             f"{source} holds no model",
             "Name a folder or hf:ORG/NAME with config.json and model.safetensors.",
@@ -110,24 +111,24 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for pattern in _FILES for path in folder.glob(pattern))
 
 
-def _fetch(repository: str, download: Consent) -> Path:
-    from huggingface_hub import hf_hub_download, snapshot_download
+def _fetch(repository: str, download: Consent) -> Path | None:
+    from huggingface_hub import hf_hub_download, list_repo_files
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    with suppress(OSError, ValueError):  # What is here already needs no network.
-        folder = Path(snapshot_download(repository, allow_patterns=_FILES, local_files_only=True))
-        if (folder / "model.safetensors").exists() and (folder / "tokenizer.json").exists():
-            return folder
     try:
-        with disable_progress_bars():
-            plan = snapshot_download(repository, allow_patterns=_FILES, dry_run=True)
+        folder = _cached(repository)  # What is here already needs no network.
+        if folder and all((folder / f).exists() for f in ("model.safetensors", "tokenizer.json")):
+            return folder
+        # File by file, as a snapshot needs the listing of a commit, which a mirror may lack.
+        names = [n for n in list_repo_files(repository) if any(fnmatch(n, p) for p in _FILES)]
+        plan = [hf_hub_download(repository, name, dry_run=True) for name in names]
         size = sum(file.file_size or 0 for file in plan if file.will_download)
         if size < _LARGE or agreed(download, f"Download {repository} ({size / 1e9:.1f} GB)?"):
-            for file in plan:  # A bar for each file of weights, and none for the small ones.
-                if file.filename.endswith(".safetensors"):
-                    hf_hub_download(repository, file.filename)
-            with disable_progress_bars():
-                return Path(snapshot_download(repository, allow_patterns=_FILES))
+            # The weights come last, so that whoever has them has the rest. Only they get a bar.
+            for name in sorted(names, key=lambda name: name.endswith(".safetensors")):
+                with nullcontext() if name.endswith(".safetensors") else disable_progress_bars():
+                    hf_hub_download(repository, name)
+            return _cached(repository)
     except Exception as error:  # The hub's errors and its HTTP client's share no base class.
         reason = str(error).strip().partition("\n")[0]
         raise NoModelError(
@@ -139,6 +140,13 @@ def _fetch(repository: str, download: Consent) -> Path:
         f"{repository} is a download of {size / 1e9:.1f} GB",
         f"Get it with {way}, or name a folder that holds the weights.",
     )
+
+
+def _cached(repository: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(repository, "config.json")
+    return Path(config).parent if isinstance(config, str) else None
 
 
 def _chat_template(folder: Path) -> str | None:

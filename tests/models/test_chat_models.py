@@ -133,6 +133,12 @@ def test_a_missing_model_is_downloaded_only_with_consent(mock_server):
     assert ollama_server.ensure_model(client, "qwen3", download=True) in mock_server.models
 
 
+def test_a_repository_without_safetensors_is_refused(mock_server, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: ["README.md", "model.gguf"])
+    with pytest.raises(NoModelError, match="hf:org/packed holds no model"):
+        ollama_server.ensure_model(ollama_server.client(), "hf:org/packed")
+
+
 def test_a_folder_without_whole_weights_is_refused_and_new_weights_get_a_new_name(
     mock_server, tmp_path
 ):
