@@ -22,12 +22,14 @@ def measure(rig: Rig) -> Json:
     if not rig.collection(NAME).exists():
         _build(rig)
     queries.deal_buckets(rig, NAME)
-    timers = {name: queries.timer(rig, "search", name) for name in ("manuals", NAME)}
+    sizes = {name: queries.timer(rig, "search", name) for name in ("manuals", NAME)}
+    filters = {"no filter": sizes[NAME]}
     for share, filter in queries.FILTERS.items():
-        timers[f"{NAME}, {share} pass"] = queries.timer(rig, "search", NAME, filter)
-    return {
-        "chunks": rig.rag.collections.show(NAME)["chunks"],
-        "milliseconds": {size: queries.in_turns(timers, drawn[size][:100]) for size in (3, 12)},
+        filters[f"{share} pass"] = queries.timer(rig, "search", NAME, filter)
+    # Apart, as the filters push the manuals out of the cache, which would flatter the tenfold.
+    return {"chunks": rig.rag.collections.show(NAME)["chunks"]} | {
+        name: {size: queries.in_turns(timers, drawn[size][:100]) for size in (3, 12)}
+        for name, timers in (("sizes", sizes), ("filters", filters))
     }
 
 
