@@ -11,8 +11,6 @@ import numpy as np
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
 from ragsql.models.embedders import bert
-from ragsql.models.embedders.checkpoint import Checkpoint, download
-from ragsql.settings import DEFAULT_EMBEDDER
 
 SENTENCE = "how long do we keep the old files on a server after it is full"
 
@@ -41,7 +39,7 @@ def _load_sketch(rig: Rig, sketch: Path) -> None:
                     [json.dumps(v.tolist()) if isinstance(v, np.ndarray) else v for v in row]
                 )
 
-    checkpoint = Checkpoint(DEFAULT_EMBEDDER, download(DEFAULT_EMBEDDER, None))
+    checkpoint = rig.model.checkpoint
     assert checkpoint.weights
     weights = bert.read_weights(checkpoint.weights, checkpoint.first_position)
     words = weights["embeddings.word_embeddings.weight"]
