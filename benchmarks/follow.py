@@ -11,7 +11,7 @@ import psycopg
 
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
-from ragsql.ingest import chunking
+from ragsql.ingest.writing import chunking
 
 ROWS = 100_000
 ROW_CHARACTERS = 340  # About one chunk.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
-from ragsql.ingest.chunking import embedded_text
+from ragsql.ingest.writing.chunking import embedded_text
 
 MANUALS = {
     "linux-doc-6.1": ("html/_sources", "*.txt"),

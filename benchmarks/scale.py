@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks import queries
 from benchmarks.rig import Rig
 from ragsql.aliases import Json
-from ragsql.ingest.chunking import Span
-from ragsql.ingest.drafts import Draft
 from ragsql.ingest.readers.document import Document, Section
-from ragsql.ingest.writer import Embedded, Writer
+from ragsql.ingest.writing.chunking import Span
+from ragsql.ingest.writing.drafts import Draft
+from ragsql.ingest.writing.writer import Embedded, Writer
 from ragsql.models.embedders.vectors import unit
 
 NAME = "tenfold"

@@ -31,7 +31,8 @@ DOOMED = """
 import contextlib, itertools, os, sys
 from ragsql.cli import main
 from ragsql.database.connection import Database
-from ragsql.ingest import reembed, reindex
+from ragsql.ingest.upkeep import reembed
+from ragsql.ingest.upkeep import reindex
 reembed._BATCH = reindex.BATCH = 8
 reembed._GRACE_SECONDS = 2
 cursor, left = Database._cursor, itertools.count(int(sys.argv[1]), -1)

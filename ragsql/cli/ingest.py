@@ -15,7 +15,7 @@ from ragsql.cli.progress import progress
 
 if TYPE_CHECKING:
     from ragsql.ingest.report import IngestReport, Problem
-    from ragsql.ingest.runs import IngestOptions
+    from ragsql.ingest.syncing.runs import IngestOptions
 
 _FEW = 10  # Skipped files, which are then all named.
 _AS_ASKED = ("empty", "excluded", "not included")

@@ -23,7 +23,7 @@ from ragsql.storage.hits import Hit
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
-    from ragsql.ingest.runs import IngestOptions, Paths
+    from ragsql.ingest.syncing.runs import IngestOptions, Paths
     from ragsql.storage.sessions import Sessions
 
 Access = Literal["read", "write"]
@@ -78,7 +78,7 @@ class Client:
         self, paths: Paths, collection: str = DEFAULT_COLLECTION, **options: Unpack[IngestOptions]
     ) -> IngestReport:
         """Brings a collection in step with files and folders, and makes it if it is new."""
-        from ragsql.ingest import runs
+        from ragsql.ingest.syncing import runs
 
         return runs.once(self._collection(collection), paths, options)
 
@@ -91,7 +91,7 @@ class Client:
         **options: Unpack[IngestOptions],
     ) -> Iterator[IngestReport]:
         """Ingests now and after every change, with a report each time, until `stop` is set."""
-        from ragsql.ingest import runs
+        from ragsql.ingest.syncing import runs
 
         return runs.continuously(self._collection(collection), paths, options, stop)
 
@@ -105,7 +105,7 @@ class Client:
         metadata: Json | None = None,
     ) -> IngestReport:
         """Adds or replaces a document that has no file behind it."""
-        from ragsql.ingest import runs
+        from ragsql.ingest.syncing import runs
 
         return runs.text(self._collection(collection), uri, content, title, metadata or {})
 
@@ -120,7 +120,7 @@ class Client:
         progress: Progress | None = None,
     ) -> IngestReport:
         """Keeps a collection in step with a table from now on, and takes in the rows it has."""
-        from ragsql.ingest.follow import take_in
+        from ragsql.ingest.upkeep.follow import take_in
 
         followed = self._collection(collection).for_upkeep()
         columns = {"content": content, "metadata": metadata}
@@ -205,7 +205,7 @@ class Client:
 
     def drain(self, collection: str | None = None) -> IngestReport:
         """Cuts and embeds the documents that `ragsql.put_document` left waiting."""
-        from ragsql.ingest import worker
+        from ragsql.ingest.upkeep import worker
 
         return worker.drain(self._database, collection)
 
@@ -213,7 +213,7 @@ class Client:
         self, collection: str | None = None, *, stop: threading.Event | None = None
     ) -> Iterator[IngestReport]:
         """Drains whenever documents wait, with a report each time, until `stop` is set."""
-        from ragsql.ingest import worker
+        from ragsql.ingest.upkeep import worker
 
         return worker.serve(self._database, collection, stop or threading.Event())
 

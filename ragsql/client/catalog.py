@@ -51,7 +51,7 @@ class Collections:
 
     def reembed(self, name: str, embedder: str, *, progress: Progress | None = None) -> int:
         """Moves to another embedder, and returns how many chunks that took."""
-        from ragsql.ingest.reembed import reembed
+        from ragsql.ingest.upkeep.reembed import reembed
 
         return reembed(Collection(self._database, name).for_upkeep(), embedder, progress)
 
@@ -60,7 +60,8 @@ class Collections:
 
         Documents with no file behind them are also cut again, if an older release cut them.
         """
-        from ragsql.ingest import reindex, versions, worker
+        from ragsql.ingest.upkeep import reindex, worker
+        from ragsql.ingest.writing import versions
 
         collection = Collection(self._database, name).for_upkeep()
         parents = reindex.reindex(collection, progress)

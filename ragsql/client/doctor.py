@@ -10,7 +10,7 @@ from ragsql.database import schema
 from ragsql.database.connection import Database, open_database
 from ragsql.database.explanations import LOCKS_PER_COLLECTION, locks_hint
 from ragsql.errors import Error
-from ragsql.ingest import versions
+from ragsql.ingest.writing import versions
 from ragsql.models import embedders
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection

@@ -11,8 +11,8 @@ from ragsql.errors import Error
 from ragsql.evaluation import questions
 from ragsql.evaluation.metrics import DEPTH, measure
 from ragsql.evaluation.questions import Question
-from ragsql.ingest import runs
 from ragsql.ingest.readers.document import RecordFields
+from ragsql.ingest.syncing import runs
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection

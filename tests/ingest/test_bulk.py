@@ -4,7 +4,7 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount
 from files import write
 
-from ragsql.ingest import intake
+from ragsql.ingest.syncing import intake
 
 HAS_GRAPH = "select ragsql._vector_index((ragsql._collection('new')).vectors) is not null"
 

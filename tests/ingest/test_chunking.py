@@ -5,7 +5,8 @@ import re
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ragsql.ingest import chunking, readers
+from ragsql.ingest import readers
+from ragsql.ingest.writing import chunking
 from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
 

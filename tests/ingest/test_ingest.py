@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import ragsql
 from ragsql.ingest import readers
-from ragsql.ingest.writer import Writer
+from ragsql.ingest.writing.writer import Writer
 
 GUIDE = "# Guide\n\nWelcome.\n\n## Refunds\n\nThey take 30 days.\n\n## Parking\n\nIt is free.\n"
 
@@ -146,7 +146,7 @@ def test_a_deleted_record_comes_back_as_a_deleted_file_would(rag, folder):
 
 
 def test_a_bug_in_a_reader_fails_only_its_file(rag, folder, monkeypatch):
-    monkeypatch.setattr("ragsql.ingest.readers.plain.read", lambda text: 1 / 0)
+    monkeypatch.setattr("ragsql.ingest.readers.text.plain.read", lambda text: 1 / 0)
     report = rag.ingest(write(folder, {"a.txt": "A.", "b.md": "B."}))
     assert report.added == 1 and "ZeroDivisionError" in report.failed[0].reason
 

@@ -9,7 +9,7 @@ from embedding_support import assert_statistics_equal_a_recount, eventually, nam
 from files import write
 
 import ragsql
-from ragsql.ingest import reindex
+from ragsql.ingest.upkeep import reindex
 
 DOCUMENTS = 12
 TERMS = """select array(select lexemes::text from ragsql._chunks order by id),

@@ -9,7 +9,7 @@ import pytest
 from embedding_support import eventually
 
 from ragsql.database.cursors import Cursor
-from ragsql.ingest import jobs, worker
+from ragsql.ingest.upkeep import jobs, worker
 
 PUT = "select ragsql.put_document(%s, 'Otters ' || random(), %s)"
 

@@ -8,8 +8,10 @@ from embedding_support import names
 from files import write
 
 import ragsql
-from ragsql.ingest import chunking, readers
-from ragsql.ingest.readers import formats, plain
+from ragsql.ingest import readers
+from ragsql.ingest.readers import formats
+from ragsql.ingest.readers.text import plain
+from ragsql.ingest.writing import chunking
 from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
 

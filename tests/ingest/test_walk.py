@@ -7,8 +7,8 @@ import files
 import pytest
 
 from ragsql.errors import Error, UsageError
+from ragsql.ingest.finding.walk import Failure, Skip, walk
 from ragsql.ingest.readers.choice import Choice
-from ragsql.ingest.walk import Failure, Skip, walk
 
 
 def fill(folder, names):

@@ -140,7 +140,7 @@ def test_a_bad_put_names_its_fix(mocked, sql, arguments):
 
 
 def test_a_bug_that_one_document_meets_holds_nobody_up(rag, mocked, sql, monkeypatch):
-    monkeypatch.setattr("ragsql.ingest.readers.plain.read", lambda text: 1 / 0)
+    monkeypatch.setattr("ragsql.ingest.readers.text.plain.read", lambda text: 1 / 0)
     sql("select ragsql.put_document('bad.txt', 'Text.'), ragsql.put_document('good', 'Text.')")
     assert [problem.uri for problem in rag.drain().failed] == ["bad.txt"]
     assert statuses(sql) == {"bad.txt": "failed", "good": "ready"}

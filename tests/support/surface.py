@@ -53,7 +53,7 @@ def python():
 
 def _parameters(name, function):
     from ragsql.agent import AgentOptions
-    from ragsql.ingest.runs import IngestOptions
+    from ragsql.ingest.syncing.runs import IngestOptions
 
     for place, p in enumerate(inspect.signature(function).parameters.values()):
         if p.kind is p.VAR_KEYWORD and name.endswith("find"):

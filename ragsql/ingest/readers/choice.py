@@ -6,15 +6,12 @@ from collections.abc import Sequence
 from pathspec import GitIgnoreSpec
 
 from ragsql.errors import UsageError
+from ragsql.ingest.readers import secrets
 
 ARCHIVE = re.compile(r"(?is).*\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))")
 MAILBOX = re.compile(r"(?is)(.*[./])?mbox|.*\.mbx")
 IMAGE = re.compile(r"(?is).*\.(png|jpe?g|gif|bmp|webp|tiff?)")
 
-_KEY_FILE = re.compile(
-    r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|credentials(\.json)?|client_secret.*\.json|secrets\.ya?ml"
-    r"|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|env)"
-)
 _BINARY_FILE = re.compile(
     r""".*\.(
         ico|icns|heic|avif|psd|svgz?|eps
@@ -36,12 +33,17 @@ class Choice:
         self._include = _patterns(include, "--include")
         self._exclude = _patterns(exclude, "--exclude")
         self._images = images
+        self._exact = {line.rpartition("/")[2] for line in include if not line.startswith("!")}
 
     def without_patterns(self) -> "Choice":
         return Choice(images=self._images)
 
     def excludes_folder(self, path: str) -> bool:
         return self._exclude.match_file(f"{path}/")
+
+    def insists_on(self, path: str) -> bool:
+        """Whether --include has the file's exact name, which lets in a store of secrets."""
+        return path.rpartition("/")[2] in self._exact and self._include.match_file(path)
 
     def objection(self, path: str, is_regular: bool = True, is_named: bool = False) -> str | None:
         """Why a file is left out, if it is."""
@@ -55,8 +57,8 @@ class Choice:
             return "not a regular file"
         if name.startswith("~$"):
             return "Office lock file"
-        if _KEY_FILE.fullmatch(name):
-            return "key file"
+        if (reason := secrets.by_name(path)) and not self.insists_on(path):
+            return reason
         if IMAGE.fullmatch(name):
             return None if self._images or is_named else "binary"
         return "binary" if _BINARY_FILE.fullmatch(name) and not is_archive else None

@@ -13,11 +13,6 @@ from ragsql.ingest.readers import limits
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 from ragsql.text import storable
 
-# A whole key, as in a PEM file or a JSON string. A manual's shortened example does not match.
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:\s{1,20}[A-Z][\w-]{1,20}: .{1,100}){0,3}[\w+/=\\\s]{60,20000}+-----END "
-)
 # chardet would take a first word such as "BM25" or "MZ", or a log's colours and bells, as binary.
 _MISLEADING = re.compile(rb"\A[A-Za-z]{2,}|\x1b[\[\]]|[\a\b\x1a]")
 _DATA_ADDRESS = re.compile(r"(?<=;base64,)[\w+/=%-]+")
@@ -72,7 +67,7 @@ def gunzip(data: bytes) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """The text of a file in any common encoding, unless it is binary or a secret."""
+    """The text of a file in any common encoding, unless it is binary."""
     import chardet
 
     encoding = chardet.detect(
@@ -83,10 +78,7 @@ def decode(data: bytes) -> str:
     )["encoding"]
     if encoding is None:
         raise Skipped("binary")
-    text = data.decode(encoding, errors="replace")
-    if _PRIVATE_KEY.search(text):
-        raise Skipped("private key")
-    return normalise(text)
+    return data.decode(encoding, errors="replace")
 
 
 def normalise(text: str) -> str:

@@ -6,8 +6,9 @@ from pathlib import PurePath
 from pkgutil import resolve_name
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import files, isolation, record_lists
+from ragsql.ingest.readers import files, isolation, secrets
 from ragsql.ingest.readers.choice import ARCHIVE, MAILBOX
+from ragsql.ingest.readers.data import record_lists
 from ragsql.ingest.readers.document import Document, RecordFields
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 
@@ -22,42 +23,42 @@ def _by_suffix(readers: dict[str, str]) -> dict[str, str]:
 
 _TEXT = _by_suffix(
     {
-        "markdown:read": ".md .markdown .mdown .mkd .qmd .rmd",
-        "markdown:read_mdx": ".mdx",
-        "rest:read": ".rst .rest",
-        "html:read": ".html .htm .xhtml",
-        "notebook:read": ".ipynb",
-        "tables:read": ".csv .tsv",
-        "json_values:read": ".json .jsonl .ndjson",
+        "text.markdown:read": ".md .markdown .mdown .mkd .qmd .rmd",
+        "text.markdown:read_mdx": ".mdx",
+        "text.rest:read": ".rst .rest",
+        "text.html:read": ".html .htm .xhtml",
+        "text.notebook:read": ".ipynb",
+        "data.tables:read": ".csv .tsv",
+        "data.json_values:read": ".json .jsonl .ndjson",
         # Any other file is plain text too. These are the names that `read_text` must know as such.
-        "plain:read": ".txt .text .log .c .cfg .conf .cpp .cs .css .go .h .ini .java .js .jsx .kt"
-        " .php .pl .py .r .rb .rs .sh .sql .swift .tex .toml .ts .tsx .xml .yaml .yml",
+        "text.plain:read": ".txt .text .log .c .cfg .conf .cpp .cs .css .go .h .ini .java .js .jsx"
+        " .kt .php .pl .py .r .rb .rs .sh .sql .swift .tex .toml .ts .tsx .xml .yaml .yml",
     }
 )
 _BINARY = _by_suffix(
     {
         "pdf:read": ".pdf",
-        "office:read": ".docx .docm .doc .odt .rtf .pptx .pptm .ppsx .ppt .odp .epub",
-        "office:read_workbook": ".xlsx .xlsm .xls .ods",
+        "office.documents:read": ".docx .docm .doc .odt .rtf .pptx .pptm .ppsx .ppt .odp .epub",
+        "office.documents:read_workbook": ".xlsx .xlsm .xls .ods",
         "mail:read": ".eml",
         "mail:read_outlook": ".msg",
         "ocr:read_image": ".png .jpg .jpeg .gif .bmp .webp .tif .tiff",
     }
 )
 _RECORDS = _by_suffix(
-    {"tables:records": ".csv .tsv", "json_values:records": ".json .jsonl .ndjson"}
+    {"data.tables:records": ".csv .tsv", "data.json_values:records": ".json .jsonl .ndjson"}
 )
 
 # A reader whose output changes takes a number above all of these, and its files are read again.
 # So does one that takes over a suffix. A change to code that readers share counts for each.
 VERSIONS = {
+    "documents": 3,
     "html": 3,
     "json_values": 3,
     "mail": 3,
     "markdown": 3,
     "notebook": 3,
     "ocr": 3,
-    "office": 3,
     "pdf": 3,
     "plain": 3,
     "rest": 3,
@@ -102,7 +103,9 @@ def text_version(name: str) -> int:
     return _version(_TEXT.get(_suffix(name), _TEXT[".md"]))
 
 
-def read_bytes(name: str, data: bytes, fields: RecordFields | None = None) -> list[Document]:
+def read_bytes(
+    name: str, data: bytes, fields: RecordFields | None = None, allows_secrets: bool = False
+) -> list[Document]:
     """A file's one document or, given `fields` and a list of records, one for each record."""
     files.check_size(len(data))
     if data and name.lower().endswith(".gz"):
@@ -110,7 +113,7 @@ def read_bytes(name: str, data: bytes, fields: RecordFields | None = None) -> li
     suffix = _suffix(name)
     if data and suffix in _BINARY:
         document = isolation.run(_BINARY[suffix], data)
-    elif not (text := files.decode(data)).strip():
+    elif not (text := _text(name, data, allows_secrets)).strip():
         raise Skipped("empty")
     elif fields and suffix in _RECORDS:
         warnings: list[str] = []
@@ -135,7 +138,14 @@ def read_records(name: str, data: bytes) -> list[Json]:
     if (suffix := _suffix(name)) not in _RECORDS:
         raise Unreadable("not a CSV, TSV, JSON or JSONL file")
     read: Callable[..., list[Json]] = resolve_name(_RECORDS[suffix])
-    return read(files.decode(data), RecordFields(), lambda warning: None)
+    return read(files.normalise(files.decode(data)), RecordFields(), lambda warning: None)
+
+
+def _text(name: str, data: bytes, allows_secrets: bool) -> str:
+    text = files.decode(data)
+    if not allows_secrets and (reason := secrets.by_content(name, text)):
+        raise Skipped(reason)
+    return files.normalise(text)
 
 
 def _read(reader: str, text: str) -> Document:

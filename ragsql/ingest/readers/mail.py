@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from ragsql.errors import Error
-from ragsql.ingest.readers import files, html, limits
+from ragsql.ingest.readers import files, limits
 from ragsql.ingest.readers.document import Document, Member, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.metadata import iso
 from ragsql.ingest.readers.outline import Outline, label
+from ragsql.ingest.readers.text import html
 from ragsql.text import storable
 
 _PEOPLE = ("From", "To", "Cc", "Bcc")
@@ -56,8 +57,11 @@ def read_outlook(data: bytes) -> Document:
     return _document(headers | {"Subject": message.subject}, message.sent_date, parts)
 
 
-def messages(source: bytes | Path) -> Iterator[Member]:
-    """Each is named by its place. The standard library's mailbox reads only from a path."""
+def messages(source: bytes | Path, start: int = 0) -> Iterator[Member]:
+    """Those that end after `start`, each named by its place.
+
+    The standard library's mailbox reads only from a path.
+    """
     message, number = io.BytesIO(), 0
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         while True:
@@ -67,7 +71,9 @@ def messages(source: bytes | Path) -> Iterator[Member]:
                     message.write(_ESCAPED.sub(b"", line))
                 continue
             if message.getvalue().strip():
-                yield Member(str(number := number + 1), message.getvalue())
+                number += 1
+                if file.tell() - len(line) > start:
+                    yield Member(str(number), message.getvalue())
             if not line:
                 return
             message = io.BytesIO()

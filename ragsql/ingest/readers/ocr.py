@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from liteparse import LiteParse
 from PIL import Image, ImageOps, ImageSequence
 
-from ragsql.ingest.readers import markdown
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.errors import Unreadable
+from ragsql.ingest.readers.text import markdown
 
 _DPI = 200
 _LONGEST_SIDE = 3500  # Pixels. An image is scaled to about this, but to at most twice its size.

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Reading:
     choice: Choice
     fields: RecordFields | None = None
     ocr_language: str | None = None
+    start: int = 0  # In a mailbox, the messages that end by this offset have been read already.
+    known: Collection[str] = ()  # Their places.
     _members: int = 0
     _unpacked: int = 0
 
@@ -42,7 +44,9 @@ class Reading:
             if ARCHIVE.fullmatch(path):
                 yield from _distinct(self._archive(path, content, depth))
             elif MAILBOX.fullmatch(path):
-                yield from _distinct(self._mailbox(path, content, depth))
+                yield from _distinct(
+                    self._mailbox(path, content, depth), () if depth else self.known
+                )
             else:
                 assert isinstance(content, bytes)
                 yield from self._file(path, content, depth)
@@ -63,7 +67,8 @@ class Reading:
                 yield f"/{member.path}{place}", found
 
     def _mailbox(self, path: str, source: bytes | Path, depth: int) -> Iterator[Found]:
-        for message in isolation.stream(f"{_HERE}.mail:messages", source, depth=depth):
+        start = 0 if depth else self.start
+        for message in isolation.stream(f"{_HERE}.mail:messages", source, start, depth=depth):
             assert isinstance(message.content, bytes)
             if not depth:  # Each message's archives have the limits to themselves.
                 self._members = self._unpacked = 0
@@ -74,7 +79,7 @@ class Reading:
             yield from ((f"#{key}{place}", other) for place, other in [*others, ("", found)])
 
     def _file(self, path: str, data: bytes, depth: int) -> Iterator[Found]:
-        for document in formats.read_bytes(path, data, self.fields):
+        for document in formats.read_bytes(path, data, self.fields, self.choice.insists_on(path)):
             if formats.is_mail(path):
                 yield from self._with_attachments(path, document, depth)
             elif document.scans:
@@ -145,9 +150,11 @@ def _own_facets(member: Member) -> dict[str, str]:
     )
 
 
-def _distinct(found: Iterator[Found]) -> Iterator[Found]:
+def _distinct(found: Iterator[Found], known: Collection[str] = ()) -> Iterator[Found]:
     """Two members may have one name."""
     seen = Counter[str]()
     for place, one in found:
         seen[place] += isinstance(one, Document)
-        yield f"{place} ({seen[place]})" if seen[place] > 1 else place, one
+        while (numbered := f"{place} ({seen[place]})" if seen[place] > 1 else place) in known:
+            seen[place] += 1
+        yield numbered, one

@@ -9,7 +9,7 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount
 
 import ragsql
-from ragsql.ingest import jobs
+from ragsql.ingest.upkeep import jobs
 
 STORED = "select uri, content from ragsql._documents order by uri"
 

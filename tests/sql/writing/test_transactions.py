@@ -8,7 +8,7 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount, eventually
 from psycopg.errors import SerializationFailure
 
-from ragsql.ingest import reembed
+from ragsql.ingest.upkeep import reembed
 
 PUT, DELETE = "select ragsql.put_document(%s, %s)", "select ragsql.delete_document(%s)"
 SEARCH = "select uri from ragsql.search('otters', embedding => array_fill(1, '{8}')::vector)"

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import plain, rows
+from ragsql.ingest.readers.data import rows
 from ragsql.ingest.readers.document import Document, RecordFields, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.metadata import check_depth, too_deep
+from ragsql.ingest.readers.text import plain
 
 _VALUE_START = re.compile(r"\S")
 

@@ -14,11 +14,11 @@ from psycopg.types.json import Jsonb
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
 from ragsql.errors import BusyError, UnavailableError
-from ragsql.ingest import chunking, versions
-from ragsql.ingest.chunking import Span
-from ragsql.ingest.drafts import Draft
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.upkeep import Upkeep
+from ragsql.ingest.writing import chunking, versions
+from ragsql.ingest.writing.chunking import Span
+from ragsql.ingest.writing.drafts import Draft
+from ragsql.ingest.writing.indexes import Upkeep
 from ragsql.models.embedders.vectors import Vectors
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection

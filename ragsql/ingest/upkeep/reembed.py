@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from ragsql.aliases import Progress
 from ragsql.database.cursors import Cursor
 from ragsql.errors import BusyError
-from ragsql.ingest import chunking
-from ragsql.ingest.writer import text_digest
+from ragsql.ingest.writing import chunking
+from ragsql.ingest.writing.writer import text_digest
 from ragsql.models import embedders
 from ragsql.storage import statements as sql
 from ragsql.storage import weights

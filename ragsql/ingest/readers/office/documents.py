@@ -8,11 +8,13 @@ from typing import TypeVar
 
 import anydoc
 
-from ragsql.ingest.readers import markdown, packages, sheets, tables
+from ragsql.ingest.readers.data import tables
 from ragsql.ingest.readers.document import Document, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.files import normalise
+from ragsql.ingest.readers.office import packages, sheets
 from ragsql.ingest.readers.outline import label
+from ragsql.ingest.readers.text import markdown
 
 T = TypeVar("T")
 

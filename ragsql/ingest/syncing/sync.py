@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ragsql.ingest import readers
-from ragsql.ingest.intake import Intake, Source
+from ragsql.ingest.finding.walk import Entry, Skip, walk
 from ragsql.ingest.readers import limits
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.files import opened
 from ragsql.ingest.report import Problem
-from ragsql.ingest.walk import Entry, Skip, walk
+from ragsql.ingest.syncing.intake import Intake, Source
 from ragsql.storage import statements as sql
 
 log = logging.getLogger(__name__)

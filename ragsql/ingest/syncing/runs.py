@@ -9,12 +9,13 @@ from typing import Literal, TypedDict
 
 from ragsql.aliases import Json, Progress
 from ragsql.errors import UsageError
-from ragsql.ingest import drafts, readers
-from ragsql.ingest.intake import Intake, Recipe
+from ragsql.ingest import readers
 from ragsql.ingest.readers.document import RecordFields
 from ragsql.ingest.report import IngestReport
-from ragsql.ingest.sync import FileSet, Sync, absolute
-from ragsql.ingest.writer import Writer, tally
+from ragsql.ingest.syncing.intake import Intake, Recipe
+from ragsql.ingest.syncing.sync import FileSet, Sync, absolute
+from ragsql.ingest.writing import drafts
+from ragsql.ingest.writing.writer import Writer, tally
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -45,8 +46,8 @@ def once(
     intake = Intake(collection.for_upkeep(), recipe, options.get("progress"))
     Sync(intake, source).run(entries, only)
     for address in _addresses(paths):
-        from ragsql.ingest.fetching import Host
-        from ragsql.ingest.web import Visit
+        from ragsql.ingest.finding.fetching import Host
+        from ragsql.ingest.syncing.web import Visit
 
         with closing(Host(address)) as host:
             Visit(intake, host, source.prune).run()
@@ -56,7 +57,7 @@ def once(
 def continuously(
     collection: Collection, paths: Paths, options: IngestOptions, stop: threading.Event | None
 ) -> Iterator[IngestReport]:
-    from ragsql.ingest.watch import watch
+    from ragsql.ingest.syncing.watch import watch
 
     if _addresses(paths):
         raise UsageError("a web address can't be watched", "Ingest it again from time to time.")

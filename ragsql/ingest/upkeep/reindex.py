@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from ragsql.aliases import Progress
-from ragsql.ingest.upkeep import Upkeep
+from ragsql.ingest.writing.indexes import Upkeep
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 

@@ -9,9 +9,9 @@ from itertools import takewhile
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
 from ragsql.errors import BusyError, UnavailableError
-from ragsql.ingest.drafts import Draft, from_text
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.writer import Writer
+from ragsql.ingest.writing.drafts import Draft, from_text
+from ragsql.ingest.writing.writer import Writer
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.text import storable

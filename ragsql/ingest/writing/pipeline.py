@@ -8,10 +8,10 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Self
 
 from ragsql.errors import Error, UnavailableError
-from ragsql.ingest.chunking import Span
-from ragsql.ingest.drafts import Draft
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.writer import Writer, tally
+from ragsql.ingest.writing.chunking import Span
+from ragsql.ingest.writing.drafts import Draft
+from ragsql.ingest.writing.writer import Writer, tally
 
 _BATCH_CHUNKS = 256  # One transaction, and so the most work that a crash undoes.
 

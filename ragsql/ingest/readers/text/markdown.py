@@ -7,10 +7,11 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ragsql.ingest.readers import front_matter, limits
+from ragsql.ingest.readers import limits
 from ragsql.ingest.readers.document import Block, Document, Section
 from ragsql.ingest.readers.files import normalise
 from ragsql.ingest.readers.outline import Heading, Outline, label, line_starts
+from ragsql.ingest.readers.text import front_matter
 
 _ANCHOR = re.compile(r"\{(?:#|: |/\*)[^{}]*\}\s*$")
 

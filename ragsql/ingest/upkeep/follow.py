@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ragsql.aliases import Progress
 from ragsql.errors import BusyError
-from ragsql.ingest.jobs import Queue
 from ragsql.ingest.report import IngestReport
+from ragsql.ingest.upkeep.jobs import Queue
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 

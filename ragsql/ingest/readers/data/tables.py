@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import chain, dropwhile, islice, zip_longest
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import columns, limits, rows
+from ragsql.ingest.readers import limits
+from ragsql.ingest.readers.data import columns, rows
 from ragsql.ingest.readers.document import Document, RecordFields, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.text import storable

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import rows
+from ragsql.ingest.readers.data import rows
 from ragsql.ingest.readers.document import Document, RecordFields, Section
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 from ragsql.ingest.readers.files import normalise

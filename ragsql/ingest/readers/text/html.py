@@ -6,11 +6,12 @@ from html import unescape
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, WarningKind, convert
 
-from ragsql.ingest.readers import markdown, powers
-from ragsql.ingest.readers.anchors import Anchors
+from ragsql.ingest.readers import powers
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.files import normalise
+from ragsql.ingest.readers.text import markdown
+from ragsql.ingest.readers.text.anchors import Anchors
 
 _FURNITURE = (
     *("nav", "footer", ".footer", "#footer", ".navbar", ".breadcrumb", ".breadcrumbs"),

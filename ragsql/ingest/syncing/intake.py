@@ -13,14 +13,16 @@ from pathlib import Path, PurePath
 
 from ragsql.aliases import Json, Progress
 from ragsql.errors import Error
-from ragsql.ingest import failures, readers, versions
-from ragsql.ingest.drafts import Draft, with_metadata
-from ragsql.ingest.pipeline import Pipeline
+from ragsql.ingest import readers
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.document import Document, RecordFields
 from ragsql.ingest.readers.reading import Found, Reading
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.writer import Writer
+from ragsql.ingest.syncing import failures
+from ragsql.ingest.writing import versions
+from ragsql.ingest.writing.drafts import Draft, with_metadata
+from ragsql.ingest.writing.pipeline import Pipeline
+from ragsql.ingest.writing.writer import Writer
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 

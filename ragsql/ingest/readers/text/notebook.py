@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import json_values, markdown
+from ragsql.ingest.readers.data import json_values
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.errors import Unreadable
+from ragsql.ingest.readers.text import markdown
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 

@@ -12,12 +12,13 @@ import psycopg
 
 from ragsql.database.connection import Database
 from ragsql.errors import BusyError, Error
-from ragsql.ingest import reindex, versions
-from ragsql.ingest.jobs import Queue
-from ragsql.ingest.lookout import Lookout
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.upkeep import SELDOM, Upkeep
-from ragsql.ingest.writer import Writer
+from ragsql.ingest.upkeep import reindex
+from ragsql.ingest.upkeep.jobs import Queue
+from ragsql.ingest.upkeep.lookout import Lookout
+from ragsql.ingest.writing import versions
+from ragsql.ingest.writing.indexes import SELDOM, Upkeep
+from ragsql.ingest.writing.writer import Writer
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 

@@ -15,10 +15,10 @@ import httpx
 
 from ragsql.errors import Error
 from ragsql.ingest import readers
-from ragsql.ingest.fetching import Host, Reply
-from ragsql.ingest.intake import Intake, Source
+from ragsql.ingest.finding.fetching import Host, Reply
 from ragsql.ingest.readers import Skipped, Unreadable, files, formats
 from ragsql.ingest.report import Problem
+from ragsql.ingest.syncing.intake import Intake, Source
 
 PAGES = 50_000
 SITEMAPS = 1_000

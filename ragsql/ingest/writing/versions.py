@@ -1,7 +1,8 @@
 """Whether a stored document was made by today's reader and chunker."""
 
 from ragsql.aliases import Json
-from ragsql.ingest import chunking, readers
+from ragsql.ingest import readers
+from ragsql.ingest.writing import chunking
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 

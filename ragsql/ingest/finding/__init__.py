@@ -1,0 +1,1 @@
+"""Finding the files that a folder or a web address holds."""

@@ -1,0 +1,1 @@
+"""Readers of Office files and e-books."""

@@ -1,0 +1,1 @@
+"""Bringing a collection in step with its paths."""

@@ -1,0 +1,1 @@
+"""Cutting, embedding and storing documents."""
