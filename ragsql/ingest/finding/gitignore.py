@@ -66,7 +66,8 @@ def _read_rules(file: Path, folder: Path) -> Iterator[_Rule]:
     for line in text.split("\n"):
         folders_only = line.rstrip().endswith("/")
         with suppress(ValueError, re.error):  # And without a line that makes no sense.
-            spec = GitIgnoreSpec.from_lines([line.rstrip()[:-1] if folders_only else line])
+            glob = line.rstrip()[:-1] if folders_only else line
+            spec = GitIgnoreSpec.from_lines([glob], backend="simple")
             for pattern in spec.patterns:
                 if pattern.regex and pattern.include is not None:
                     yield _Rule(base, pattern.regex, pattern.include, folders_only)

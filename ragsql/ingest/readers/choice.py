@@ -66,7 +66,9 @@ class Choice:
 
 def _patterns(lines: Sequence[str], option: str) -> GitIgnoreSpec:
     try:
-        return GitIgnoreSpec.from_lines(line.removeprefix("./") for line in lines)
+        # Left to choose, pathspec may take a backend that can neither be pickled nor read any name.
+        plain = (line.removeprefix("./") for line in lines)
+        return GitIgnoreSpec.from_lines(plain, backend="simple")
     except (ValueError, re.error) as error:
         raise UsageError(
             f"{option}: {error}", "Write it as in a .gitignore, such as '*.md' or 'drafts/'."
