@@ -1,14 +1,19 @@
-"""A program written against a release keeps working: nothing public goes, or comes unnoticed."""
+"""A program that keeps to the manual keeps working. `surface.txt` lists what it may rely on."""
 
 import json
+import re
+from difflib import get_close_matches
 from pathlib import Path
 
 import surface
 from chat_support import search
 from files import write
 
-FROZEN = Path(__file__).with_name("surface.txt")
+ROOT = Path(__file__).parents[1]
+MANUAL = {ROOT / "README.md", *ROOT.glob("docs/*.md")} - {ROOT / "docs/architecture.md"}
+FROZEN = (ROOT / "tests/surface.txt").read_text().splitlines()
 FILES = {"a.md": "# Refunds\n\nThey take 30 days.", "b.png": b"\x89PNG", "c.pdf": b"%PDF-1.4"}
+# The commands whose JSON is read, with their arguments. They run in this order.
 RUNS = {
     "collections create": [],
     "ingest": ["docs"],
@@ -35,17 +40,21 @@ RUNS = {
 }
 
 
-def test_the_public_surface_is_as_frozen(cli, connection, folder, mock_server, monkeypatch):
+def test_nothing_that_is_frozen_is_gone(cli, rag, connection, folder, mock_server, monkeypatch):
     mock_server.replies = [search("refunds"), "They take 30 days [1]."]
     write(folder, FILES)
     connection.execute("create table notes (id integer primary key, body text)")
     monkeypatch.chdir(write(folder.parent, {"q.csv": "question,document\nrefunds,a.md"}))
-    today = {*surface.flags(), *surface.python(), *surface.sql(connection)}
+    today = {*surface.flags(), *surface.python(rag), *surface.sql(connection)}
     for command, arguments in RUNS.items():
         result = cli(*command.split(), *arguments, "--json")
         today.update(surface.keys(command, json.loads(result.stdout)))
 
-    frozen = set(FROZEN.read_text().splitlines())
-    assert not frozen - today, "Gone, though released:\n" + "\n".join(sorted(frozen - today))
-    new = "\n".join(sorted(today - frozen))
-    assert not new, f"Make these private, or add them to {FROZEN.name} for good:\n{new}"
+    gone = [line for line in FROZEN if line not in today]
+    assert not gone, "\n".join(f"{line} (like {get_close_matches(line, today)})" for line in gone)
+
+
+def test_the_manual_shows_each_frozen_name():
+    code = [re.findall(r"(?s)```.*?```|`[^`]+`", page.read_text()) for page in MANUAL]
+    shown = {word for page in code for word in re.findall(r"[\w@-]+", " ".join(page))}
+    assert [line for line in FROZEN if not shown.issuperset(surface.names(line))] == []

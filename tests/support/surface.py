@@ -1,16 +1,13 @@
-"""Everything public, as lines of text: what programs written against a release may rely on."""
+"""What a program can reach, as lines of text. `tests/surface.txt` has those that are promised."""
 
-import dataclasses
 import inspect
+import re
 import typing
 
 import click
 
 import ragsql
 from ragsql.cli import main
-from ragsql.client.asynchronous import AsyncCollections, AsyncDocuments, AsyncSessions
-from ragsql.client.catalog import Collections, Documents
-from ragsql.storage.sessions import Sessions
 
 
 def commands(group=main, prefix=""):
@@ -26,29 +23,30 @@ def flags():
         yield f"command {name}"
         for parameter in command.params:
             if isinstance(parameter, click.Option):
-                for flag in parameter.opts:
+                for flag in (*parameter.opts, *parameter.secondary_opts):
                     yield f"command {name} {flag}"
                     for choice in getattr(parameter.type, "choices", ()):
                         yield f"command {name} {flag} {choice}"
 
 
-def python():
-    reached = (Collections, Documents, Sessions, AsyncCollections, AsyncDocuments, AsyncSessions)
-    for thing in (*(getattr(ragsql, name) for name in ragsql.__all__), *reached):
-        yield f"python {thing.__name__}"
-        if inspect.isfunction(thing):
-            yield from _parameters(thing.__name__, thing)
-            continue
-        fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-        for name in {
-            *vars(thing),
-            *inspect.get_annotations(thing),
-            *(field.name for field in fields),
-        }:
-            if not name.startswith("_"):
-                yield f"python {thing.__name__}.{name}"
-                if inspect.isfunction(member := getattr(thing, name, None)):
-                    yield from _parameters(f"{thing.__name__}.{name}", member)
+def python(client):
+    for name in ragsql.__all__:
+        yield from _members(name, getattr(ragsql, name))
+    for owner in (client, ragsql.AsyncClient(client)):
+        for name in dir(owner):
+            part = getattr(owner, name)
+            if not name.startswith("_") and type(part).__module__.startswith("ragsql."):
+                yield from _members(f"{type(owner).__name__}.{name}", type(part))
+
+
+def _members(name, thing):
+    yield f"python {name}"
+    if inspect.isfunction(thing):
+        yield from _parameters(name, thing)
+    elif inspect.isclass(thing):
+        for member in {*vars(thing), *inspect.get_annotations(thing)}:
+            if not member.startswith("_"):
+                yield from _members(f"{name}.{member}", getattr(thing, member, None))
 
 
 def _parameters(name, function):
@@ -94,3 +92,11 @@ def keys(path, value):
         for key, item in value.items():
             yield f"json {path}.{key}"
             yield from keys(f"{path}.{key}", item)
+
+
+def names(line):
+    """What the manual must show of a line: its names, without their places, types and defaults."""
+    kind, rest = line.split(" ", 1)
+    if kind == "sql":
+        return re.findall(r"(?:^|\(|[,:] )(\w+)", rest)
+    return re.findall(r"[\w@-]+", re.sub(r"\d+: |=.*", "", rest))
