@@ -3,6 +3,7 @@
 The names here are the whole public API. They load on first use, which keeps the commands quick.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,11 @@ __all__ = [
     "connect",
     "connect_async",
 ]
+
+# These libraries report on their use unless told not to, and each looks once, as it loads. Every
+# way to them leads through here, and child processes inherit the setting.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Where to look for a name, the quickest to import first.
 _MODULES = (

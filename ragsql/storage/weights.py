@@ -40,6 +40,9 @@ def store(database: Database, name: str) -> int:
 
 
 def _add(cursor: Cursor, name: str, embedder: embedders.Embedder | None) -> int:
+    if embedder is None:  # It is on a server, and ONNX Runtime need not load to say so.
+        raise CannotRunInSqlError(name)
+
     import numpy as np
 
     from ragsql.models.embedders.export import Export
