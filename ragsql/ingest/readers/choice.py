@@ -33,17 +33,25 @@ class Choice:
         self._include = _patterns(include, "--include")
         self._exclude = _patterns(exclude, "--exclude")
         self._images = images
-        self._exact = {line.rpartition("/")[2] for line in include if not line.startswith("!")}
+        self._exact = [
+            (name, _patterns([line], "--include"))
+            for line in include
+            if (name := _exact_name(line))
+        ]
 
     def without_patterns(self) -> "Choice":
-        return Choice(images=self._images)
+        """For what is read along with a chosen file. An exact name still lets in a secret."""
+        choice = Choice(images=self._images)
+        choice._exact = self._exact
+        return choice
 
     def excludes_folder(self, path: str) -> bool:
         return self._exclude.match_file(f"{path}/")
 
     def insists_on(self, path: str) -> bool:
         """Whether --include has the file's exact name, which lets in a store of secrets."""
-        return path.rpartition("/")[2] in self._exact and self._include.match_file(path)
+        name = path.rpartition("/")[2]
+        return any(name == exact and line.match_file(path) for exact, line in self._exact)
 
     def objection(self, path: str, is_regular: bool = True, is_named: bool = False) -> str | None:
         """Why a file is left out, if it is."""
@@ -62,6 +70,13 @@ class Choice:
         if IMAGE.fullmatch(name):
             return None if self._images or is_named else "binary"
         return "binary" if _BINARY_FILE.fullmatch(name) and not is_archive else None
+
+
+def _exact_name(line: str) -> str | None:
+    """The file name that a pattern spells out, with no wildcard in it."""
+    name = line.rpartition("/")[2]
+    has_wildcard = {*re.sub(r"\\.", "", name)} & {*"*?["}
+    return None if has_wildcard else re.sub(r"\\(.)", r"\1", name)
 
 
 def _patterns(lines: Sequence[str], option: str) -> GitIgnoreSpec:

@@ -122,6 +122,8 @@ def read_bytes(
         return [replace(first, warning="; ".join(warnings) or None), *rest]
     else:
         document = _read(_TEXT.get(suffix, _TEXT[".txt"]), text)
+    if not allows_secrets and (reason := secrets.by_document(document, _is_workbook(suffix))):
+        raise Skipped(reason)
     if document.sections or document.scans or document.attachments:
         return [document]
     raise Unreadable("no text found in it") if suffix in _BINARY else Skipped("empty")
@@ -153,6 +155,10 @@ def _read(reader: str, text: str) -> Document:
         return isolation.run(reader, text)
     read: Callable[[str], Document] = resolve_name(reader)
     return read(text)
+
+
+def _is_workbook(suffix: str) -> bool:
+    return _BINARY.get(suffix) == _BINARY[".xlsx"]
 
 
 def _version(reader: str) -> int:

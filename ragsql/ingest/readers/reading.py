@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ragsql.errors import Error, UnavailableError
-from ragsql.ingest.readers import archives, files, formats, isolation, limits
+from ragsql.ingest.readers import archives, files, formats, isolation, limits, secrets
 from ragsql.ingest.readers.choice import ARCHIVE, IMAGE, MAILBOX, Choice
 from ragsql.ingest.readers.document import Document, Member, RecordFields
 from ragsql.ingest.readers.errors import Skipped, Unfinished, Unreadable
@@ -93,7 +93,7 @@ class Reading:
         sections, metadata = list(message.sections), dict(message.metadata)
         for attached in message.attachments:
             name = label(attached.path).replace("/", "_")
-            reason = self.choice.without_patterns().objection(name)
+            reason = self.choice.without_patterns().objection(f"{path}/{name}")
             content = Skipped(reason) if reason else attached.content
             for place, found in self.found(f"{path}/{name}", content, depth + 1):
                 if isinstance(found, Error):
@@ -131,6 +131,8 @@ class Reading:
                 yield "", document
             kind = Unreadable if type(error) is Unreadable else Unfinished
             raise kind(f"OCR failed: {error.message}", error.hint) from error
+        if (reason := secrets.by_document(recognised)) and not self.choice.insists_on(path):
+            raise Skipped(reason)
         read = sorted({section.page or 1 for section in recognised.sections})
         sections = [
             part for part in document.sections if part.page not in read
