@@ -13,7 +13,7 @@ _CITATION = re.compile(
     r"(?P<code>\b[A-Za-z_]\w*|= ?)?\[(?P<numbers>\d{1,6}(?:, ?\d{1,6})*)\](?!\()"
 )
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
-_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[^\S\n]*\d+[.)]\s", re.MULTILINE)
 # Short words say little in any language, unless they are acronyms or ideographs.
 _WORD = re.compile(r"[^\W\d\u2e80-\uffff]{4,}|[A-Z]{2,3}|(?=\w)[\u2e80-\uffff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")

@@ -15,6 +15,7 @@ _TAG = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])",
     re.IGNORECASE,
 )
+_HEADING = re.compile(r"#+ (.+)\n\s*(?=\S)")
 
 
 def defused(text: str) -> str:
@@ -32,10 +33,10 @@ def render(sources: Sequence[Source]) -> str:
 
 def _body(source: Source) -> str:
     """Its text, less the Markdown headings that its label already gives."""
-    body = source.content.lstrip()
-    while (line := re.match(r"#+ (.+)\s+(?=\S)", body)) and line[1] in (source.heading or ""):
-        body = body[line.end() :]
-    return body
+    body, start = source.content.lstrip(), 0
+    while (line := _HEADING.match(body, start)) and line[1] in (source.heading or ""):
+        start = line.end()
+    return body[start:]
 
 
 def _label(source: Source) -> str:

@@ -10,17 +10,20 @@ from ragsql.models.chat import ToolCall
 T = TypeVar("T")
 
 _MARKER = r"</?tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]"
-_LEAD = rf"(?:{_MARKER}|```(?:json|tool_call|tool_code)?)"
-_CALL = re.compile(rf"(?:{_LEAD}\s*)*(?P<json>(?:\[\s*)?\{{|(?<=>)\[\s*\])")
-_TRAIL = re.compile(rf"\s*(?:{_MARKER}|;)")
-_FENCE_END = re.compile(r"\s*```")
+# All that may be held back is bounded, since it is searched again with each piece of the stream.
+_GAP, _WORD = r"\s{0,80}+", r"\w{0,80}+"
+_LEAD = rf"(?:(?:{_MARKER}|```(?:json|tool_call|tool_code)?){_GAP}){{0,8}}"
+_CALL = re.compile(rf"{_LEAD}(?P<json>(?:\[\s*)?\{{|(?<=>)\[\s*\])")
+_TRAIL = re.compile(rf"{_GAP}(?:{_MARKER}|;)")
+_FENCE_END = re.compile(rf"{_GAP}```")
 _NAME = re.compile(r'\[?\s*\{\s*"name"\s*:\s*"(\w+)"\s*,\s*"(?:arguments|parameters)"')
 _KEYS = "name|type|function|tool|arguments|parameters"
 # Text from here on is held back: it is a call, or it ends in what may yet become one.
 _SUSPECT = re.compile(
-    rf"""(?:{_LEAD}\s*)*
-    (?: \[?\s*\{{\s*"(?:{_KEYS})" | {_MARKER}
-      | (?: \[?\s*\{{\s*"?\w* | \[\s*[A-Z_]* | <[|/]?\w*\|? | `{{1,3}}\w*\s* ) \Z )""",
+    rf"""{_LEAD}
+    (?: \[?{_GAP}\{{{_GAP}"(?:{_KEYS})" | {_MARKER}
+      | (?: \[?{_GAP}\{{{_GAP}"?{_WORD} | \[{_GAP}[A-Z_]{{0,80}}+ | <[|/]?{_WORD}\|?
+          | `{{1,3}}{_WORD}{_GAP} ) \Z )""",
     re.VERBOSE,
 )
 
@@ -61,7 +64,7 @@ def _read(
     tagged = bool(re.search(_MARKER, found[0]))
     try:  # NaN stays text, as no jsonb column would take it.
         value, end = json.JSONDecoder(parse_constant=str).raw_decode(text, start)
-    except ValueError:
+    except (ValueError, RecursionError):
         if (named := _NAME.match(text, start)) and (tagged or named[1] in offered):
             return [ToolCall(named[1], text[named.end() :].strip(": "))], len(text)
         return None, found.end()

@@ -4,17 +4,18 @@ import re
 
 # A number or one letter is a power or a footnote's mark. The "st" of 1st is neither.
 _POWER = r"(?=[-+−–(]?[0-9]|&minus;|[A-Za-z]<)"
-_HTML = re.compile(rf"(?i)<sup\b[^<>]*>\s*(?:<[^<>]*>)*{_POWER}")
+_HTML = re.compile(rf"(?i)<sup\b[^<>]*>\s*(?:<(?!sup\b)[^<>]*>)*{_POWER}")
 _HTML_BASE = re.compile(r"(?i)(?<=[0-9])<sub\b[^<>]*>(?=[0-9])")
 _OOXML = re.compile(
-    r"""(?:vertAlign (?:w:)?val="superscript"|<a:rPr\b[^<>]*baseline="[1-9][0-9]*")[^<>]*>"""
-    rf"(?:<(?!/?(?:\w:)?[rt][ >])[^<>]*>|\s)*+<(?:\w:)?t\b[^<>]*>{_POWER}"
+    r'<(?>(?:\w+:)?vertAlign (?:w:)?val="superscript"|a:rPr\b[^<>]*baseline="[1-9][0-9]*")[^<>]*>'
+    rf"(?:<(?!/?(?:\w:)?[rt][ >])[^<>]*>|\s+){{0,100}}+<(?:\w:)?t\b[^<>]*>{_POWER}"
 )
 _ODF_STYLE = re.compile(
-    r'style:name="([^"]+)"[^<>]*>\s*<style:text-properties[^<>]*text-position="(?:super|[1-9])'
+    r'<(?>[^<>]*?style:name="([^"]+)")[^<>]*>'
+    r'\s*<style:text-properties[^<>]*text-position="(?:super|[1-9])'
 )
 _ODF_SPAN = re.compile(rf'<text:span text:style-name="([^"]+)">{_POWER}')
-_RTF = re.compile(rb"\\super(?:\s*\\[a-z]+-?[0-9]*)*+ ?(?=[-+]?[0-9])")
+_RTF = re.compile(rb"\\super(?:\s*\\(?!super\b)[a-z]+-?[0-9]*)*+ ?(?=[-+]?[0-9])")
 
 
 def in_html(text: str) -> str:

@@ -44,7 +44,7 @@ _PROSE_OR_CODE = re.compile(
 # In a file, a JSON string or a quoted mail. A manual's shortened example does not match.
 _PRIVATE_KEY = re.compile(
     r"""-----BEGIN\s[A-Z0-9\s]{0,20}PRIVATE\sKEY(?:\sBLOCK)?-----
-    (?:[\s>]{1,20}[A-Z][\w-]{1,20}:\ .{1,100}){0,3}
+    (?:[\s>]{1,20}[A-Z][\w-]{1,20}:\ .{1,100}){0,3}+
     ([\w+/=\\\s>…]{1,20000}+)-----END\s""",
     re.VERBOSE,
 )

@@ -12,7 +12,7 @@ from ragsql.ingest.readers.metadata import LITERAL
 Value = str | float
 Spelling = Callable[[str], Value | None]
 
-_CURRENCY = re.compile(r"\s*[$€£¥₹]\s*")
+_CURRENCY = re.compile(r"(?:(?<!\s)\s+)?[$€£¥₹]\s*")
 _MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m %d")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+[0-9]{1,4}(?: [0-9:]+(?: [APap][Mm])?)?")

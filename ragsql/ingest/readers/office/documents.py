@@ -20,12 +20,14 @@ T = TypeVar("T")
 
 _SLIDE = re.compile(rf"(?m)^#* *{packages.SLIDE}(\d+)$")
 _ANCHOR = re.compile(r'<a id="[^"<>]*"></a>')
-_INNER_LINK = re.compile(r"\[((?:\\.|[^][\n\\])*+)\]\(#[^()\s]*\)")
+# A bracket that opens no such link matches too, so that its text is not searched again.
+_INNER_LINK = re.compile(r"\[(?P<words>(?:\\.|[^][\n\\])*+)(?P<target>\]\(#[^()\s]*\))?")
 
 
 def read(data: bytes) -> Document:
     text, package = _convert(anydoc.to_markdown_bytes, data)
-    before, *slides = _SLIDE.split(_INNER_LINK.sub(r"\1", _ANCHOR.sub("", text)))
+    text = _INNER_LINK.sub(lambda m: m["words"] if m["target"] else m[0], _ANCHOR.sub("", text))
+    before, *slides = _SLIDE.split(text)
     document = markdown.read_converted(before, package.title)
     sections = document.sections
     for number, slide in zip(slides[::2], slides[1::2], strict=True):

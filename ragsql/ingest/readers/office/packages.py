@@ -18,9 +18,11 @@ _XML = (".xml", ".rels", ".opf", ".xhtml", ".html", ".htm")
 _TITLE = re.compile(r"<dc:title\b[^<>]*>([^<]*)")
 _TEMPLATE_TITLES = ("PowerPoint Presentation", "Word Document")
 _WORD_MARGIN = re.compile(r"word/(header|footer)\d*\.xml")
-_ODF_MARGIN = re.compile(r"(?s)<style:(header|footer)(?:-left|-first)?>(.*?)</style:\1")
-_UNSEEN = re.compile(r"(?s)<(w:instrText|w:delText|mc:Fallback|wp:posOffset|wp:align)\b.*?</\1>")
-_PPTX_START = re.compile(r"<p:spTree>(?s:.*?(?:</p:grpSpPr>|<p:grpSpPr/>))?")
+_ODF_MARGIN = re.compile(r"(?s)<style:(header|footer)(?:-left|-first)?>(.*?)(?:</style:\1|\Z)")
+_UNSEEN = re.compile(
+    r"(?s)<(w:instrText|w:delText|mc:Fallback|wp:posOffset|wp:align)\b[^<>]*+(?<!/)>.*?(?:</\1>|\Z)"
+)
+_PPTX_START = re.compile(r"<p:spTree>(?s:(?:(?!<p:spTree>).)*?(?:</p:grpSpPr>|<p:grpSpPr/>))?")
 _PPTX_MARK = (
     '<p:sp><p:nvSpPr><p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr>'
     "<p:txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p></p:txBody></p:sp>"
@@ -89,7 +91,7 @@ def _margins(parts: dict[str, str]) -> list[str]:
         " ".join(unescape(re.sub(r"<[^<>]*>", "", paragraph)).split())
         for paragraph in re.split(r"</(?:w|text):p>", _UNSEEN.sub("", spaced))
     )
-    return [line for line in dict.fromkeys(lines) if not re.fullmatch(r"\W*\d{0,3}\W*", line)]
+    return [line for line in dict.fromkeys(lines) if not re.fullmatch(r"\W*+\d{0,3}\W*", line)]
 
 
 def _number_slides(parts: dict[str, str]) -> None:
@@ -110,5 +112,5 @@ def _number_slides(parts: dict[str, str]) -> None:
 
 
 def _relation(tag: str) -> tuple[str, str]:
-    attributes = dict(re.findall(r'(\w+)="([^"]*)"', tag))
+    attributes = dict(re.findall(r'\b(\w+)="([^"]*)"', tag))
     return attributes.get("Id", ""), attributes.get("Target", "")

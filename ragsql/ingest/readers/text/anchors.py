@@ -13,7 +13,7 @@ _HEADING = re.compile(
     r"(?P<heading><h[1-6]\b[^<>]*>)(?=\s*(?P<inside><(?:a|span)\b[^<>]*>)?)",
     re.IGNORECASE,
 )
-_ID = re.compile(r"""<(\w+)[^<>]*?\s(?:id|name)=["']?([^\s"'<>]{1,200})""", re.IGNORECASE)
+_ID = re.compile(r"""<(\w++)[^<>]*?\s(?:id|name)=["']?([^\s"'<>]{1,200})""", re.IGNORECASE)
 _MARK = "\ufdd0"  # Unicode keeps this for a program's own use.
 _MARKED = re.compile(rf"^#+ {_MARK}\d+{_MARK} *$|{_MARK}(\d+){_MARK} *")
 
