@@ -1,13 +1,12 @@
 """What git would ignore."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from ragsql.ingest.readers.globs import Glob
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,15 +14,14 @@ class _Rule:
     """One line of a .gitignore."""
 
     base: str  # Its folder, with a slash at the end.
-    regex: re.Pattern[str]
-    ignores: bool
+    glob: Glob
     folders_only: bool
 
     def matches(self, path: str, is_folder: bool) -> bool:
-        match = self.regex.search(path.removeprefix(self.base))
+        found = self.glob.match_file(path.removeprefix(self.base))
         # pathspec also matches what lies under a match, and marks that with a group. Git judges
         # each entry by itself: `!docs/` does not bring back `docs/build.log`.
-        return bool(match and not match.lastgroup) and (is_folder or not self.folders_only)
+        return bool(found and not found.match.lastgroup) and (is_folder or not self.folders_only)
 
 
 Rules = tuple[_Rule, ...]
@@ -32,7 +30,8 @@ Rules = tuple[_Rule, ...]
 def is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
     """The last rule that matches decides, and deeper files come later."""
     name = path.as_posix()
-    return next((rule.ignores for rule in reversed(rules) if rule.matches(name, is_folder)), False)
+    last = next((rule for rule in reversed(rules) if rule.matches(name, is_folder)), None)
+    return bool(last and last.glob.include)
 
 
 def rules_above(root: Path, top: Path) -> Rules:
@@ -65,9 +64,7 @@ def _read_rules(file: Path, folder: Path) -> Iterator[_Rule]:
     base = folder.as_posix().rstrip("/") + "/"
     for line in text.split("\n"):
         folders_only = line.rstrip().endswith("/")
-        with suppress(ValueError, re.error):  # And without a line that makes no sense.
-            glob = line.rstrip()[:-1] if folders_only else line
-            spec = GitIgnoreSpec.from_lines([glob], backend="simple")
-            for pattern in spec.patterns:
-                if pattern.regex and pattern.include is not None:
-                    yield _Rule(base, pattern.regex, pattern.include, folders_only)
+        with suppress(ValueError):  # And without a line that makes no sense.
+            glob = Glob(line.rstrip()[:-1] if folders_only else line)
+            if glob.include is not None:
+                yield _Rule(base, glob, folders_only)

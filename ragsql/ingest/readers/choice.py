@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathspec import GitIgnoreSpec
 
 from ragsql.errors import UsageError
-from ragsql.ingest.readers import secrets
+from ragsql.ingest.readers import globs, secrets
 
 ARCHIVE = re.compile(r"(?is).*\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))")
 MAILBOX = re.compile(r"(?is)(.*[./])?mbox|.*\.mbx")
@@ -81,10 +81,8 @@ def _exact_name(line: str) -> str | None:
 
 def _patterns(lines: Sequence[str], option: str) -> GitIgnoreSpec:
     try:
-        # Left to choose, pathspec may take a backend that can neither be pickled nor read any name.
-        plain = (line.removeprefix("./") for line in lines)
-        return GitIgnoreSpec.from_lines(plain, backend="simple")
-    except (ValueError, re.error) as error:
+        return globs.spec(line.removeprefix("./") for line in lines)
+    except ValueError as error:
         raise UsageError(
             f"{option}: {error}", "Write it as in a .gitignore, such as '*.md' or 'drafts/'."
         ) from error
