@@ -22,7 +22,7 @@ REASONS = _BY_NAME, _KEY, _LOGINS, _CREDENTIALS = (
 
 _HEAD = 200_000  # Characters. A store shows what it is long before.
 _TITLE_LINES = 20
-_SAMPLE_ROWS = 50
+_SHARE_OF_SETTINGS = 0.8  # Of the lines. With fewer, it is prose that shows a sample.
 
 _COPY = re.compile(r"^copy of | ?\(\d+\)|(?: -)? copy(?: \d+)?\b| \d+(?=\.|$)")
 _WRAPPER = re.compile(r"gz|ba?k|bkp|backup|old|orig|prev|save|tmp|[\d_-]*")
@@ -57,10 +57,12 @@ _ACCOUNT = re.compile(
     r".*(user|name|login|account|mail|url|uri|site|host|title|keyid|benutzer|identifiant|usuario)"
 )
 _TOKEN = re.compile(
-    r".*(secret|(secret|access|api|private|account)key|keydata"
-    r"|(access|refresh|auth|api|bot|session|github|oauth)token)|token|auth"
+    r"(?!.*(next|page|continuation))"  # A token for paging opens nothing.
+    r".*(secret|token|(secret|access|api|private|account)key|keydata)|auth"
 )
-_NO_VALUE = r"[*•x.-]+|true|false|none|null|string|required|optional|\$?[<{].*[>}]"
+_NO_VALUE = (
+    r"[*•x.-]+|[01yn]|yes|no|n/a|true|false|none|null|string|required|optional|\$?[<{].*[>}]"
+)
 _BLANK = re.compile(_NO_VALUE, re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     rf"^(?:{_NO_VALUE})$|^(?:[$%/]|your)|example|change.?me|\.\.\.|…|xxxx", re.IGNORECASE
@@ -72,17 +74,19 @@ _SETTING = re.compile(
 )
 _SETTINGS_LINE = re.compile(r"""[]\[{}<"'-]|(?:export )?[^\s:=]++(?: \w++)? *+[:=]|\S++$""")
 _VARIABLE = re.compile(
-    r"""(?m)^(?:export )?(?=[A-Z0-9_]*?(?:PASSWORD|PASS|SECRET|TOKEN|_KEY)=)\w++=["']?([^\s"']++)"""
+    r"(?m)^(?:export )?[A-Z0-9_]*?(?:PASSWORD|_PASS|SECRET|TOKEN|API_?KEY|_KEY(?==\S{16}))"
+    r"""=["']?([^\s"']{4,})"""
 )
 _PASSWORD_MEMBER = re.compile(rf'(?i)(?:{_PASSWORDS}|"pass|"pwd)"\s*+:')
 _NOT_JSON = re.compile(r"(?m)^[ \t]*+(?://|/\*|#|```).*|,(?=\s*+[]}])")  # As people edit it.
-_IN_ADDRESS = re.compile(r"://[^\s:/@]*+:([^\s:/@]++)@")
+_IN_ADDRESS = re.compile(r"://([^\s:/@]*+):(?!(?:\1|pass|password|secret)@)([^\s:/@]++)@")
 # A tool's own file holds secrets whatever they look like. It has all the settings of one set.
 _TOOLS = (
     {"kind=Secret", "data"},
     {"kind=Secret", "stringdata"},
     {"kind=Config", "clusters", "users"},
     {"terraformversion", "lineage"},
+    {"type=service_account", "privatekey"},  # Google Cloud
     {"auths", "auth"},  # Docker
     {"keepassfile", "entry"},
     {"designation=password", "value"},  # 1Password
@@ -161,12 +165,9 @@ def _is_login_table(lines: list[str], title_lines: int) -> bool:
 
 
 def _cells(lines: list[str], separator: str) -> list[list[str]]:
-    rows = []
-    with suppress(csv.Error):  # A quote that is never closed.
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            rows.append(row)
-            if len(rows) == _SAMPLE_ROWS:
-                break
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # The rows above a quote that is never closed are kept.
+        rows += csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return rows or [[]]
 
 
@@ -195,7 +196,7 @@ def _is_login(record: Iterable[tuple[str, str]]) -> bool:
     """Whether it has a password, and says what that opens."""
     filled = [(_field(name), value.strip()) for name, value in record if len(name.split()) < 4]
     return any(
-        _PASSWORD.fullmatch(name) and len(value) > 3 and not _BLANK.fullmatch(value)
+        _PASSWORD.fullmatch(name) and value and not _BLANK.fullmatch(value)
         for name, value in filled
     ) and any(_ACCOUNT.fullmatch(name) and value for name, value in filled)
 
@@ -205,16 +206,22 @@ def _are_credentials(lines: list[str]) -> bool:
     lines = [line for line in map(str.strip, lines) if not line.startswith(("#", ";"))]
     if _WITHOUT_NAMES.match(text := "\n".join(lines)):
         return True
-    if sum(bool(_SETTINGS_LINE.match(line)) for line in lines) < 0.8 * len(lines):
+    fitting = [bool(_SETTINGS_LINE.match(line)) for line in lines]
+    if all(fitting[:3]) and any(map(_is_tools_file, text.split("\n---"))):  # It may hold notes.
+        return True
+    if sum(fitting) < _SHARE_OF_SETTINGS * len(lines):
         return False
-    secrets = [*_VARIABLE.findall(text), *_IN_ADDRESS.findall(text)]
-    for part in text.split("\n---"):
-        settings = set(_settings(part))
-        marks = {mark for name, value in settings for mark in (name, f"{name}={value}")}
-        if any(tool <= marks for tool in _TOOLS):
-            return True
-        secrets += [value for name, value in settings if _is_secret(name, value)]
+    secrets = [
+        *_VARIABLE.findall(text),
+        *(password for _, password in _IN_ADDRESS.findall(text)),
+        *(value for name, value in _settings(text) if _is_secret(name, value)),
+    ]
     return not all(map(_PLACEHOLDER.search, secrets))
+
+
+def _is_tools_file(text: str) -> bool:
+    marks = {mark for name, value in _settings(text) for mark in (name, f"{name}={value}")}
+    return any(tool <= marks for tool in _TOOLS)
 
 
 def _settings(text: str) -> Iterator[tuple[str, str]]:

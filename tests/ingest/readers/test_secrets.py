@@ -48,6 +48,9 @@ STORES = {
     "AWS": f"[default]\naws_access_key_id = MADEUP\naws_secret_access_key = {TOKEN}\n",
     "kubeconfig": "apiVersion: v1\nkind: Config\nclusters:\n- name: a\nusers:\n- name: b\n",
     "Secret": "kind: Pod\n---\napiVersion: v1\nkind: Secret\nstringData:\n  a: made up\n",
+    "Secret with text": "apiVersion: v1\nkind: Secret\ndata:\n  a: |\n" + "    made up\n" * 9,
+    "service account": json.dumps({"type": "service_account", "private_key": "made up"}),
+    "notes before logins": "name,password\n" + "note,\n" * 99 + "shop,pw\n",
     "Secret as JSON": json.dumps({"kind": "Secret", "data": {"a": "bWFkZQ=="}}),
     "Terraform": json.dumps({"version": 4, "terraform_version": "1.9.0", "lineage": "a-b"}),
     "tfvars": 'region = "north"\ndb_password = "madeup1"\n',
@@ -81,6 +84,8 @@ DOCUMENTS = {
     ".env.example": STORES["env"],
     "config.sample.toml": STORES["TOML"],
     "compose.yaml": "db:\n  password: ${DB_PASSWORD_1}\n  api_key: your-key-0123456789\n",
+    "Makefile": "SORT_KEY=name\nBYPASS=cache\nUSE_TOKEN=1\nURL=db://user:password@db.test\n",
+    "cluster.txt": f"A Secret looks like this one.\n\n{STORES['Secret']}",
     "gateway.yaml": "refs:\n- kind: Secret\n  name: a\n---\nkind: ConfigMap\ndata:\n  a: b\n",
 }
 STORE_NAMES = (
