@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -154,7 +155,9 @@ def _pull(client: ollama.Client, name: str, download: Consent) -> None:
     elsewhere = "name weights on Hugging Face as hf:ORG/NAME"
     if not agreed(download, f"Download {name} from Ollama's library? It may be several GB."):
         program = "ollama" if shutil.which("ollama") else _installed() or "ollama"
-        ways = f"`{program} pull {name}`" + (" or --yes" if callable(download) else "")
+        ways = f"`{shlex.join([program, 'pull', name])}`" + (
+            " or --yes" if callable(download) else ""
+        )
         raise NoModelError(f'Ollama has no model "{name}"', f"Get it with {ways}, or {elsewhere}.")
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), DownloadColumn())

@@ -1,16 +1,20 @@
 """Talking to a model's server: its refusals, trying again, and OpenAI's protocol."""
 
+import asyncio
 import json
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 import httpx
 import tenacity
 
+from ragsql import lanes
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
 from ragsql.local.proxies import is_this_machine, proxy_checked
@@ -20,18 +24,35 @@ T = TypeVar("T")
 ATTEMPTS = 4
 LONGEST_WAIT = 120.0  # Seconds. A server that asks for more is not tried again.
 NO_ANSWER, TIMED_OUT = 0, 408  # The status of a request that got none.
+RATE_LIMITED = 429
+_NAP = 0.2  # Seconds between two looks at whether a wait is still wanted.
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, exp_base=3)
 
 
 class RefusedError(Exception):
     def __init__(self, status: int, reason: str, retry_after: str = "") -> None:
         super().__init__(" ".join(reason.split())[:300])
-        self.status, self.wait = status, 0.0
-        with suppress(ValueError):
-            self.wait = max(0.0, float(retry_after))
+        self.status, self.reason, self.wait = status, reason, 0.0
+        with suppress(ValueError, OverflowError):
+            date = parsedate_tz(retry_after)
+            self.wait = max(0.0, mktime_tz(date) - time.time() if date else float(retry_after))
 
 
-def retried(request: Callable[[], T], is_temporary: Callable[[RefusedError], bool]) -> T:
+def pause(seconds: float, check: Callable[[], None] = lambda: None) -> None:
+    """Sleeps, unless `check` raises or the async caller leaves. Ctrl-C reaches no other thread."""
+    while seconds > 0:
+        time.sleep(min(seconds, _NAP))
+        seconds -= _NAP
+        check()
+        if lanes.is_cancelled():
+            raise asyncio.CancelledError
+
+
+def retried(
+    request: Callable[[], T],
+    is_temporary: Callable[[RefusedError], bool],
+    sleep: Callable[[float], None] = tenacity.sleep,
+) -> T:
     """Waits for as long as the server asks."""
 
     def is_worth_it(error: BaseException) -> bool:
@@ -44,6 +65,7 @@ def retried(request: Callable[[], T], is_temporary: Callable[[RefusedError], boo
         retry=tenacity.retry_if_exception(is_worth_it),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=wait,
+        sleep=sleep,
         reraise=True,
     )(request)
 

@@ -33,6 +33,17 @@ def test_a_model_gets_the_prefixes_that_it_needs(rag, folder, embedding_server):
     assert embedding_server.texts[-2:] == ["search_document: Otters.", "search_query: otter"]
 
 
+@pytest.mark.parametrize(
+    ("model", "types"), [("voyage-4-8", ["document", "query"]), ("m-8", [None, None])]
+)
+def test_voyage_alone_is_told_the_input_type(rag, embedding_server, model, types):
+    rag.collections.create("default", embedder=f"openai:{model}")
+    rag.add("a", "Otters.")
+    rag.search("otter")
+    assert [body.get("input_type") for body in embedding_server.bodies[-2:]] == types
+    assert embedding_server.texts[-2:] == ["Otters.", "otter"]
+
+
 @pytest.mark.parametrize("other", ["ollama:b-16", "ollama:b-8", DEFAULT_EMBEDDER])
 def test_a_collection_remembers_its_embedder_and_refuses_another(
     rag, folder, embedding_server, other
@@ -70,7 +81,7 @@ def test_a_passing_fault_is_retried_but_not_for_ever(rag, embedding_server):
     embedding_server.refuse, embedding_server.requests = lambda texts: (500, "broken"), 0
     with pytest.raises(ragsql.Error, match="broken"):
         rag.add("b", "Beavers.")
-    assert embedding_server.requests == servers.ATTEMPTS
+    assert embedding_server.requests == 1 + servers.ATTEMPTS  # The text, then the probes.
 
 
 def test_a_server_may_take_few_texts_at_once(rag, folder, embedding_server):

@@ -22,7 +22,9 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.texts = []  # All that it has embedded.
         self.requests = 0
         self.authorization = None
-        self.refuse = lambda texts: None  # May return a status and a message, or just wait.
+        self.refuse = lambda texts: None  # May give a status, a message and headers, or just wait.
+        self.spoil = lambda text, vector: vector
+        self.bodies = []
 
     def handle_error(self, request, address):
         pass  # Tests kill its clients.
@@ -37,19 +39,25 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/api/show":
             return self._send(200, {"capabilities": ["embedding"], "model_info": {}})
         self.server.requests += 1
+        self.server.bodies.append(request)
         self.server.authorization = self.headers["Authorization"]
         if refusal := self.server.refuse(request["input"]):
-            return self._send(refusal[0], {"error": refusal[1]})
+            return self._send(refusal[0], {"error": refusal[1]}, *refusal[2:])
         assert self.path != "/api/embed" or request["truncate"] is False
         self.server.texts += request["input"]
-        vectors = [_bag_of_words(text, request["model"]) for text in request["input"]]
+        vectors = [
+            self.server.spoil(text, _bag_of_words(text, request["model"]))
+            for text in request["input"]
+        ]
         data = [{"index": i, "embedding": vector} for i, vector in enumerate(vectors)]
         return self._send(
             200, {"embeddings": vectors} if "api" in self.path else {"data": data[::-1]}
         )
 
-    def _send(self, status, body):
+    def _send(self, status, body, *headers):
         self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

@@ -8,10 +8,11 @@ from itertools import takewhile
 
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
-from ragsql.errors import BusyError, UnavailableError
+from ragsql.errors import BusyError, Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing.drafts import Draft, from_text
-from ragsql.ingest.writing.writer import Writer
+from ragsql.ingest.writing.writer import Embedded, Writer
+from ragsql.models.embedders import or_raise
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.text import storable
@@ -72,20 +73,32 @@ class Queue:
                 return False
             outdated = [job["revision"] for job in jobs if job["uri"] is None]
             live = [job for job in jobs if job["uri"] is not None]
-            done = self._finish(writer, cursor, live, report) if live else []
+            done = self._finish(writer, cursor, live, report, {}) if live else []
             cursor.execute(*sql.finish_jobs(c=self._name, revisions=outdated + done))
         self._last_job = jobs[-1]["revision"]
         report.updated += len(done)
         return True
 
     def _finish(
-        self, writer: Writer, cursor: Cursor, jobs: list[Json], report: IngestReport
+        self,
+        writer: Writer,
+        cursor: Cursor,
+        jobs: list[Json],
+        report: IngestReport,
+        results: dict[int, Embedded | Error],
     ) -> list[int]:
-        """The revisions that are done. A job stays if it fails, or a writer has its document."""
+        """The revisions that are done. A job stays if it fails, or a writer has its document.
+
+        `results` keeps what the embedder gave for each revision, so that none is embedded twice.
+        """
         uris, revisions = ([job[key] for job in jobs] for key in ("uri", "revision"))
         try:
-            drafts = [_draft(job, writer.setup.is_followed) for job in jobs]
-            embedded = writer.embed([(draft, writer.cut(draft)) for draft in drafts])
+            new = [job for job in jobs if job["revision"] not in results]
+            drafts = [_draft(job, writer.setup.is_followed) for job in new]
+            coming = writer.embed_each([(draft, writer.cut(draft)) for draft in drafts])
+            for job, result in zip(new, coming, strict=True):
+                results[job["revision"]] = result
+            embedded = [or_raise(results[revision]) for revision in revisions]
             with self._collection.database.savepoint(cursor):
                 writer.begin(cursor)
                 lock = sql.lock_documents(c=self._name, uris=uris, revisions=revisions)
@@ -98,9 +111,8 @@ class Queue:
                 raise
             if len(jobs) > 1:
                 alone = takewhile(lambda _: not self.has_given_up, jobs)
-                return [
-                    done for job in alone for done in self._finish(writer, cursor, [job], report)
-                ]
+                each = (self._finish(writer, cursor, [job], report, results) for job in alone)
+                return [revision for done in each for revision in done]
             report.failed.append(Problem(uris[0], reason := storable(str(error))))
             cursor.execute(*sql.fail_job(c=self._name, revision=revisions[0], error=reason))
             self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0

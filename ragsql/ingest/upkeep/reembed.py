@@ -5,12 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ragsql.aliases import Progress
+import numpy as np
+
+from ragsql.aliases import Json, Progress
 from ragsql.database.cursors import Cursor
-from ragsql.errors import BusyError
+from ragsql.errors import BusyError, Error
 from ragsql.ingest.writing import chunking
 from ragsql.ingest.writing.writer import text_digest
 from ragsql.models import embedders
+from ragsql.models.embedders.vectors import Vectors
 from ragsql.storage import statements as sql
 from ragsql.storage import weights
 from ragsql.storage.collection import Collection
@@ -52,13 +55,16 @@ class _Move:
         generation = collection.setup().generation
         self._claim = sql.claim_reembedding(c=self._c, embedder=name, generation=generation)
         self._last = self.embedded = 0
+        self._failure: BaseException | None = None
 
     def embed(self, progress: Progress | None) -> None:
         total = self._collection.value(sql.count_unembedded)
         while True:
             with self._turn() as cursor:
-                if not self._embed_some(cursor):
-                    return
+                has_more = self._embed_some(cursor)
+            self._raise_any_failure()  # Only now, since vectors may cost money.
+            if not has_more:
+                return
             if progress:
                 progress(min(self.embedded, total), total)
 
@@ -83,7 +89,7 @@ class _Move:
             cursor.execute(*sql.hold_writers(c=self._c))
             self._last = 0  # Writers may have committed chunks with lower ids since.
             while self._embed_some(cursor):
-                pass
+                self._raise_any_failure()
             return str(cursor.value(*sql.switch_embedder(c=self._c)))
         return None
 
@@ -97,16 +103,38 @@ class _Move:
         rows = cursor.rows(*sql.unembedded_chunks(c=self._c, after=self._last, size=_BATCH))
         if not rows:
             return False
-        texts = [chunking.embedded_text(row["prefix"], row["content"]) for row in rows]
-        cursor.execute(
-            *sql.add_next_vectors(
-                c=self._c,
-                chunk_ids=[row["id"] for row in rows],
-                parent_ids=[row["parent_id"] for row in rows],
-                digests=[*map(text_digest, texts)],
-                embeddings=self._embedder.embed_documents(texts),
+        done = list(self._embed(rows))
+        if done:
+            cursor.execute(
+                *sql.add_next_vectors(
+                    c=self._c,
+                    chunk_ids=[row["id"] for row, _, _ in done],
+                    parent_ids=[row["parent_id"] for row, _, _ in done],
+                    digests=[digest for _, digest, _ in done],
+                    embeddings=np.array([vector for _, _, vector in done]),
+                )
             )
-        )
         self._last = rows[-1]["id"]
-        self.embedded += len(rows)
+        self.embedded += len(done)
         return True
+
+    def _embed(self, rows: list[Json]) -> Iterator[tuple[Json, bytes, Vectors]]:
+        """The rows that got a vector. Why any did not is kept for later."""
+        texts = [chunking.embedded_text(row["prefix"], row["content"]) for row in rows]
+        results = self._embedder.embed_each(texts, self._embedder.dimensions, lambda: None)
+        try:
+            for row, text, result in zip(rows, texts, results, strict=True):
+                if isinstance(result, Error):
+                    self._failure = Error(
+                        f"a chunk that starts {row['content'][:80]!r} has no vector: "
+                        + result.message,
+                        "Search for it, change or delete its document, and run this again.",
+                    )
+                else:
+                    yield row, text_digest(text), result
+        except (Error, KeyboardInterrupt) as error:
+            self._failure = error
+
+    def _raise_any_failure(self) -> None:
+        if self._failure:
+            raise self._failure

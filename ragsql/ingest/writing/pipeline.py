@@ -11,7 +11,7 @@ from ragsql.errors import Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing.chunking import Span
 from ragsql.ingest.writing.drafts import Draft
-from ragsql.ingest.writing.writer import Writer, tally
+from ragsql.ingest.writing.writer import Embedded, Writer, tally
 
 _BATCH_CHUNKS = 256  # One transaction, and so the most work that a crash undoes.
 
@@ -69,15 +69,28 @@ class Pipeline:
                 raise CancelledError
             self._advance(chunks * work_per_chunk)
 
+        embedded, problems = list[Embedded](), list[Problem]()
         try:
-            embedded = self._writer.embed(batch, advance)
+            for (draft, _), result in zip(
+                batch, self._writer.embed_each(batch, advance), strict=True
+            ):
+                if isinstance(result, Error):
+                    problems.append(Problem(draft.uri, str(result)))
+                else:
+                    embedded.append(result)
+        finally:  # Vectors may cost money, so they are kept after an outage or Ctrl-C too.
+            outcomes = self._store(embedded) if embedded else []
+        return [*outcomes, *problems]
+
+    def _store(self, embedded: list[Embedded]) -> list[str | Problem]:
+        try:
             with self._writer.transaction() as cursor:
                 outcomes = self._writer.write(cursor, embedded)
         except UnavailableError:
             raise
         except Error as error:
-            if len(batch) == 1:
-                return [Problem(batch[0][0].uri, str(error))]
-            return [outcome for item in batch for outcome in self._process([item], 0)]
+            if len(embedded) == 1:
+                return [Problem(embedded[0].draft.uri, str(error))]
+            return [outcome for item in embedded for outcome in self._store([item])]
         self._writer.upkeep.after_batch()
         return [*outcomes]

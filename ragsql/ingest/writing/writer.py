@@ -1,6 +1,7 @@
 """Cutting, embedding and storing drafts."""
 
 import hashlib
+import shlex
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,12 +14,13 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
-from ragsql.errors import BusyError, UnavailableError
+from ragsql.errors import BusyError, Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing import chunking, versions
 from ragsql.ingest.writing.chunking import Span
 from ragsql.ingest.writing.drafts import Draft
 from ragsql.ingest.writing.indexes import Upkeep
+from ragsql.models.embedders import or_raise
 from ragsql.models.embedders.vectors import Vectors
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
@@ -59,21 +61,32 @@ class Writer:
     def cut(self, draft: Draft) -> list[Span]:
         return list(chunking.chunks(draft.document, self.setup.load_embedder()))
 
-    def embed(
+    def embed(self, batch: Sequence[tuple[Draft, list[Span]]]) -> list[Embedded]:
+        return [or_raise(result) for result in list(self.embed_each(batch))]
+
+    def embed_each(
         self,
         batch: Sequence[tuple[Draft, list[Span]]],
         advance: Callable[[int], None] = lambda chunks: None,
-    ) -> list[Embedded]:
-        chunks = [chunk for _, cut in batch for chunk in cut]
-        # In half precision at once, so that new and reused vectors give the same parents.
-        vectors = np.empty((len(chunks), self.setup.dimensions), np.float16)
+    ) -> Iterator[Embedded | Error]:
+        """Each document as soon as it has its vectors, or the error if a text of its is at fault.
+
+        `advance` is also called during a wait, which it can end by raising.
+        """
+
+        def results() -> Iterator[Vectors | Error]:
+            texts = (chunk.embedded for _, cut in batch for chunk in cut)
+            while some := list(islice(texts, _EMBED_AT_ONCE)):
+                yield from self._vectors(some, lambda: advance(0))
+                advance(len(some))
+
         with self._model:
-            for start in range(0, len(chunks), _EMBED_AT_ONCE):
-                texts = [chunk.embedded for chunk in chunks[start : start + _EMBED_AT_ONCE]]
-                vectors[start : start + len(texts)] = self._vectors(texts)
-                advance(len(texts))
-        parts = np.split(vectors, np.cumsum([len(cut) for _, cut in batch]))
-        return [Embedded(*item, part) for item, part in zip(batch, parts, strict=False)]
+            coming = results()
+            for draft, cut in batch:
+                own = list(islice(coming, len(cut)))
+                fault = next((result for result in own if isinstance(result, Error)), None)
+                yield fault or Embedded(draft, cut, np.array(own, np.float16))
+            next(coming, None)  # For the last report of progress.
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
@@ -118,26 +131,35 @@ class Writer:
             self.written += count
         return outcomes
 
-    def _vectors(self, texts: list[str]) -> list[Vectors]:
+    def _vectors(self, texts: list[str], check: Callable[[], None]) -> Iterator[Vectors | Error]:
         """Only a text that the collection has never seen goes through the model."""
         digests = [text_digest(text) for text in texts]
-        known = {
+        known: dict[bytes, Vectors | Error] = {
             row["digest"]: HalfVector.from_binary(row["embedding"]).to_numpy()
             for row in self._collection.rows(
                 sql.known_vectors, generation=self.setup.generation, digests=digests
             )
         }
-        if new := {key: text for key, text in zip(digests, texts, strict=True) if key not in known}:
-            vectors = self.setup.load_embedder().embed_documents(list(new.values()))
-            if vectors.shape[1] != self.setup.dimensions:
-                raise UnavailableError(
-                    f"{self.setup.embedder} now gives {vectors.shape[1]} dimensions, "
-                    f"not {self.setup.dimensions}",
-                    f"Run: ragsql collections reembed -c {self._name} --embedder NAME",
-                )
-            known.update(zip(new, vectors, strict=True))
-            self.embedded += len(new)
-        return [known[digest] for digest in digests]
+        new = {key: text for key, text in zip(digests, texts, strict=True) if key not in known}
+        coming = self.setup.load_embedder().embed_each(
+            [*new.values()], self.setup.dimensions, check
+        )
+        for digest in digests:
+            if digest not in known:
+                result = next(coming)
+                known[digest] = result if isinstance(result, Error) else self._accept(result)
+            yield known[digest]
+
+    def _accept(self, vector: Vectors) -> Vectors:
+        if len(vector) != self.setup.dimensions:
+            raise UnavailableError(
+                f"{self.setup.embedder} now gives {len(vector)} dimensions, "
+                f"not {self.setup.dimensions}",
+                f"Run: ragsql collections reembed -c {shlex.quote(self._name)} --embedder NAME",
+            )
+        self.embedded += 1
+        # In half precision at once, so that new and reused vectors give the same parents.
+        return vector.astype(np.float16)
 
     def _put(self, cursor: Cursor, draft: Draft) -> Json:
         putting = sql.put(

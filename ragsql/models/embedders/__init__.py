@@ -1,16 +1,18 @@
 """Models that turn text into vectors. Each kind is imported only when it is asked for."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from ragsql.errors import UsageError
+from ragsql.errors import Error, UsageError
 from ragsql.settings import DEFAULT_EMBEDDER
 
 if TYPE_CHECKING:
     from ragsql.models.embedders.vectors import Vectors
+
+T = TypeVar("T")
 
 _loading = threading.Lock()
 
@@ -26,10 +28,23 @@ class Embedder(Protocol):
     def token_starts(self, text: str) -> list[int]:
         """The offset at which each token of `text` starts."""
 
-    def embed_documents(self, texts: Sequence[str]) -> "Vectors":
-        """A unit vector for each text, none of which is cut."""
+    def embed_each(
+        self, texts: Sequence[str], dimensions: int, check: Callable[[], None]
+    ) -> Iterator["Vectors | Error"]:
+        """A unit vector for each text, none of which is cut, or the error if the text is at fault.
 
-    def embed_query(self, text: str) -> "Vectors": ...
+        They come as they are made, so an outage, which is raised, loses none. They have the
+        expected `dimensions`, unless the model has changed. `check` may raise to end a wait.
+        """
+
+    def embed_query(self, text: str) -> "Vectors":
+        """Someone is waiting for it, so it outwaits no rate limit."""
+
+
+def or_raise(result: T | Error) -> T:
+    if isinstance(result, Error):
+        raise result
+    return result
 
 
 def canonical(name: str) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import logging
+import posixpath
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ QUERY_CHARACTERS = 10_000
 _WEIGHTS = "model.safetensors"
 _PROMPTS = "config_sentence_transformers.json"
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
+_SMALL_GRAPH = 50e6  # Bytes. A larger one has its weights inside, and is slow to read.
 _ROBERTAS = ("roberta", "xlm-roberta", "camembert")
 _POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
 _CHOICES = "Name a model on huggingface.co, a folder, ollama:MODEL or openai:MODEL."
@@ -55,12 +58,12 @@ class Checkpoint:
         return next(self.folder / name for name in _GRAPHS if (self.folder / name).exists())
 
     @property
-    def pooling(self) -> str:
+    def pooling(self) -> str | None:
+        """How the tokens' vectors become one, if the model says."""
         config = _json(self.folder, "1_Pooling/config.json")
         chosen = (mode for key, mode in _POOLINGS.items() if config.get(f"pooling_mode_{key}"))
-        return next(
-            chosen, _POOLINGS.get(config.get("pooling_mode"), config.get("pooling_mode", "mean"))
-        )
+        named: str | None = config.get("pooling_mode")
+        return next(chosen, named and _POOLINGS.get(named, named))
 
     @cached_property
     def prompts(self) -> Prompts:
@@ -121,6 +124,25 @@ def _is_complete(folder: Path) -> bool:
     return (folder / "tokenizer.json").exists() and any((folder / f).exists() for f in runnable)
 
 
+def _missing_data(folder: Path) -> set[str]:
+    """The files in which a graph keeps its weights, under any name, that the folder lacks."""
+    names = set()
+    for name in _GRAPHS:
+        if (file := folder / name).exists() and file.stat().st_size < _SMALL_GRAPH:
+            import onnx
+
+            with suppress(Exception):  # If it is damaged, running it will say so.
+                graph = onnx.load(file, load_external_data=False).graph
+                constants = (attribute.t for node in graph.node for attribute in node.attribute)
+                names |= {
+                    posixpath.normpath(posixpath.join(posixpath.dirname(name), entry.value))
+                    for tensor in (*graph.initializer, *constants)
+                    for entry in tensor.external_data
+                    if entry.key == "location"
+                }
+    return {name for name in names if not (folder / name).exists()}
+
+
 def download(name: str, revision: str | None) -> Path:
     """The cache's folder for a commit of ORG/NAME[@REVISION], with no request if it is complete."""
     import huggingface_hub as hub
@@ -131,8 +153,9 @@ def download(name: str, revision: str | None) -> Path:
     revision = revision or named or None
     try:
         cached = hub.try_to_load_from_cache(repository, "config.json", revision=revision)
-        if isinstance(cached, str) and _is_complete(Path(cached).parent):
-            return Path(cached).parent
+        folder = Path(cached).parent if isinstance(cached, str) else None
+        if folder and _is_complete(folder) and not _missing_data(folder):
+            return folder
 
         log.info("Fetching %s from huggingface.co", name)
         # The large file comes last, so that whoever has it has the rest.
@@ -145,6 +168,8 @@ def download(name: str, revision: str | None) -> Path:
         else:
             large = sorted((file for file in listed if file.startswith(_GRAPHS)), reverse=True)
         for file in large:
+            hub.hf_hub_download(repository, file, revision=folder.name)
+        for file in _missing_data(folder).intersection(listed):
             hub.hf_hub_download(repository, file, revision=folder.name)
     except Error:
         raise

@@ -43,7 +43,7 @@ class Export:
         config = {
             "layers": self.checkpoint.config["num_hidden_layers"],
             "heads": self.checkpoint.config["num_attention_heads"],
-            "pooling": self.checkpoint.pooling,
+            "pooling": self.checkpoint.pooling or "mean",
             "prompt": self.checkpoint.prompts.query,
             "max_tokens": min(QUERY_TOKENS, self.checkpoint.max_tokens),
             "opening": opening,

@@ -2,19 +2,23 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from ragsql.errors import Error
 from ragsql.models.embedders.checkpoint import QUERY_CHARACTERS, QUERY_TOKENS, Checkpoint
 from ragsql.models.embedders.vectors import Vectors, in_halves, unit
 
 _POOLED = "sentence_embedding"  # The output of a graph that does its own pooling.
+_CACHE = "past_key_values"  # A decoder's inputs for the tokens before these, of which we have none.
+_ELSEWHERE = "Serve it through Ollama instead, and name it as ollama:MODEL."
 
 
 class LocalEmbedder:
@@ -43,6 +47,16 @@ class LocalEmbedder:
             start for start, _ in self._tokenizer.encode(text, add_special_tokens=False).offsets
         ]
 
+    def embed_each(
+        self, texts: Sequence[str], dimensions: int, check: Callable[[], None]
+    ) -> Iterator[Vectors | Error]:
+        fault = Error(
+            f"the embedder {self.checkpoint.name} gives NaN for a text here",
+            "Change that text or leave it out, or use another embedder.",
+        )
+        for vector in self.embed_documents(texts):
+            yield vector if np.isfinite(vector).all() else fault
+
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         # One text a call, because int8 scales by the batch, and a vector must not depend on it.
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -66,24 +80,27 @@ class LocalEmbedder:
         return self._run(ids, quantized=True)
 
     def _run(self, ids: list[int], quantized: bool) -> Vectors:
-        session = self._session(quantized and self.checkpoint.weights is not None)
-        row = np.array([ids])
-        inputs = {
-            "input_ids": row,
-            "position_ids": np.arange(len(ids))[None],
-            "attention_mask": np.ones_like(row),
-            "token_type_ids": np.zeros_like(row),
-        }
-        feed = {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()}
-        if any(output.name == _POOLED for output in session.get_outputs()):
-            return unit(session.run([_POOLED], feed)[0][0])
+        try:
+            session = self._session(quantized and self.checkpoint.weights is not None)
+            feed = {wanted.name: _input(wanted, ids) for wanted in session.get_inputs()}
+            outputs = [output.name for output in session.get_outputs()]
+            is_pooled = _POOLED in outputs
+            output = session.run([_POOLED if is_pooled else outputs[0]], feed)[0][0]
+        except Error:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            reason = " ".join(str(error).split())
+            raise Error(f"could not run {self.checkpoint.name}: {reason}", _ELSEWHERE) from error
+        if is_pooled:
+            return unit(output)
         if self.checkpoint.is_projected:
             raise Error(
                 f"{self.checkpoint.name} ends in a Dense layer that its ONNX graph lacks",
-                "Serve it through Ollama instead.",
+                _ELSEWHERE,
             )
-        tokens = np.atleast_2d(session.run(None, feed)[0][0])
-        match self._pooling:
+        tokens = np.atleast_2d(output)
+        is_decoder = any(name.startswith(_CACHE) for name in feed)  # Only its last token sees all.
+        match self._pooling or ("last" if is_decoder else "mean"):
             case "cls":
                 return unit(tokens[0])
             case "last":
@@ -97,7 +114,7 @@ class LocalEmbedder:
             if quantized not in self._sessions:
                 options = onnxruntime.SessionOptions()
                 options.intra_op_num_threads = 1
-                options.log_severity_level = 3
+                options.log_severity_level = 4  # It would print the errors that it also raises.
                 self._sessions[quantized] = onnxruntime.InferenceSession(
                     self._graph(quantized),
                     options,
@@ -114,3 +131,23 @@ class LocalEmbedder:
 
         weights = bert.read_weights(file, self.checkpoint.first_position)
         return bert.graph(self.checkpoint.config, weights, quantized)
+
+
+def _input(wanted: onnxruntime.NodeArg, ids: list[int]) -> NDArray[Any]:
+    """What a graph's input is given for one text."""
+    kind = wanted.type.removeprefix("tensor(").removesuffix(")")
+    dtype = np.dtype("float32" if kind == "float" else kind)
+    match wanted.name.partition(".")[0]:
+        case "input_ids":
+            return np.array([ids], dtype)
+        case "position_ids":
+            return np.arange(len(ids), dtype=dtype)[None]
+        case "attention_mask":
+            return np.ones((1, len(ids)), dtype)
+        case "token_type_ids":
+            return np.zeros((1, len(ids)), dtype)
+        case "use_cache_branch":
+            return np.zeros(1, dtype)
+        case name if name == _CACHE:  # After the batch's, a size that is not fixed is its length.
+            return np.zeros([1, *(n if isinstance(n, int) else 0 for n in wanted.shape[1:])], dtype)
+    raise ValueError(f'its graph has an unknown input, "{wanted.name}"')
