@@ -107,7 +107,7 @@ def _tools(collection: Collection, library: Library, options: AgentOptions) -> d
             from ragsql.agent.sql_tool import sql_tool
 
             functions.append(sql_tool(collection, options.get("sql_url")))
-        elif wanted not in ("search", "calculate", "read", "list_documents"):
+        else:
             functions.append(imported(wanted) if isinstance(wanted, str) else wanted)
     tools = [Tool(function) for function in functions]
     names = [tool.name for tool in tools]

@@ -121,7 +121,7 @@ def imported(reference: str) -> Any:
     except Exception as error:  # Importing runs the user's module, which may raise anything.
         raise UsageError(
             f'could not load the tool "{reference}": {error}',
-            "Name read, sql or module:function, with the module in this folder or on PYTHONPATH.",
+            "Name sql or module:function, with the module in this folder or on PYTHONPATH.",
         ) from error
 
 

@@ -193,7 +193,7 @@ def test_read_gives_the_neighbours_of_a_hit_and_they_can_be_cited(rag, folder):
     rag.ingest(folder, "bread")
     calls = [call("read", passage=1), call("read", passage=9)]
     model = Scripted(calls, "The oven matters [3].")
-    answer = rag.agent(collection="bread", model=model, tools=["read"], k=1).ask("Kneading?")
+    answer = rag.agent(collection="bread", model=model, k=1).ask("Kneading?")
     _, (_, around), (_, missing) = answer.steps
 
     assert [(s.number, s.heading) for s in around.sources] == [

@@ -45,7 +45,7 @@ def test_a_resumed_session_loses_the_passages_outside_its_scope(teams, rag):
     wide = rag.agent("s", model=Scripted(search("refunds", path="hr/"), "It is in there [1]."))
     assert "hr/a" in [source.uri for source in wide.ask("Refunds of salary?").sources]
     model = Scripted(call("read", passage=1), search("refunds"), quoting)
-    rag.agent("s", model=model, tools=["read"], where="team = 'ops'").ask("And then?")
+    rag.agent("s", model=model, where="team = 'ops'").ask("And then?")
     assert "secret" not in str(model.prompts)
 
 
