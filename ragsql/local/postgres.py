@@ -26,7 +26,7 @@ from psycopg import sql
 
 from ragsql import settings
 from ragsql.errors import UnavailableError
-from ragsql.local import conda, preparation
+from ragsql.local import conda, preparation, upgrade
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Server:
         self.folder = (home or settings.home()) / "postgres"
         self.data = self.folder / "data"
         self.log_file = self.folder / "server.log"
-        self._prepared = self.folder / "prepared"
+        self._prepared = self.data / "ragsql_prepared"
         with suppress(OSError):  # A data folder stays on the version that made it.
             major_version = int((self.data / "PG_VERSION").read_text())
         self.major_version = major_version
@@ -92,6 +92,7 @@ class Server:
 
     def start(self, port: int | None = None) -> str:
         """The URL of the running server. If this call starts it, `port` opens it to loopback."""
+        is_new = not os.path.exists(self.data)
         deadline = time.monotonic() + PATIENCE
         while not self.pid:
             self.program("postgres")
@@ -103,11 +104,7 @@ class Server:
                 else:
                     time.sleep(0.05)
         if not self._prepared.exists():
-            try:
-                preparation.prepare_databases(self.url(SUPERUSER))
-            except psycopg.Error as error:
-                raise self._failure(f"could not be set up: {error}") from error
-            self._prepared.touch()
+            self._prepare(is_new)
         return self.url()
 
     def stop(self) -> bool:
@@ -165,7 +162,8 @@ class Server:
         folder = Path(f"/proc/self/fd/{handle}") if sys.platform == "linux" else self.folder
         if not self.data.exists():
             self._initialize(handle, folder)
-        preparation.add_missing_settings(self.data / "postgresql.conf")
+        elif not self._prepared.exists():
+            upgrade.add_missing_settings(self.data)
         _make_private(self.sockets)
         for stale in (self.data / "postmaster.pid", *self.sockets.glob(".s.PGSQL.*")):
             stale.unlink(missing_ok=True)
@@ -190,11 +188,21 @@ class Server:
             *("initdb", "-D", folder / "new", "-U", SUPERUSER, "-E", "UTF8", "--locale", locale),
             *("--auth-local=trust", "--auth-host=scram-sha-256"),
         )
-        preparation.add_settings(self.folder / "new/postgresql.conf")
-        self._prepared.unlink(missing_ok=True)
+        preparation.add_settings(self.folder / "new")
         single: list[str | Path] = ["--single", "-D", folder / "new", "-c", "exit_on_error=on"]
         self._run(handle, "postgres", *single, "postgres", script=_SETUP)
         (self.folder / "new").rename(self.data)
+
+    def _prepare(self, is_new: bool) -> None:
+        """The part of a data folder's set-up, or of its upgrade, that takes a running server."""
+        try:
+            preparation.prepare_databases(self.url(SUPERUSER))
+            if not is_new:
+                upgrade.add_missing_settings(self.data)  # If it was running, for its next start.
+                upgrade.renumber_pgvector(self.url(SUPERUSER))
+        except psycopg.Error as error:
+            raise self._failure(f"could not be set up: {error}") from error
+        self._prepared.touch()
 
     def _run(self, handle: int, name: str, *arguments: str | Path, script: str = "") -> None:
         user, group = _account() if settings.is_root() else (None, None)

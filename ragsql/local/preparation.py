@@ -1,6 +1,5 @@
-"""What the embedded server is given after initdb. Each step also suits an older data folder."""
+"""What the embedded server is given after initdb."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -25,37 +24,17 @@ do $$ begin
     end if;
 end $$"""
 
-# Version 0.1 made the extension in single-user mode. That gave it the kind of number by which
-# pg_dump knows what is built in, and leaves it out. No command renumbers one.
-_RENUMBER = """
-do $$
-declare
-    catalog constant regclass := 'pg_extension';
-    old constant oid := (select oid from pg_extension where extname = 'vector' and oid < 16384);
-    new constant oid := pg_nextoid(catalog, 'oid', 'pg_extension_oid_index');
-begin
-    update pg_extension set oid = new where oid = old;
-    update pg_depend set refobjid = new where refclassid = catalog and refobjid = old;
-    update pg_depend set objid = new where classid = catalog and objid = old;
-    update pg_description set objoid = new where classoid = catalog and objoid = old;
-end $$"""
 
-
-def add_settings(file: Path, but: Collection[str] = ()) -> None:
-    with file.open("a") as end:
+def add_settings(data: Path, but: Collection[str] = ()) -> None:
+    with (data / "postgresql.conf").open("a") as end:
         end.writelines(f"\n{key} = {value}" for key, value in _SETTINGS.items() if key not in but)
 
 
-def add_missing_settings(file: Path) -> None:
-    add_settings(file, but=re.findall(r"(?m)^\s*(\w+)", file.read_text(errors="replace")))
-
-
 def prepare_databases(superuser_url: str) -> None:
+    """It may be repeated, and by several commands at once."""
     with psycopg.connect(superuser_url, autocommit=True) as first:
         first.execute("select pg_advisory_lock(hashtext('ragsql preparation'))")
         first.execute(_SEARCH_PATH)
-        for (name,) in first.execute("select datname from pg_database where datallowconn"):
+        for name in ("template1", "ragsql"):
             with psycopg.connect(superuser_url, dbname=name) as connection:
-                if name in ("template1", "ragsql"):
-                    connection.execute("create extension if not exists vector")
-                connection.execute(_RENUMBER)
+                connection.execute("create extension if not exists vector")

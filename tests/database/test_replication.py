@@ -101,7 +101,6 @@ def test_a_promoted_replica_takes_over_writes_and_waiting_jobs(primary, second):
         copy = [server.program("pg_basebackup"), "-d", server.url(SUPERUSER), "-D", second.data]
         subprocess.run([*copy, "-c", "fast", "--no-sync"], check=True)
         (second.data / "standby.signal").touch()
-        (second.folder / "prepared").touch()
         with (second.data / "postgresql.auto.conf").open("a") as settings:
             settings.write(f"primary_conninfo = '{make_conninfo(address)}'\n")
         owner = server.data.stat()

@@ -47,7 +47,7 @@ subprocess.run(line, check=True)
 def checkout(commit, place):
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip("needs the whole git history")
+        pytest.skip("needs the whole git history: git fetch --unshallow")
     subprocess.run(["tar", "-x", "-C", place], input=archive.stdout, check=True)
     return place
 
@@ -125,6 +125,26 @@ def test_a_released_database_and_its_backup_open_whole(
         assert schema(url) == schema(fresh)
 
 
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_released_data_folder_is_upgraded_once(commit, home, tmp_path_factory):
+    release = checkout(commit, tmp_path_factory.mktemp("release"))
+    for command in ("url", "stop"):
+        subprocess.run([sys.executable, "-m", "ragsql", "db", command], cwd=release, check=True)
+
+    with ragsql.connect() as rag:
+        assert rag.collections.list() == []
+        assert rag._database.value("show max_locks_per_transaction") == "2048"
+    server = Server()
+    dump = subprocess.check_output([server.program("pg_dump"), server.url()], text=True)
+    assert "CREATE EXTENSION IF NOT EXISTS vector" in dump
+
+    server.stop()
+    settings = server.data / "postgresql.conf"
+    settings.write_text(settings.read_text().replace("jit = off", ""))
+    with psycopg.connect(server.start()) as connection:
+        assert connection.execute("show jit").fetchone() == ("on",)
+
+
 # The embedded server as a release made it, one major version back, with a table of the user's.
 EMBEDDED = """
 import psycopg, ragsql
@@ -170,6 +190,7 @@ def test_a_new_data_folder_survives_pg_upgrade(home):
     pg_upgrade(server, 18)
     with ragsql.connect(embed_in_sql=True) as rag:
         assert rag.search("animals")[0].dense_score > 0.2
+        assert rag._database.value("show max_locks_per_transaction") == "2048"
 
 
 def pg_upgrade(server, version):
