@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The environment that the tests run in.
+VENV := .venv
 # The tests start many commands, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -12,8 +14,8 @@ demo: .venv/.ragsql
 		--model "$$model" --yes "What is a collection?" && \
 		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat --model $$model"
 
-test: .venv/.dev
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)
+test: $(VENV)/.dev
+	$(VENV)/bin/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

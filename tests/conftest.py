@@ -33,6 +33,17 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 PASSWORD = "test-password"
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
+
+
 class Postgres:
     """A server on which tests make databases and roles. As on a managed host, owners are plain."""
 

@@ -138,8 +138,7 @@ def test_the_psql_script(rag, url):
 
 
 @pytest.mark.skipif(
-    not (shutil.which("node") and (ROOT / "examples/node/node_modules").exists())
-    and not os.environ.get("CI"),
+    not (shutil.which("node") and (ROOT / "examples/node/node_modules").exists()),
     reason="needs: npm install --prefix examples/node",
 )
 def test_the_node_program(rag, url):

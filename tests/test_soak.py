@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psycopg
-import pytest
 from embedding_support import assert_statistics_equal_a_recount, eventually, run, start
 from psycopg.errors import SerializationFailure
 
@@ -131,7 +130,6 @@ class Soak:
             self.endings.append(result.returncode)
 
 
-@pytest.mark.slow
 def test_nothing_is_lost_torn_or_deadlocked(home, folder, embedding_server):
     with ragsql.connect() as rag, ThreadPoolExecutor(9) as threads:
         for name in COLLECTIONS:

@@ -11,14 +11,15 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
+      fail-fast: false
       matrix:
         python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # The upgrade test builds a database with an earlier commit.
+          fetch-depth: 0 # The upgrade tests run the code of each release.
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

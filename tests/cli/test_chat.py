@@ -160,7 +160,6 @@ class Terminal:
         return seen.decode(errors="replace")
 
 
-@pytest.mark.slow
 def test_on_a_terminal_ctrl_c_stops_only_the_answer_while_an_ingest_runs_beside_it(
     home, mock_server, policy
 ):

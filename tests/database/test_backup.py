@@ -37,7 +37,6 @@ def assert_restored(url, original):
         assert_statistics_equal_a_recount(connection)
 
 
-@pytest.mark.slow
 def test_a_backup_moves_to_other_servers(reader, cli, sql, postgres, new_database, home, tmp_path):
     file = tmp_path / "backup.dump"
     assert cli("db", "backup", file).exit_code == 0

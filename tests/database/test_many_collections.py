@@ -36,7 +36,6 @@ def test_a_command_locks_only_the_collection_that_it_uses(connection, use):
         assert connection.execute(LOCKS).fetchone()[0] < 100
 
 
-@pytest.mark.slow
 def test_three_hundred_are_read_by_eight_and_restored(home, tmp_path, monkeypatch):
     with psycopg.connect(url := ragsql.Admin().start(), autocommit=True) as connection:
         connection.execute("set synchronous_commit = off")

@@ -58,7 +58,6 @@ def second(tmp_path):
     server.stop()
 
 
-@pytest.mark.slow
 def test_a_subscriber_set_up_as_in_the_manual_answers_the_same(primary, second, folder):
     server, address = primary
     [script] = re.findall(r"(?ms)^```console\n(\$ .*?subscription.*?)^```", MANUAL.read_text())

@@ -150,7 +150,7 @@ PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 @pytest.fixture
 def pgbouncer(home, scratch):
     """The URL of one in transaction mode, in front of an embedded server."""
-    if not PGBOUNCER and not os.environ.get("CI"):
+    if not PGBOUNCER:
         pytest.skip("needs pgbouncer")
     place, launch = scratch
     host, port = free_address().split(":")

@@ -155,7 +155,6 @@ with psycopg.connect(Server(major_version=17).start(), autocommit=True) as conne
 """
 
 
-@pytest.mark.slow
 def test_a_released_data_folder_survives_pg_dump_and_pg_upgrade(
     home, postgres, new_database, tmp_path_factory
 ):
@@ -183,7 +182,6 @@ def test_a_released_data_folder_survives_pg_dump_and_pg_upgrade(
         assert connection.execute(everything).fetchall() == [("mine", "a")]
 
 
-@pytest.mark.slow
 def test_a_new_data_folder_survives_pg_upgrade(home):
     with ragsql.connect((server := Server(major_version=17)).start()) as rag:
         rag.add("a", "Otters hold hands.")

@@ -187,7 +187,6 @@ def test_a_real_ollama_embeds(rag, folder, real_ollama):
     assert names(rag.search("river engineering", mode="dense", k=1)) == ["beaver.txt"]
 
 
-@pytest.mark.slow
 def test_a_download_that_is_cut_off_gives_one_line(url, tmp_path, monkeypatch):
     class CutOff(BaseHTTPRequestHandler):
         def do_GET(self):

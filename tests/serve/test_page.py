@@ -1,6 +1,5 @@
 """The page's main journeys, in Chromium."""
 
-import os
 import re
 import shutil
 
@@ -23,7 +22,7 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")) and not os.environ.get("CI"):
+    if not (program := shutil.which("chromium")):
         pytest.skip("needs chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

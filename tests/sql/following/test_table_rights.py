@@ -121,7 +121,6 @@ def test_so_it_does_in_python_and_in_chat(tenant, rag, sql):
 
 
 @pytest.mark.parametrize("share", [2, 3])
-@pytest.mark.slow
 def test_k_hits_come_back_when_too_many_rows_are_visible_to_list(tickets, sql, rag, login, share):
     sql(f"""insert into tickets (id, body)
             select n, repeat('Otter ', 1 + sign(n % {share})::integer)
@@ -236,7 +235,6 @@ def test_the_one_roles_own_worker_finishes_every_write(tickets, sql, rag):
     assert sql("select count(embedding) from ragsql.chunks") == [(151,)]
 
 
-@pytest.mark.slow
 def test_a_restore_without_the_table_is_closed_until_it_is_followed_again(
     filled, url, new_database, tmp_path
 ):
