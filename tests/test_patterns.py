@@ -19,7 +19,6 @@ SOURCES = {
 }
 EXEMPT = {
     "database/restore.py": "It reads what pg_restore writes.",
-    "local/preparation.py": "It reads the embedded server's own settings.",
     "ingest/syncing/web.py": "Not yet linear.",
     "models/embedders/remote.py": "Not yet linear.",
     "serve/web/page/search.js": "Not yet linear.",

@@ -25,7 +25,7 @@ end $$"""
 
 def add_missing_settings(data: Path) -> None:
     text = (data / "postgresql.conf").read_text(errors="replace")
-    preparation.add_settings(data, but=re.findall(r"(?m)^\s*(\w+)", text))
+    preparation.add_settings(data, but=re.findall(r"(?m)^[ \t]*(\w+)", text))
 
 
 def renumber_pgvector(superuser_url: str) -> None:
