@@ -3,7 +3,7 @@
 import os
 import signal
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import psycopg
 import pytest
@@ -32,6 +32,23 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 PASSWORD = "test-password"
 
+# For an embedded server whose databases live for a moment, and are never recovered. Making or
+# dropping one forces a checkpoint, and goes through all the shared buffers.
+THROWAWAY = {
+    "fsync": "off",
+    "full_page_writes": "off",
+    "checkpoint_flush_after": "0",
+    "bgwriter_lru_maxpages": "0",
+    "shared_buffers": "256MB",
+}
+
+# These hold the longest tests. They go first, so that the workers end together.
+LONG = ("test_soak.py", "test_many_collections.py", "test_upgrade.py", "test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONG)
+
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
@@ -49,12 +66,12 @@ class Postgres:
 
     def __init__(self, superuser_url):
         self.superuser_url = superuser_url
-        self.databases, self.roles = [], []
+        self.connection = psycopg.connect(superuser_url, autocommit=True)
+        self.databases, self.templates, self.roles = [], [], []
         self.owner = self.role()
 
     def run(self, statement, database=None):
-        url = self.as_superuser(database) if database else self.superuser_url
-        with psycopg.connect(url, autocommit=True) as connection:
+        with self.superuser(database) if database else nullcontext(self.connection) as connection:
             connection.execute(statement)
 
     def as_superuser(self, url):
@@ -75,7 +92,7 @@ class Postgres:
         self.databases.append(name := f"test_{uuid.uuid4().hex[:12]}")
         self.run(f"create database {name} owner {self.owner} {options}")
         url = self.as_role(make_conninfo(self.superuser_url, dbname=name), self.owner)
-        if pgvector:
+        if pgvector and "template0" in options:  # Any other template has it.
             self.run(
                 f"""create schema if not exists {pgvector};
                     grant usage on schema {pgvector} to public;
@@ -84,11 +101,20 @@ class Postgres:
             )
         return url
 
+    def template(self, weights):
+        """Makes a database that lasts to the end, and gives the options that copy it."""
+        with ragsql.connect(self.database()) as rag:
+            rag.collections.create("first", weights=weights)
+            rag.collections.delete("first")
+        self.templates.append(name := self.databases.pop())
+        return f"template {name} strategy file_copy"
+
     def drop_databases(self, keep=0):
         while len(self.databases) > keep:
             self.run(f"drop database {self.databases.pop()} with (force)")
 
     def clean(self):
+        self.databases += self.templates
         self.drop_databases()
         self.run(f"drop role {', '.join(self.roles)}")
 
@@ -109,6 +135,10 @@ def docker_answers():
 def running(server):
     try:
         server.start()
+        settings = "".join(f"{name} = {value}\n" for name, value in THROWAWAY.items())
+        (server.data / "postgresql.auto.conf").write_text(settings)
+        server.stop()
+        server.start()
         yield Postgres(server.url(SUPERUSER))
     finally:
         server.stop()
@@ -127,23 +157,23 @@ def postgres(tmp_path_factory):
             yield Postgres(container.get_connection_url())
     else:
         with running(Server(tmp_path_factory.mktemp("pg"), version)) as embedded:
-            embedded.run("alter system set fsync = off")
-            embedded.run("select pg_reload_conf()")
             yield embedded
 
 
 @pytest.fixture(scope="session")
 def template(postgres):
     """A database with the schema and the default model's weights, but no collection."""
-    url = postgres.database()
-    with ragsql.connect(url) as rag:
-        rag.collections.create("first")
-        rag.collections.delete("first")
-    return f"template {name_of(url)} strategy file_copy"
+    return postgres.template(weights=True)
+
+
+@pytest.fixture(scope="session")
+def bare_template(postgres):
+    """The same without the weights. A collection that wants them loads them, in some seconds."""
+    return postgres.template(weights=False)
 
 
 @pytest.fixture
-def new_database(postgres, template):
+def new_database(postgres):
     """Makes empty databases that last for one test."""
     before = len(postgres.databases)
     yield postgres.database
@@ -151,8 +181,11 @@ def new_database(postgres, template):
 
 
 @pytest.fixture
-def url(new_database, template):
-    return new_database(template)
+def url(new_database, request):
+    """A test with the mock embedder starts without the weights, unless it asks for `template`."""
+    asked = request.fixturenames
+    is_bare = "embedding_server" in asked and "template" not in asked
+    return new_database(request.getfixturevalue("bare_template" if is_bare else "template"))
 
 
 @pytest.fixture

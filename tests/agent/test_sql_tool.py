@@ -36,6 +36,8 @@ def run(rag, login):
 def test_the_embedded_server_makes_the_login(home):
     model = Scripted(call("sql", query=PER_TEAM), "Ops has 2 and legal has 1.")
     with ragsql.connect() as rag:
+        for name in ("default", "other"):
+            rag.collections.create(name, weights=False)
         fill(rag)
         answer = rag.agent(model=model, tools=["sql"]).ask("How many documents per team?")
 

@@ -37,8 +37,11 @@ def test_a_command_locks_only_the_collection_that_it_uses(connection, use):
 
 
 def test_three_hundred_are_read_by_eight_and_restored(home, tmp_path, monkeypatch):
-    with psycopg.connect(url := ragsql.Admin().start(), autocommit=True) as connection:
-        connection.execute("set synchronous_commit = off")
+    ragsql.connect().close()
+    with psycopg.connect(Server().url(SUPERUSER), autocommit=True) as admin:
+        admin.execute("alter system set fsync = off")
+        admin.execute("select pg_reload_conf()")
+    with psycopg.connect(url := Server().url(), autocommit=True) as connection:
         fill(connection, 300)
     with ExitStack() as stack, ThreadPoolExecutor(2) as threads:
         readers = [stack.enter_context(psycopg.connect(url)) for _ in range(8)]

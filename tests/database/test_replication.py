@@ -64,6 +64,9 @@ def test_a_subscriber_set_up_as_in_the_manual_answers_the_same(primary, second, 
     with ragsql.connect() as rag:
         rag.ingest(write(folder, {"a.txt": "Otters hold hands.", "b.txt": "Beavers build dams."}))
         second.start()
+        with psycopg.connect(second.url(SUPERUSER), autocommit=True) as copy:
+            copy.execute("alter system set wal_retrieve_retry_interval = '100ms'")
+            copy.execute("select pg_reload_conf()")
         environment = {
             "PATH": f"{server.program('psql').parent}:/usr/bin:/bin",
             "SOURCE": address,

@@ -195,6 +195,7 @@ def test_two_tenants_of_the_example_app_never_cross(pgbouncer, monkeypatch):
 
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(use, ["alpha", "omega"]))
+        rag.collections.drop_weights("tickets")  # Or the worker would load them.
         assert rag.drain().updated == 2
         assert rag.search("key", "tickets") == []
         turns = (

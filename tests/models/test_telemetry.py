@@ -22,7 +22,7 @@ print(json.dumps(["onnxruntime" in sys.modules, HF_HUB_DISABLE_TELEMETRY]))
 
 
 @pytest.mark.parametrize("embedder", [DEFAULT_EMBEDDER, "ollama:m-8"])
-def test_an_ingest_leaves_no_telemetry(url, folder, tmp_path, embedding_server, embedder):
+def test_an_ingest_leaves_no_telemetry(url, folder, tmp_path, embedding_server, template, embedder):
     (home := tmp_path / "fresh").mkdir()
     # Built from nothing: this process has the switches set, and `CI` may stand in for one.
     environment = {

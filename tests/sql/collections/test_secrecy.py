@@ -83,9 +83,9 @@ def seen(connection, statement):
 
 @pytest.mark.parametrize("other_grant", [False, True], ids=["no grant", "another collection's"])
 def test_two_secrets_of_one_size_look_the_same(
-    other_grant, postgres, new_database, template, embedding_server
+    other_grant, postgres, new_database, bare_template, embedding_server
 ):
-    role, urls = postgres.role(), [new_database(template) for _ in SECRETS]
+    role, urls = postgres.role(), [new_database(bare_template) for _ in SECRETS]
     one, other = (fill(*pair, role, other_grant) for pair in zip(urls, SECRETS, strict=True))
     assert one == other
     assert len(one) > 500

@@ -110,7 +110,9 @@ def test_synonyms_work_at_once_and_both_ways(notes, rag, find, uris):
         rag.collections.set_synonyms("default", ["car", "automobile"])
 
 
-def test_collections_with_different_embedders_are_searched_as_one(notes, rag, embedding_server):
+def test_collections_with_different_embedders_are_searched_as_one(
+    notes, rag, embedding_server, template
+):
     rag.collections.create("wild", embedder="openai:m-64")
     for animal in ("Otters eat fish.", "Herons wade slowly.", "Moles dig tunnels."):
         rag.add(animal[:4], animal, "wild", metadata={"team": "zoo"})

@@ -44,9 +44,9 @@ pytestmark = pytest.mark.xdist_group("plans")
 
 
 @pytest.fixture(scope="module")
-def large(postgres, template):
+def large(postgres, bare_template):
     before = len(postgres.databases)
-    with psycopg.connect(url := postgres.database(template), autocommit=True) as connection:
+    with psycopg.connect(url := postgres.database(bare_template), autocommit=True) as connection:
         connection.execute(FILL)
     yield url
     postgres.drop_databases(keep=before)

@@ -22,8 +22,8 @@ TEXTS = {
 
 
 @pytest.fixture(scope="module", params=["", "locale 'C'"], ids=["default locale", "C locale"])
-def words(request, postgres, template):
-    url = postgres.database(f"template template0 {request.param}" if request.param else template)
+def words(request, postgres):
+    url = postgres.database(f"template template0 {request.param}")
     with ragsql.connect(url) as rag:
         rag.collections.create("default", weights=False)
         for uri, text in TEXTS.items():

@@ -15,7 +15,8 @@ SEARCH = "select uri from ragsql.search('otters', embedding => array_fill(1, '{8
 
 
 @pytest.fixture
-def stored(rag, embedding_server, monkeypatch):
+def stored(rag, sql, embedding_server, monkeypatch):
+    sql("alter function ragsql._drop_old_vectors set lock_timeout = '100ms'")
     monkeypatch.setattr(reembed, "_GRACE_SECONDS", 0)
     monkeypatch.setattr(reembed, "_PAUSE_SECONDS", 0.1)
     rag.collections.create("default", embedder="openai:m-8")
