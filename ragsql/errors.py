@@ -1,5 +1,7 @@
 """The errors that ragsql raises on purpose."""
 
+import shlex
+
 
 class Error(Exception):
     """Something went wrong that the user can mend: `message` says what, and `hint` how."""
@@ -30,9 +32,8 @@ class BusyError(UnavailableError):
 
 class EmptyCollectionError(Error):
     def __init__(self, name: str) -> None:
-        super().__init__(
-            f'collection "{name}" is empty', f"Fill it with: ragsql ingest PATH --collection {name}"
-        )
+        hint = f"Fill it with: ragsql ingest PATH --collection {shlex.quote(name)}"
+        super().__init__(f'collection "{name}" is empty', hint)
 
 
 class NoModelError(Error):

@@ -43,7 +43,13 @@ THROWAWAY = {
 }
 
 # These hold the longest tests. They go first, so that the workers end together.
-LONG = ("test_soak.py", "test_many_collections.py", "test_upgrade.py", "test_docs.py")
+LONG = (
+    "test_soak.py",
+    "test_many_collections.py",
+    "test_upgrade.py",
+    "test_model.py",
+    "test_docs.py",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -19,9 +19,6 @@ SOURCES = {
 }
 EXEMPT = {
     "database/restore.py": "It reads what pg_restore writes.",
-    "ingest/syncing/web.py": "Not yet linear.",
-    "models/embedders/remote.py": "Not yet linear.",
-    "serve/web/page/search.js": "Not yet linear.",
 }
 _FLAGS_AT = {"compile": 1, "sub": 4, "split": 3} | dict.fromkeys(
     ("match", "fullmatch", "search", "findall", "finditer"), 2

@@ -5,7 +5,7 @@ import textwrap
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import print_fields, print_json, print_table, say, short_place
+from ragsql.cli.output import counted, print_fields, print_json, print_table, say, short_place
 from ragsql.text import printable
 
 
@@ -17,14 +17,17 @@ def documents() -> None:
 
 @documents.command("list")
 @options.collection
+@options.where
+@click.option("--limit", type=click.IntRange(0, 10**18), metavar="N", help="Only the first N.")
 @options.as_json
 @options.database
-def list_documents(collection: str, as_json: bool) -> None:
+def list_documents(collection: str, where: str | None, limit: int | None, as_json: bool) -> None:
     """List the documents of a collection."""
-    rows = options.client().documents.list(collection)
+    rows = options.client().documents.list(collection, where=where, limit=limit)
     if as_json:
         return print_json(rows)
     columns = ["uri", "title", "status", "updated_at"]
+    columns += ["error"] * any(row["error"] for row in rows)
     rows = [row | {"uri": short_place(row["uri"])} for row in rows]
     return print_table(columns, ([row[column] for column in columns] for row in rows))
 
@@ -58,14 +61,30 @@ def show(uri: str, collection: str, text: bool, as_json: bool) -> None:
 
 
 @documents.command()
-@click.argument("uri")
+@click.argument("uri", required=False)
 @options.collection
+@options.where
+@options.yes
 @options.as_json
 @options.database
-def delete(uri: str, collection: str, as_json: bool) -> None:
-    """Delete a document. Its file stays."""
-    options.client().documents.delete(uri, collection)
-    print_json({"deleted": uri}) if as_json else say(f"Deleted {uri}")
+def delete(uri: str | None, collection: str, where: str | None, yes: bool, as_json: bool) -> None:
+    """Delete a document, or those that pass --where.
+
+    A document's file stays, and is left out until you name that file to ingest.
+    """
+    if (uri is None) == (where is None):
+        raise click.UsageError("Give a URI or --where, and not both.")
+    stored = options.client().documents
+    rows = (
+        [stored.show(uri, collection)] if uri is not None else stored.list(collection, where=where)
+    )
+    if uris := [row["uri"] for row in rows]:
+        which = f"{counted(len(uris), 'document')}, such as " if uris[1:] else ""
+        options.confirm(f"Delete {which}{short_place(uris[0])}?", yes)
+    deleted = stored.delete(uris, collection)
+    if as_json:
+        return print_json({"deleted": uris if uri is None else uri})
+    return say(f"Deleted {uri or counted(deleted, 'document')}")
 
 
 def _lines(span: dict[str, int | None]) -> str:

@@ -50,6 +50,7 @@ def line(hit: Json, style: Style) -> str:
         f"[{hit['collection']}]" if style.names_collection else "",
         _one_line(" > ".join(about)),
         click.style("(recognised by OCR)", dim=True) if is_recognised else "",
+        click.style(f"(stale: {_one_line(hit['stale'])})", dim=True) if hit["stale"] else "",
         click.style("(doubtful)", dim=True) if is_doubtful(hit) else "",
     )
     return "  ".join(filter(None, parts))

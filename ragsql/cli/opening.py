@@ -6,13 +6,14 @@ import shlex
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import urlsplit
 
 import click
 
 from ragsql import settings
 from ragsql.aliases import Json
 from ragsql.cli.output import say
+from ragsql.cli.pipes import file_of
 from ragsql.errors import Error, UsageError
 
 
@@ -38,12 +39,11 @@ def open_hit(number: int) -> None:
         raise UsageError(
             f"the last search had no hit {number}", "Run `ragsql search`, and pass a hit's number."
         ) from None
-    showing = f"Read it with: ragsql documents show --text -c {collection} {shlex.quote(uri)}"
+    showing = f"Read it with: ragsql documents show --text -c {shlex.join([collection, uri])}"
     if link is None:
         raise Error(f"{uri} has no file or web address", showing)
     parts = urlsplit(link)
-    if parts.scheme == "file":
-        path = os.fsdecode(unquote_to_bytes(parts.path))
+    if path := file_of(link):
         if not os.path.isfile(path):
             raise Error(f"{path} is not on this machine", showing)
         editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ragsql.errors import Error
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.text import printable
 
@@ -50,7 +51,7 @@ language = click.option(
     metavar="NAME",
     help="For a new collection: a text search configuration, such as german or simple.",
 )
-yes = click.option("-y", "--yes", is_flag=True, help="Don't ask first, even on a terminal.")
+yes = click.option("-y", "--yes", is_flag=True, help="Go on without asking.")
 
 
 def database_url() -> str | None:
@@ -74,7 +75,14 @@ def admin() -> "Admin":
     return Admin(database_url())
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def confirm(question: str, yes: bool) -> None:
-    """Asks a person, but not a script."""
-    if not yes and sys.stdin.isatty():
-        click.confirm(printable(question), abort=True, err=True)
+    """Before something is destroyed. Where no person can be asked, it takes --yes."""
+    if yes:
+        return
+    if not has_terminal():
+        raise Error(f"there is no terminal to ask: {question.rstrip('?')}", "To go on, add --yes.")
+    click.confirm(printable(question), abort=True, err=True)

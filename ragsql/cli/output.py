@@ -1,13 +1,17 @@
 """Printing: results to stdout, the rest to stderr, and users' text never as markup or codes."""
 
 import json
+import os
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from pathlib import Path
 
 import click
 
 from ragsql.text import printable
+
+_MOST_FOLDED = 1000  # Rows. Folding their cells takes half a millisecond for each.
 
 
 def print_json(value: object) -> None:
@@ -20,16 +24,30 @@ def say(message: str) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One row to a line, for grep, unless a terminal is too narrow for that."""
+    from rich.cells import cell_len
+
+    cells = [[*columns], *([" ".join(_cell(value).splitlines()) for value in row] for row in rows)]
+    sizes = [[len(cell) if cell.isascii() else cell_len(cell) for cell in row] for row in cells]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    is_too_wide = sum(widths) + 2 * len(widths) - 2 > shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and is_too_wide and len(cells) <= _MOST_FOLDED:
+        return _print_folded(cells)
+    head, *lines = (
+        "  ".join(c + " " * (w - n) for c, n, w in zip(row, size, widths, strict=True)).rstrip()
+        for row, size in zip(cells, sizes, strict=True)
+    )
+    return click.echo("\n".join([click.style(head, bold=True), *lines]))
+
+
+def _print_folded(cells: list[list[str]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # One row to a line, for grep.
-    console.print(table)
+    table = Table(*(Column(name, overflow="fold") for name in cells[0]), box=None, pad_edge=False)
+    for row in cells[1:]:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _cell(value: object) -> str:
@@ -53,4 +71,4 @@ def print_fields(fields: dict[str, object]) -> None:
 
 def short_place(place: str) -> str:
     """A file under the current folder goes by its relative path."""
-    return place.removeprefix(f"{Path.cwd()}/")
+    return place.removeprefix(f"{os.getcwd()}/")

@@ -4,57 +4,64 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+import click
 
 from ragsql.cli.output import say
-
-if TYPE_CHECKING:
-    from ragsql.aliases import Progress
+from ragsql.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
 
 
+class Lines:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._started = self._last = time.monotonic()
+
+    def __call__(self, done: float, total: float) -> None:
+        if done and time.monotonic() - self._last > _SECONDS_BETWEEN_LINES:
+            self._last = time.monotonic()
+            left = (self._last - self._started) * (total - done) / done
+            say(f"{self._title}: {done / total:.0%}, about {left:.0f} s left")
+
+    def ask(self, question: str) -> bool:
+        self.hide()
+        return click.confirm(printable(question), err=True)
+
+    def hide(self) -> None:
+        pass
+
+
+class _Bar(Lines):
+    def __init__(self, title: str, in_bytes: bool) -> None:
+        from rich import progress as bars
+        from rich.console import Console
+
+        amount = (
+            (bars.DownloadColumn(), bars.TransferSpeedColumn())
+            if in_bytes
+            else (bars.MofNCompleteColumn(),)
+        )
+        columns = bars.BarColumn(), *amount, bars.TimeRemainingColumn()
+        console = Console(stderr=True)
+        self._bar = bars.Progress(
+            bars.SpinnerColumn(), title, *columns, "left", console=console, transient=True
+        )
+        self._task = self._bar.add_task(title)
+
+    def __call__(self, done: float, total: float) -> None:
+        self._bar.update(self._task, completed=done, total=total)
+        self._bar.start()  # Not sooner: a first run has downloads, with bars of their own.
+
+    def hide(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
 @contextmanager
-def progress(title: str, in_bytes: bool = False) -> Iterator["Progress"]:
-    if not sys.stderr.isatty():
-        yield _lines(title)
-        return
-
-    from rich import progress as bars
-    from rich.console import Console
-
-    amount = (
-        (bars.DownloadColumn(), bars.TransferSpeedColumn())
-        if in_bytes
-        else (bars.MofNCompleteColumn(),)
-    )
-    columns = bars.BarColumn(), *amount, bars.TimeRemainingColumn()
-    bar = bars.Progress(
-        bars.SpinnerColumn(), title, *columns, "left", console=Console(stderr=True), transient=True
-    )
-    task = bar.add_task(title)
-
-    def update(done: float, total: float) -> None:
-        if task in bar.task_ids:
-            bar.update(task, completed=done, total=total)
-            bar.start()  # Not sooner: a first run has downloads, with bars of their own.
-
+def progress(title: str, in_bytes: bool = False) -> Iterator[Lines]:
+    shown = _Bar(title, in_bytes) if sys.stderr.isatty() else Lines(title)
     try:
-        yield update
+        yield shown
     finally:
-        bar.remove_task(task)  # A watch goes on reporting, and must not start the bar again.
-        if bar.live.is_started:
-            bar.stop()
-
-
-def _lines(title: str) -> "Progress":
-    started = last = time.monotonic()
-
-    def update(done: float, total: float) -> None:
-        nonlocal last
-        if done and time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            left = (last - started) * (total - done) / done
-            say(f"{title}: {done / total:.0%}, about {left:.0f} s left")
-
-    return update
+        shown.hide()

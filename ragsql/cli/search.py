@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ragsql.aliases import Json
-from ragsql.cli import hits, no_hits, opening, options
+from ragsql.cli import hits, no_hits, opening, options, pipes
 from ragsql.cli.output import print_json, say
 from ragsql.settings import DEFAULT_COLLECTION
 
@@ -27,6 +27,12 @@ from ragsql.settings import DEFAULT_COLLECTION
 )
 @click.option("--offset", type=click.IntRange(0, 1000), default=0, help="Skip so many hits.")
 @click.option("--files", is_flag=True, help="One line for each document.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["paths", "lines"]),
+    help="For pipes and editors: each document's bare path, or path:line:text for each hit.",
+)
 @click.option("--full", is_flag=True, help="Show each hit's whole passage.")
 @click.option(
     "--min-confidence",
@@ -52,22 +58,35 @@ from ragsql.settings import DEFAULT_COLLECTION
 @options.as_json
 @options.database
 def search(
-    query: tuple[str, ...], files: bool, full: bool, explain: bool, as_json: bool, **request: Any
+    query: tuple[str, ...],
+    files: bool,
+    form: str | None,
+    full: bool,
+    explain: bool,
+    as_json: bool,
+    **request: Any,
 ) -> None:
     """Find the parts of documents that best answer QUERY. A "quoted phrase" must appear."""
     client, text = options.client(), " ".join(query)
     if not text.strip():  # That would list the documents.
         request["k"] = 0
-    found = client.find(text, distinct="document" if files else None, **request)
+    found = client.find(text, distinct="document" if files or form == "paths" else None, **request)
+    for name, progress in (found["ingesting"] or {}).items():
+        share = f"{progress['done']:,} of the {progress['files']:,} files"
+        say(f'Only {share} of "{name}" are in. An ingest is at work, or was cut off.')
     if found["corrected"]:
         say(f"Showing results for: {found['corrected']}  (--no-typos searches as typed)")
     if not found["hits"]:
-        say(no_hits.reason(client, request))
+        say("Nothing matches yet." if found["ingesting"] else no_hits.reason(client, request))
     elif all(map(hits.is_doubtful, found["hits"])):
         say("Nothing matches well. These come nearest.")
     if as_json:
         return print_json([hit if explain else _row(hit) for hit in found["hits"]])
     opening.remember(found["hits"])
+    if form:
+        for line in pipes.paths(found["hits"]) if form == "paths" else pipes.lines(found["hits"]):
+            click.echo(line)
+        return None
     style = hits.Style(full, explain, names_collection=len(set(request["collection"])) > 1)
     for hit in found["hits"]:
         click.echo(hits.line(hit, style) if files else hits.block(hit, style))

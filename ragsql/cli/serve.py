@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import click
 
-from ragsql.cli import options
+from ragsql.cli import options, watching
 from ragsql.cli.agent_options import agent_options
 from ragsql.cli.output import say
 from ragsql.errors import Error, UsageError
@@ -23,9 +23,10 @@ _LOOPBACK = "127.0.0.1"
 @click.option("--port", type=click.IntRange(0, 65535), default=8723, show_default=True)
 @click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on.")
 @click.option("--no-open", is_flag=True, help="Don't open the page in a browser.")
+@click.option("--watch", is_flag=True, help="Also follow the paths of every collection.")
 @options.database
 @agent_options
-def serve(port: int, host: str, no_open: bool, yes: bool, **chat: Any) -> None:
+def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: Any) -> None:
     """Search, read and chat in a browser, and over HTTP.
 
     Every call needs a token: $RAGSQL_SERVE_TOKEN, or else a new one.
@@ -50,6 +51,8 @@ def serve(port: int, host: str, no_open: bool, yes: bool, **chat: Any) -> None:
     say("Press Ctrl-C to stop.")
     if not no_open:
         _open(address)
+    if watch:
+        watching.start(options.database_url())
     app = web.app(options.database_url(), token, cast(AgentOptions, chat | {"download": yes}))
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     with suppress(KeyboardInterrupt):

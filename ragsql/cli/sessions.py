@@ -3,7 +3,7 @@
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import print_json, print_table, say
+from ragsql.cli.output import counted, print_json, print_table, say
 from ragsql.text import printable
 
 
@@ -57,10 +57,14 @@ def export(name: str, form: str, as_json: bool) -> None:
 
 @sessions.command()
 @click.argument("name")
+@options.yes
 @options.database
-def delete(name: str) -> None:
+def delete(name: str, yes: bool) -> None:
     """Delete a session with all its turns."""
-    options.client().sessions.delete(name)
+    stored = options.client().sessions
+    size = counted(len(stored.get(name).turns), "turn")
+    options.confirm(f'Delete the session "{name}" with its {size}?', yes)
+    stored.delete(name)
     say(f'Deleted the session "{name}".')
 
 

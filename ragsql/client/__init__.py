@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import psycopg
 
 from ragsql.aliases import Json, Progress
-from ragsql.client.catalog import Collections, Documents
+from ragsql.client.catalog import Collections, Documents, StoredPaths
 from ragsql.database import schema
 from ragsql.database.connection import Database, Lent, open_database
 from ragsql.filters import Filters
@@ -23,7 +23,7 @@ from ragsql.storage.hits import Hit
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
-    from ragsql.ingest.syncing.runs import IngestOptions, Paths
+    from ragsql.ingest.paths.request import IngestOptions, Paths
     from ragsql.storage.sessions import Sessions
 
 Access = Literal["read", "write"]
@@ -56,12 +56,14 @@ class Client:
 
     collections: Collections
     documents: Documents
+    paths: StoredPaths
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
         self._used: dict[str, Collection] = {}  # Each remembers its embedder.
         self.collections = Collections(database)
         self.documents = Documents(database)
+        self.paths = StoredPaths(database)
 
     @property
     def url(self) -> str:
@@ -75,25 +77,31 @@ class Client:
         return Sessions(self._database)
 
     def ingest(
-        self, paths: Paths, collection: str = DEFAULT_COLLECTION, **options: Unpack[IngestOptions]
+        self,
+        paths: Paths | None = None,
+        collection: str = DEFAULT_COLLECTION,
+        **options: Unpack[IngestOptions],
     ) -> IngestReport:
-        """Brings a collection in step with files and folders, and makes it if it is new."""
+        """Brings a collection in step with these paths, or else with all that it remembers."""
+        from ragsql.ingest.paths.request import Request
         from ragsql.ingest.syncing import runs
 
-        return runs.once(self._collection(collection), paths, options)
+        return runs.run(self._collection(collection), Request.of(paths, options))
 
     def watch(
         self,
-        paths: Paths,
+        paths: Paths | None = None,
         collection: str = DEFAULT_COLLECTION,
         *,
         stop: threading.Event | None = None,
         **options: Unpack[IngestOptions],
     ) -> Iterator[IngestReport]:
         """Ingests now and after every change, with a report each time, until `stop` is set."""
-        from ragsql.ingest.syncing import runs
+        from ragsql.ingest.paths.request import Request
+        from ragsql.ingest.syncing.watch import watch
 
-        return runs.continuously(self._collection(collection), paths, options, stop)
+        request = Request.of(paths, options)
+        return watch(self._collection(collection), request, stop or threading.Event())
 
     def add(
         self,
@@ -105,9 +113,9 @@ class Client:
         metadata: Json | None = None,
     ) -> IngestReport:
         """Adds or replaces a document that has no file behind it."""
-        from ragsql.ingest.syncing import runs
+        from ragsql.ingest.writing import texts
 
-        return runs.text(self._collection(collection), uri, content, title, metadata or {})
+        return texts.add(self._collection(collection), uri, content, title, metadata or {})
 
     def follow(
         self,

@@ -3,6 +3,7 @@
 import builtins
 import hashlib
 import os
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,12 +13,14 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json, Progress
 from ragsql.database.connection import Database
-from ragsql.errors import Error
+from ragsql.errors import Error, UsageError, require_within
 from ragsql.filters import Filters
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.text import storable
+
+AnyPath = str | os.PathLike[str]
 
 
 class Collections:
@@ -89,8 +92,18 @@ class Documents:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def list(self, collection: str = DEFAULT_COLLECTION) -> list[Json]:
-        return Collection(self._database, collection).rows(sql.list_documents)
+    def list(
+        self,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        where: str | None = None,
+        limit: int | None = None,
+    ) -> list[Json]:
+        """In the order of their uris."""
+        if limit is not None:
+            require_within(range(2**63), limit=limit)
+        source = Collection(self._database, collection)
+        return source.rows(sql.list_documents, filter=Filters.of(where).filter, size=limit)
 
     def show(self, uri: str, collection: str = DEFAULT_COLLECTION) -> Json:
         """A document with its parents, and their chunks."""
@@ -127,9 +140,26 @@ class Documents:
         """A hit's parent with `reach` others on either side, in the document's order."""
         return Collection(self._database, collection).around(parent_id, reach, Filters.of(where))
 
-    def delete(self, uri: str, collection: str = DEFAULT_COLLECTION) -> None:
-        uri = self._find(uri, collection)["uri"]
-        self._database.rows(*sql.delete_document(uri=uri, collection=collection))
+    def delete(
+        self,
+        uri: str | Sequence[str] | None = None,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        where: str | None = None,
+    ) -> int:
+        """Deletes one, those of a list, or those that pass a condition, and returns how many.
+
+        A file's document stays out until that file is named to an ingest.
+        """
+        if (uri is None) == (where is None):
+            raise UsageError("name the documents in one way", "Pass a uri, or else where.")
+        if isinstance(uri, str):
+            uris = [self._find(uri, collection)["uri"]]
+        elif uri is None:
+            uris = [row["uri"] for row in self.list(collection, where=where)]
+        else:
+            uris = storable([*uri])
+        return int(self._database.value(*sql.delete_documents(collection=collection, uris=uris)))
 
     def _find(self, uri: str, collection: str) -> Json:
         """By its uri, or by its file's path as one would type it."""
@@ -139,5 +169,31 @@ class Documents:
             return min(rows, key=lambda row: uris.index(row["uri"]))
         raise Error(
             f'collection "{collection}" has no document "{uri}"',
-            f"List them with: ragsql documents list -c {collection}",
+            f"List them with: ragsql documents list -c {shlex.quote(collection)}",
         )
+
+
+class StoredPaths:
+    """The folders, files and web addresses that were named to an ingest."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def list(self, collection: str = DEFAULT_COLLECTION) -> list[Json]:
+        from ragsql.ingest.paths import editing
+
+        return editing.listed(Collection(self._database, collection))
+
+    def move(self, old: AnyPath, new: AnyPath, collection: str = DEFAULT_COLLECTION) -> int:
+        """Says that a path is now at another place. Returns how many documents it has."""
+        from ragsql.ingest.paths import editing
+
+        return editing.move(Collection(self._database, collection).for_upkeep(), old, new)
+
+    def forget(
+        self, path: AnyPath, collection: str = DEFAULT_COLLECTION, *, dry_run: bool = False
+    ) -> int:
+        """Deletes a path's documents, and returns how many. Its files stay."""
+        from ragsql.ingest.paths import editing
+
+        return editing.forget(Collection(self._database, collection).for_upkeep(), path, dry_run)

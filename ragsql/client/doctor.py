@@ -1,5 +1,6 @@
 """Checks on an installation. They change no data, and each finding names its fix."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -113,7 +114,7 @@ def _indexes(collection: Collection) -> Iterator[Finding]:
 def _consistency(collection: Collection, deep: bool) -> Iterator[Finding]:
     faults = collection.rows(sql.inconsistencies, is_deep=deep)
     for fault in faults:
-        fix = f"Run: ragsql collections reindex -c {collection.name}"
+        fix = f"Run: ragsql collections reindex {collection.flag}"
         if "lack their vector" in fault["problem"]:
             fix += "; then ingest its files again, if it has any"
         yield Finding("error", "indexes", f"{fault['problem']}: {fault['instances']:,}", fix)
@@ -125,22 +126,21 @@ def _source(collection: Collection) -> Iterator[Finding]:
     if not collection.setup().is_followed:
         return
     [state] = collection.rows(sql.source_state)
-    again = (
-        f"Run again: ragsql follow {state['source'] or 'TABLE'} -c {collection.name} --content …"
-    )
+    table = shlex.quote(state["source"] or "TABLE")
+    again = f"Run again: ragsql follow {table} {collection.flag} --content …"
     if not state["source"]:
         yield Finding("warning", "table", "it follows none any more, so it is closed", again)
     elif not state["has_triggers"]:
         yield Finding("error", "table", "a trigger is missing or disabled", again)
     elif state["is_backfilling"]:
-        run = f"As a role that sees them all, run: ragsql worker --once -c {collection.name}"
+        run = f"As a role that sees them all, run: ragsql worker --once {collection.flag}"
         yield Finding("warning", "table", f"rows of {state['source']} are still to be read", run)
     else:
         yield Finding("ok", "table", f"it follows {state['source']}")
 
 
 def _waiting(collection: Collection) -> Iterator[Finding]:
-    run = f"ragsql worker --once -c {collection.name}"
+    run = f"ragsql worker --once {collection.flag}"
     for row in collection.rows(sql.backlog):
         if row["status"] == "waiting":
             detail = f"{row['documents']} waiting for a worker"
@@ -149,19 +149,19 @@ def _waiting(collection: Collection) -> Iterator[Finding]:
             detail = f"{row['documents']} failed, such as {row['example']}"
             yield Finding("error", "documents", detail, f"Mend the cause, then run: {run}")
     if target := collection.setup().next_embedder:
-        run = f"ragsql collections reembed -c {collection.name} --embedder {target}"
+        run = f"ragsql collections reembed {collection.flag} --embedder {shlex.quote(target)}"
         detail = "a change of embedder is under way"
         yield Finding("warning", "documents", detail, f"Finish it with: {run}")
 
 
 def _outdated(collection: Collection) -> Iterator[Finding]:
-    reindex = f"Leave a worker running, or run: ragsql collections reindex -c {collection.name}"
+    reindex = f"Leave a worker running, or run: ragsql collections reindex {collection.flag}"
     if collection.value(sql.needs_reindex):
         yield Finding("warning", "indexes", "the keyword index is due to be rebuilt", reindex)
     documents = versions.outdated(collection)
     if files := {document["file_uri"] for document in documents} - {None}:
         detail = f"{len(files)} of the files must be read again, such as {min(files)}"
-        yield Finding("warning", "documents", detail, "Ingest them again, with the same command.")
+        yield Finding("warning", "documents", detail, f"Run: ragsql ingest {collection.flag}")
     if others := sum(not document["file_uri"] for document in documents):
         detail = f"{others} of the documents that have no file must be read again"
         yield Finding("warning", "documents", detail, reindex)
@@ -180,10 +180,10 @@ def _embedder(collection: Collection) -> Iterator[Finding]:
     else:
         fix = "SQL clients must pass the query's vector to search by meaning."
         if embedders.is_local(setup.embedder):
-            fix = f"For a BERT, run: ragsql collections load-weights {setup.name}"
+            fix = f"For a BERT, run: ragsql collections load-weights {collection.flag}"
         yield Finding("warning", "embedder", f"{name} runs here but not in SQL", fix)
     if embedders.is_on_hub(setup.embedder) and not setup.embedder_revision:
-        fix = f"As the owner, ingest, or run: ragsql worker --once -c {setup.name}"
+        fix = f"As the owner, ingest, or run: ragsql worker --once {collection.flag}"
         yield Finding("warning", "embedder", "its revision is not pinned yet", fix)
 
 

@@ -25,6 +25,9 @@ def explanation(error: psycopg.Error, is_embedded: bool) -> Error:
         case errors.ReadOnlySqlTransaction():
             return UnavailableError(message, "Connect to the primary server, in read-write mode.")
         case errors.OperationalError() if (error.sqlstate or "08").startswith(("08", "57P")):
+            if is_embedded:
+                hint = "Run this again: that starts it, and does what is left."
+                return UnavailableError(f"the embedded database has stopped: {message}", hint)
             return UnavailableError(
                 f"can't reach the database: {message}",
                 "Check that it runs and that --database (or RAGSQL_DATABASE_URL) is right, "

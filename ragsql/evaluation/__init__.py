@@ -11,6 +11,7 @@ from ragsql.errors import Error
 from ragsql.evaluation import questions
 from ragsql.evaluation.metrics import DEPTH, measure
 from ragsql.evaluation.questions import Question
+from ragsql.ingest.paths.request import IngestOptions, Request
 from ragsql.ingest.readers.document import RecordFields
 from ragsql.ingest.syncing import runs
 from ragsql.settings import DEFAULT_COLLECTION
@@ -22,7 +23,7 @@ MODES = ("keyword", "dense", "hybrid", "reranked")
 
 
 def evaluate(
-    database: Database, path: str, name: str | None, options: runs.IngestOptions
+    database: Database, path: str, name: str | None, options: IngestOptions
 ) -> dict[str, dict[str, float]]:
     source = Path(path).resolve()
     if source.is_dir():
@@ -37,9 +38,9 @@ def evaluate(
     return score(collection, asked, options.get("progress"))
 
 
-def ingest_beir(collection: Collection, folder: Path, options: runs.IngestOptions) -> None:
+def ingest_beir(collection: Collection, folder: Path, options: IngestOptions) -> None:
     options = {**options, "records": RecordFields("_id", "title", ("text",)), "uri_prefix": ""}
-    for problem in runs.once(collection, folder / "corpus.jsonl", options).failed:
+    for problem in runs.run(collection, Request.of(folder / "corpus.jsonl", options)).failed:
         raise Error(f"can't ingest {problem.uri}: {problem.reason}")
 
 

@@ -24,6 +24,9 @@ class IngestReport:
     embedded: int = 0  # Chunks that went through the model.
     skipped: list[Problem] = field(default_factory=list)
     failed: list[Problem] = field(default_factory=list)
+    moved: int = 0
+    # Of a dry run: for each uri, whether it would be "added", "updated", "moved" or "deleted".
+    changes: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> Json:
         return asdict(self)

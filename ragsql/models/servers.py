@@ -32,10 +32,15 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.5, exp_base=3)
 class RefusedError(Exception):
     def __init__(self, status: int, reason: str, retry_after: str = "") -> None:
         super().__init__(" ".join(reason.split())[:300])
-        self.status, self.reason, self.wait = status, reason, 0.0
-        with suppress(ValueError, OverflowError):
-            date = parsedate_tz(retry_after)
-            self.wait = max(0.0, mktime_tz(date) - time.time() if date else float(retry_after))
+        self.status, self.reason, self.wait = status, reason, seconds_to_wait(retry_after)
+
+
+def seconds_to_wait(retry_after: str) -> float:
+    """What the header Retry-After asks for, in seconds or as a date."""
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(retry_after)
+        return max(0.0, mktime_tz(date) - time.time() if date else float(retry_after))
+    return 0
 
 
 def pause(seconds: float, check: Callable[[], None] = lambda: None) -> None:

@@ -1,6 +1,7 @@
 """One collection: making it, and searching it. The ranking itself is all in `sql/`."""
 
 import logging
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -46,6 +47,11 @@ class Collection:
         self.embed_in_sql = embed_in_sql
         self.last_embedded_for: Setup | None = None  # What the next search may guess.
 
+    @property
+    def flag(self) -> str:
+        """How a command in a hint names it."""
+        return f"-c {shlex.quote(self.name)}"
+
     def for_upkeep(self, **settings: str) -> "Collection":
         return Collection(self.database.for_upkeep(**settings), self.name, self.embed_in_sql)
 
@@ -77,7 +83,8 @@ class Collection:
         if embedder and embedder != setup.embedder:
             raise Error(
                 f'collection "{self.name}" is embedded with {setup.embedder}, not {embedder}',
-                f"Move it with: ragsql collections reembed -c {self.name} --embedder {embedder}",
+                f"Move it with: ragsql collections reembed {self.flag} "
+                f"--embedder {shlex.quote(embedder)}",
             )
         if language and language.lower() != setup.language:
             raise Error(
@@ -151,7 +158,7 @@ class Collection:
             raise Error(
                 f'collection "{self.name}" does not exist, or this role may not read it',
                 "The owner of the schema ragsql can create it, and run: "
-                f"ragsql grant ROLE -c {self.name} --write",
+                f"ragsql grant ROLE {self.flag} --write",
             )
         embedder = embedder or DEFAULT_EMBEDDER
         creation = sql.create_collection(

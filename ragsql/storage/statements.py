@@ -91,7 +91,7 @@ writing = Function("_writing", "generation")
 put = Function("_put", "id, revision")
 add_embedded_parents = Function("_add_embedded_parents")
 known_vectors = Function("_known_vectors", "digest, embedding")
-delete_document = Function("delete_document")
+delete_documents = Function("_delete_documents")
 tidy = Function("_tidy")
 begin_bulk = Function("_begin_bulk")
 end_bulk = Function("_end_bulk")
@@ -99,20 +99,26 @@ rebuild_keyword_index = Function("_rebuild_keyword_index")
 keyword_tables = Function("_keyword_tables")
 text_tables = Function("_text_tables")
 
-# Files
-file_documents = Function(
-    "_file_documents",
-    "uri, digest, file_uri, file_path, source_digest, reader_version, chunker_version, modified",
+# Paths and their files
+list_paths = Function(
+    "_list_paths",
+    "location, flags, inherits, is_mirror, unknown_before, machine, ran_at, failed, skipped, "
+    "nullif(stored_by, current_user) as other_role",
 )
-finish_file = Function("_finish_file")
-move_files = Function("_move_files")
-delete_file_documents = Function("_delete_file_documents")
+save_paths = Function("_save_paths")
+note_run = Function("_note_run")
+drop_paths = Function("_drop_paths")
+list_files = Function("_list_files", "*")
+file_documents = Function("_file_documents", "*")
+save_files = Function("_save_files")
+prune = Function("_prune")
+mark_stale = Function("_mark_stale")
 
 # Jobs
 require_primary = Function("_require_primary")
 rows_inserted = Function("_rows_inserted")
 check_in = Function("_check_in")
-claim_jobs = Function("_claim_jobs", "revision, uri, title, metadata, content, source_digest")
+claim_jobs = Function("_claim_jobs", "revision, uri, title, metadata, content, put_digest")
 lock_documents = Function("_lock_documents")
 finish_jobs = Function("_finish_jobs")
 fail_job = Function("_fail_job")

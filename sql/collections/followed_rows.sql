@@ -4,7 +4,8 @@
 create or replace function ragsql._status(digest bytea, error text) returns text
 language sql immutable parallel safe
 return case
-    when digest is not null then 'ready'
+    when digest is not null and error is null then 'ready'
+    when digest is not null then 'stale'
     when error is null then 'waiting'
     else 'failed'
 end;

@@ -38,21 +38,14 @@ begin
     end if;
 end $$;
 
--- All the documents, or those with these uris or ids, without their text.
-create or replace function ragsql._list_documents(
-    c ragsql._collections, uris text[] default null, ids bigint[] default null
-) returns table (
-    id bigint, uri text, title text, metadata jsonb, status text, error text, updated_at timestamptz
-)
-language plpgsql stable set search_path from current as $$
+-- How far an ingest has come with files that are new to the collection. Null if none is waiting.
+create or replace function ragsql._ingest_progress(c ragsql._collections, out progress jsonb)
+language plpgsql stable as $$
 begin
-    return query execute format($sql$
-        select d.id, d.uri collate "default", d.title, d.metadata, _status(d.digest, j.error),
-               j.error, d.updated_at
-        from %s as d left join %s as j using (revision)
-        where ($1 is null or d.uri = any($1)) and ($2 is null or d.id = any($2)) and %s
-        order by d.uri
-    $sql$, c.documents, c.jobs, _visibility(c)) using uris, ids;
+    execute format($sql$
+        select jsonb_build_object('done', count(*) filter (where status <> 'new'), 'files', count(*))
+        from %1$s where exists (select from %1$s where status = 'new') having count(*) > 0
+    $sql$, c.files) into progress;
 end $$;
 
 create or replace function ragsql._document_text(
@@ -70,9 +63,9 @@ returns table (path bytea, sha256 bytea)
 language plpgsql stable set search_path from current as $$
 begin
     return query execute format($sql$
-        select file_path, substr(source_digest, 33) from %s as d
-        where id = $1 and uri = file_uri and file_path is not null and %s
-    $sql$, c.documents, _visibility(c)) using document_id;
+        select f.location, f.sha256 from %s as d join %s as f on f.uri = d.file_uri
+        where d.id = $1 and d.uri = f.uri and f.location is not null and %s
+    $sql$, c.documents, c.files, _visibility(c)) using document_id;
 end $$;
 
 -- How a document was cut.

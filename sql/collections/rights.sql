@@ -6,7 +6,7 @@ create or replace function ragsql._change_access(
 language plpgsql set search_path from current as $$
 declare
     c constant _collections := _collection(collection);
-    tables constant text := array_to_string(_tables(c), ', ');
+    tables constant text := array_to_string(array_remove(_tables(c), c.paths), ', ');
 begin
     perform
         _require_owner('grant or revoke rights'),
@@ -17,16 +17,17 @@ begin
                  format('Create it first: CREATE ROLE %I LOGIN', role)),
         _require(quote_ident(role) <> _owner()::text, format('role "%s" owns ragsql', role),
                  'It always has every right. Name another role.');
-    -- Writing needs reading, so one comes and the other goes with it.
+    -- Writing needs reading, so one comes and the other goes with it. Paths are for writers alone.
     execute format(
         case
             when granting and access = 'read' then 'grant select on %1$s to %3$I'
-            when granting then
-                'grant select, insert, update, delete on %1$s to %3$I; grant usage on %2$s to %3$I'
-            when access = 'read' then 'revoke all on %1$s, %2$s from %3$I'
-            else 'revoke insert, update, delete on %1$s from %3$I; revoke all on %2$s from %3$I'
+            when granting then 'grant select, insert, update, delete on %1$s, %4$s to %3$I;
+                                grant usage on %2$s to %3$I'
+            when access = 'read' then 'revoke all on %1$s, %2$s, %4$s from %3$I'
+            else 'revoke insert, update, delete on %1$s from %3$I;
+                  revoke all on %2$s, %4$s from %3$I'
         end,
-        tables, c.ids, role);
+        tables, c.ids, role, c.paths);
     if granting and not has_schema_privilege(role, 'ragsql', 'usage') then
         execute format('grant usage on schema ragsql to %I', role);
     end if;

@@ -8,8 +8,17 @@ begin
     execute format($sql$
         create sequence _ids_%1$s start %2$s maxvalue %3$s;
 
+        create table _paths_%1$s (primary key (location)) inherits (_paths);
+        create trigger signed before insert or update of location, flags, inherits
+            on _paths_%1$s for each row execute function _sign_path();
+        create table _files_%1$s (
+            primary key (uri), foreign key (path) references _paths_%1$s on delete cascade
+        ) inherits (_files);
+        create index on _files_%1$s (status, path);
+
         create table _documents_%1$s (
-            primary key (id), unique (uri), check (id / %4$s = %1$s and revision / %4$s = %1$s)
+            primary key (id), unique (uri), check (id / %4$s = %1$s and revision / %4$s = %1$s),
+            foreign key (file_uri) references _files_%1$s on delete cascade
         ) inherits (_documents);
         create index on _documents_%1$s (file_uri);
         create index on _documents_%1$s using gin (facets jsonb_path_ops) with (fastupdate = off);

@@ -36,8 +36,10 @@ select
     case when own.document then d.title end as title,
     case when own.document then d.metadata end as metadata,
     case when own.document then d.content end as content,
-    case when own.document then ragsql._status(d.digest, j.error) end as status,
-    case when own.document then j.error end as error,
+    case
+        when own.document then ragsql._status(d.digest, coalesce(j.error, d.stale_reason))
+    end as status,
+    case when own.document then coalesce(j.error, d.stale_reason) end as error,
     case when own.document then d.updated_at end as updated_at
 from ragsql._documents as d
 cross join ragsql._plain_collections as c

@@ -21,6 +21,14 @@ begin
     end if;
 end $$;
 
+-- A name as a hint's command must have it.
+create or replace function ragsql._shell_word(word text) returns text
+language sql immutable parallel safe
+return case
+    when word ~ '^[A-Za-z0-9_@%+=:,./-]+$' then word
+    else '''' || replace(word, '''', '''"''"''') || ''''
+end;
+
 -- As much of a query as a search reads.
 create or replace function ragsql._query_text(query text) returns text
 language sql immutable parallel safe

@@ -13,7 +13,8 @@ offset 0;
 create or replace function ragsql._tables(c ragsql._collections) returns text[]
 language sql immutable parallel safe
 return array[
-    c.documents, c.parents, c.chunks, c.vectors, c.terms, c.postings, c.totals, c.jobs, c.upkeep
+    c.documents, c.parents, c.chunks, c.vectors, c.terms, c.postings, c.totals, c.jobs, c.upkeep,
+    c.paths, c.files
 ] || case when c.follows is not null then array[c.changes] end;
 
 -- A collection's ids start at its own id times this, so they are unique in the database.
@@ -21,8 +22,7 @@ create or replace function ragsql._ids_per_collection() returns bigint
 language sql immutable parallel safe
 return 10000000000;
 
--- A chunk's text lies in its parent's. It has its own if it repeats a table's header, or was
--- stored by version 0.1.
+-- A chunk's text lies in its parent's. It has its own if it repeats a table's header.
 create or replace function ragsql._chunk_text(
     parent_text text, start integer, size integer, own_text text
 ) returns text
@@ -85,7 +85,8 @@ begin
         raise exception 'collection "%" does not exist, or role "%" may not read it',
             collection, current_user
             using errcode = 'undefined_object',
-                  hint = concat('Create it with: ragsql ingest PATH --collection ', collection, (
+                  hint = concat('Create it with: ragsql ingest PATH --collection ',
+                                _shell_word(collection), (
                       select ', or use one of: ' || string_agg(name, ', ')
                       from (select name from _readable_collections order by 1 limit 10) as known),
                       '. If it exists, its owner can run: ragsql grant ROLE --read -c NAME');
@@ -103,7 +104,7 @@ begin
         raise exception 'role "%" may not change collection "%"', current_user, collection
             using errcode = 'insufficient_privilege',
                   hint = format('Its owner can run: ragsql grant %s -c %s --write',
-                                current_user, collection);
+                                _shell_word(current_user), _shell_word(collection));
     end if;
     return c;
 end $$;

@@ -19,7 +19,7 @@ begin
             c.name, c.embedder
             using errcode = 'object_not_in_prerequisite_state',
                   hint = format('Pass the query''s vector as embedding, or, for a BERT model, run: '
-                                'ragsql collections load-weights %s', c.name);
+                                'ragsql collections load-weights %s', _shell_word(c.name));
     end if;
     return _encode(m, (m.config ->> 'prompt') || _query_text(content));
 end $$;

@@ -56,3 +56,24 @@ begin
     $sql$, c.documents, c.parents, (_conditions_of(c, r)).on_parent, c.chunks)
     using ids, boosts, r.offset, c.name;
 end $$;
+
+-- The first `size` documents that pass a filter and have one of these uris or ids, without their
+-- text. A null sets no bound.
+create or replace function ragsql._list_documents(
+    c ragsql._collections, uris text[] default null, ids bigint[] default null,
+    filter jsonpath default null, size bigint default null
+) returns table (
+    id bigint, uri text, title text, metadata jsonb, status text, error text, updated_at timestamptz
+)
+language plpgsql stable set search_path from current as $$
+begin
+    return query execute format($sql$
+        select d.id, d.uri collate "default", d.title, d.metadata,
+               _status(d.digest, coalesce(j.error, d.stale_reason)),
+               coalesce(j.error, d.stale_reason), d.updated_at
+        from %s as d left join %s as j using (revision)
+        where ($1 is null or d.uri = any($1)) and ($2 is null or d.id = any($2)) and %s and %s
+        order by d.uri limit $3
+    $sql$, c.documents, c.jobs, _document_condition(null, filter), _visibility(c))
+    using uris, ids, size;
+end $$;

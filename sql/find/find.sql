@@ -14,26 +14,27 @@ end $$;
 
 -- An address that opens a hit at its place: on the web if its uri is there, and else in its file.
 create or replace function ragsql._link(
-    h ragsql.hit, file_uri text, file_path bytea, anchor text, snippet_line integer
+    h ragsql.hit, f ragsql._files, anchor text, snippet_line integer
 ) returns text
 language plpgsql immutable set search_path from current as $$
 declare
     in_path constant text := 'A-Za-z0-9/._~-';
     in_url constant text := '][!#$%&()*+,:;=?@' || in_path;
     address constant text := case
-        when file_path is null and file_uri is not null then file_uri  -- It was fetched from there.
-        when file_uri ~* '^https?://'  -- What follows the prefix is a file's name.
-            then _percent_encoded(convert_to(file_uri, 'utf8'), ':@%' || in_path)
-        when file_path is not null then 'file://' || _percent_encoded(file_path, in_path)
+        when f.location is null and f.uri is not null then f.uri  -- It was fetched from there.
+        when f.uri_prefix ~* '^https?://'
+            then _percent_encoded(convert_to(f.uri_prefix, 'utf8'), in_url) || _percent_encoded(
+                convert_to(substr(f.uri, length(f.uri_prefix) + 1), 'utf8'), in_path)
+        when f.location is not null then 'file://' || _percent_encoded(f.location, in_path)
         when h.uri ~* '^https?://' then _percent_encoded(convert_to(h.uri, 'utf8'), in_url)
     end;
-    is_in_archive constant boolean := h.uri ^@ (file_uri || '/');
+    is_in_archive constant boolean := h.uri ^@ (f.uri || '/');
     line constant integer := case when h.heading is null then snippet_line else h.start_line end;
 begin
     return address || coalesce(case when strpos(address, '#') = 0 and is_in_archive is not true then coalesce(
         '#page=' || h.page,
         '#' || _percent_encoded(convert_to(anchor, 'utf8'), in_path),
-        case when file_uri is not null then '#L' || line end) end, '');
+        case when f.uri is not null then '#L' || line end) end, '');
 end $$;
 
 -- Those of the hits that are a collection's, as JSON with their links and highlights.
@@ -46,15 +47,18 @@ begin
         select to_jsonb($1[number]) || jsonb_build_object(
             'highlights', coalesce(highlights, '[]'),
             'snippet_lines', (select array[start_line, end_line] where start_line is not null),
-            'link', (select _link($1[number], file_uri, file_path,
-                                  (select anchor from %s where id = ($1[number]).parent_id),
-                                  coalesce(start_line, ($1[number]).start_line))
-                     from %s where id = ($1[number]).document_id))
+            'stale', stale_reason,
+            'link', _link($1[number], (select f::_files from %s as f where uri = file_uri),
+                          (select anchor from %s where id = ($1[number]).parent_id),
+                          coalesce(start_line, ($1[number]).start_line)))
         from generate_subscripts($1, 1) as number
+        left join lateral (
+            select file_uri, stale_reason from %s where id = ($1[number]).document_id offset 0
+        ) as d on true
         left join lateral (
             select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true
         left join _highlights($2, $3, array(select content from unnest($1))) using (number)
-    $sql$, c.parents, c.documents, c.chunks) using hits, c, terms;
+    $sql$, c.files, c.parents, c.documents, c.chunks) using hits, c, terms;
 end $$;
 
 create or replace function ragsql._browsing_response(r ragsql._request) returns jsonb
@@ -106,7 +110,11 @@ begin
     perform _require(r.sort is null or is_search is not true,
                      'sort orders only a list with no query',
                      'Leave out one of them. To favour new documents in a search, pass boost.');
-    return case when is_search then _searching_response(r) else _browsing_response(r) end;
+    return case when is_search then _searching_response(r) else _browsing_response(r) end
+        || jsonb_build_object('ingesting', (
+            select jsonb_object_agg(wanted, progress)
+            from unnest(r.collection) as wanted, _ingest_progress(_collection(wanted)) as progress
+            where progress is not null));
 end $$;
 comment on function ragsql.find is
 'A page of hits with confidence, highlights and links, and the counts that go with it.';

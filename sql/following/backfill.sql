@@ -10,7 +10,7 @@ begin
             current_user, _source(c)
             using errcode = 'insufficient_privilege', hint = format(
                 'Run the worker as a role that has SELECT on it, and has BYPASSRLS or a policy '
-                'USING (true). First run: ragsql grant ROLE -c %s --write', c.name);
+                'USING (true). First run: ragsql grant ROLE -c %s --write', _shell_word(c.name));
     end if;
 end $$;
 

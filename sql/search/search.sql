@@ -13,9 +13,6 @@ begin
                  'Pass a number from 0 to 1000.'),
         _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
                  'Pass ''hybrid'', ''dense'' or ''keyword''.');
-    if pg_input_is_valid(options ->> 'exact', 'boolean') then  -- It may be "on", or 1.
-        options := options || jsonb_build_object('exact', _is_exact(options));
-    end if;
     r := _read_request(options, only_options => true);
     select query, array[name], k, metadata, filter, embedding, mode, dense_weight
     into r.query, r.collection, r.k, r.metadata, r.filter, r.embedding, r.mode, r.dense_weight;

@@ -1,4 +1,4 @@
--- Storing and deleting documents.
+-- Storing documents.
 
 create or replace function ragsql._check_names(c ragsql._collections, uri text, title text)
 returns void
@@ -11,6 +11,22 @@ begin
                  'Pass a shorter one, and put the rest in the content.');
 end $$;
 
+-- A document's owner is its file's path, or else the programs that put documents.
+create or replace function ragsql._require_same_owner(
+    c ragsql._collections, uri text, file_uri text
+) returns void
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+declare
+    stored record;
+begin
+    execute format('select id, file_uri from %s where uri = $1', c.documents) into stored using uri;
+    if stored.id is not null and stored.file_uri is distinct from file_uri then
+        raise exception 'the uri "%" is taken by %', uri,
+            coalesce('the file ' || stored.file_uri, 'a document that a program put')
+            using errcode = 'unique_violation', hint = 'Use another uri, or delete that document.';
+    end if;
+end $$;
+
 -- Stores a document and clears its old chunks. Returns no id if nothing would change.
 create or replace function ragsql._put(
     c ragsql._collections,
@@ -18,10 +34,9 @@ create or replace function ragsql._put(
     title text,
     metadata jsonb,
     content text,
-    source_digest bytea,
+    put_digest bytea default null,
     digest bytea default null,
     file_uri text default null,
-    file_path bytea default null,
     modified timestamptz default null,  -- The file's own time.
     reader_version integer default 0,
     chunker_version integer default 0,
@@ -39,28 +54,30 @@ begin
     if modified is null and not metadata ? 'modified' then  -- A worker's turn is no new write.
         execute format($sql$
             select facets ->> 'modified' from %s
-            where uri = $1 and source_digest = $2 and not metadata ? 'modified'
-        $sql$, c.documents) into modified using uri, source_digest;
+            where uri = $1 and put_digest = $2 and not metadata ? 'modified'
+        $sql$, c.documents) into modified using uri, put_digest;
     end if;
     facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
     -- A revision is a new id. A new document takes its first revision as its own id.
     execute format($sql$
         insert into %1$s as stored (id, revision, uri, updated_at, %2$s)
-        values ($1, $1, $2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+        values ($1, $1, $2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, null)
         on conflict (uri) do update
-        set (revision, updated_at, %2$s) = ($1, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-        where (stored.digest = excluded.digest
-               and stored.file_uri is not distinct from excluded.file_uri
-               and stored.reader_version >= excluded.reader_version
-               and stored.chunker_version >= excluded.chunker_version) is not true
+        set (revision, updated_at, %2$s) = ($1, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, null)
+        where stored.file_uri is not distinct from excluded.file_uri
+            and (stored.digest = excluded.digest
+                 and stored.reader_version >= excluded.reader_version
+                 and stored.chunker_version >= excluded.chunker_version) is not true
         returning id, revision
     $sql$, c.documents,
-        'title, metadata, facets, content, source_digest, digest, file_uri, file_path, '
-        'reader_version, chunker_version')
+        'title, metadata, facets, content, put_digest, digest, file_uri, reader_version, '
+        'chunker_version, stale_reason')
     into id, revision using nextval(c.ids), uri,
-        title, metadata, facets, content, source_digest, digest, file_uri, file_path,
-        reader_version, chunker_version;
-    if id <> revision and not keep_chunks then
+        title, metadata, facets, content, put_digest, digest, file_uri, reader_version,
+        chunker_version;
+    if id is null then
+        perform _require_same_owner(c, uri, file_uri);
+    elsif id <> revision and not keep_chunks then
         execute format('delete from %s where document_id = $1', c.parents) using id;
     end if;
 end $$;
@@ -220,7 +237,7 @@ begin
 
     source := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
     execute format('select * from %s where uri = $1 for update', c.documents) into stored using uri;
-    if stored.source_digest = source then
+    if stored.put_digest = source then
         return stored.id;
     end if;
 
@@ -275,30 +292,3 @@ begin
 end $$;
 comment on function ragsql.put_document is
 'Adds or replaces a document. It is found by keyword at once, and by meaning after a worker ran.';
-
-create or replace function ragsql._delete(c ragsql._collections, uri text) returns boolean
-language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
-declare
-    deleted record;
-begin
-    execute format('delete from %s where uri = $1 returning id, revision, file_uri', c.documents)
-        into deleted using uri;
-    -- A file of records that lacks one is no longer all in, and the next ingest must read it.
-    execute format($sql$
-        update %1$s set source_digest = null
-        where id = (select id from %1$s where file_uri = $1 limit 1 for update skip locked)
-    $sql$, c.documents) using deleted.file_uri;
-    perform _clear_away(c, deleted.revision);
-    return deleted.id is not null;
-end $$;
-
-create or replace function ragsql.delete_document(uri text, collection text default 'default')
-returns boolean
-language plpgsql set search_path from current as $$
-declare
-    c constant _collections := _writing(collection);
-begin
-    perform _require_no_source(c);
-    return _delete(c, uri);
-end $$;
-comment on function ragsql.delete_document is 'Deletes a document. Returns whether there was one.';

@@ -1,58 +1,112 @@
--- The documents that came from files, as an ingest needs them. A file of records has many.
--- Rows are locked in the order of their uris, as every writer does, so none can deadlock.
+-- The files of a collection's paths, and their documents, as an ingest needs them. Files are locked
+-- before documents, and each in the order of their uris, so that writers can't deadlock.
+
+create or replace function ragsql._list_files(c ragsql._collections) returns setof ragsql._files
+language plpgsql stable as $$
+begin
+    return query execute format('select * from %s order by uri', c.files);
+end $$;
 
 create or replace function ragsql._file_documents(c ragsql._collections)
 returns table (
-    uri text, digest bytea, file_uri text, file_path bytea, source_digest bytea,
-    reader_version integer, chunker_version integer, modified timestamptz
+    uri text, file_uri text, digest bytea, reader_version integer, chunker_version integer,
+    stale_reason text
 )
 language plpgsql stable as $$
 begin
     return query execute format($sql$
-        select uri collate "default", digest, file_uri collate "default", file_path, source_digest,
-               reader_version, chunker_version,
-               case when not metadata ? 'modified' then facets ->> 'modified' end::timestamptz
+        select uri collate "default", file_uri collate "default", digest, reader_version,
+               chunker_version, stale_reason
         from %s where file_uri is not null
     $sql$, c.documents);
 end $$;
 
--- Notes that all the documents of a file are in.
-create or replace function ragsql._finish_file(
-    c ragsql._collections, file_uri text, source_digest bytea
-) returns void
-language plpgsql as $$
+-- Stores files, given as a JSON array of rows. Their documents take on their uris and times. Each
+-- row has three more keys: `stored_uri`, if it is stored already; `restores`, to let in again what
+-- a user has deleted; and `digest`, of the document that the caller has made of it.
+create or replace function ragsql._save_files(c ragsql._collections, files jsonb) returns void
+language plpgsql set search_path from current set jit = off as $$
+declare
+    given constant text := $sql$
+        select f.*, more.*
+        from jsonb_array_elements($1) as item, jsonb_populate_record(null::_files, item) as f,
+             jsonb_to_record(item) as more(stored_uri text, restores boolean, digest bytea)
+    $sql$;
 begin
     execute format($sql$
-        update %1$s set source_digest = $2
-        where id in (select id from %1$s where file_uri = $1 order by uri for update)
-    $sql$, c.documents) using file_uri, source_digest;
-end $$;
+        select from %2$s where uri = any(array(select stored_uri from (%1$s) as given))
+        order by uri for no key update
+    $sql$, given, c.files) using files;
 
--- Notes where some files are now, and when they were last written.
-create or replace function ragsql._move_files(
-    c ragsql._collections, file_uris text[], file_paths bytea[], times timestamptz[]
-) returns void
-language plpgsql as $$
-begin
     execute format($sql$
-        update %1$s as d
-        set file_path = moved.path,
-            facets = ragsql._facets(d.uri, d.file_uri, d.title, d.metadata, moved.modified)
-        from unnest($1, $2, $3) as moved(uri, path, modified)
-        where d.file_uri = moved.uri
-            and d.id in (select id from %1$s where file_uri = any($1) order by uri for update)
-    $sql$, c.documents) using file_uris, file_paths, times;
+        with given as materialized (%1$s), renamed as (
+            update %2$s as f set uri = given.uri
+            from given where f.uri = given.stored_uri and f.uri <> given.uri
+        ), changed as (
+            select d.id, given.uri as file_uri, given.modified,
+                   given.uri || substr(d.uri, length(d.file_uri) + 1) as uri
+            from given join %3$s as d on d.file_uri = given.stored_uri
+            where d.file_uri <> given.uri
+                or not d.metadata ? 'modified' and d.facets ->> 'modified' <> _iso(given.modified)
+            order by d.uri for no key update of d
+        )
+        update %3$s as d
+        set uri = changed.uri, file_uri = changed.file_uri,
+            facets = _facets(changed.uri, changed.file_uri, title, metadata,
+                             coalesce(changed.modified, updated_at)),
+            -- A file's name is among its terms, so under a new one it is due to be read again.
+            reader_version = case when split_part(d.file_uri, '/', -1)
+                = split_part(changed.file_uri, '/', -1) then reader_version else 0 end
+        from changed where d.id = changed.id
+    $sql$, given, c.files, c.documents) using files;
+
+    execute format($sql$
+        with given as materialized (%1$s)
+        insert into %2$s as f (uri, %4$s, status)
+        select uri, %4$s,
+               -- Another run may have stored another version of it meanwhile.
+               case when digest <> (select d.digest from %3$s as d where d.uri = given.uri)
+                   then 'due' else status end
+        from given order by uri
+        on conflict (uri) do update
+        set (%4$s, status) = (select %4$s, status from (select excluded.*) as new),
+            removed = case when f.uri in (select uri from given where restores) then '{}'
+                           else f.removed end
+    $sql$, given, c.files, c.documents,
+        'path, location, uri_prefix, sha256, size, modified, recipe, reader_version, validators, '
+        'led_to, failed') using files;
 end $$;
 
-create or replace function ragsql._delete_file_documents(
-    c ragsql._collections, uris text[], out deleted bigint
+-- Deletes documents of files, and then files that are left with none.
+create or replace function ragsql._prune(
+    c ragsql._collections, uris text[], file_uris text[], out deleted bigint
 )
 language plpgsql as $$
 begin
+    execute format('select from %s where uri = any($1) order by uri for update', c.files)
+        using file_uris;
     execute format($sql$
         delete from %1$s where id in (
             select id from %1$s where uri = any($1) and file_uri is not null
             order by uri for update)
     $sql$, c.documents) using uris;
     get diagnostics deleted = row_count;
+    execute format($sql$
+        delete from %s as f
+        where uri = any($1) and not exists (select from %s where file_uri = f.uri)
+    $sql$, c.files, c.documents) using file_uris;
+end $$;
+
+-- Notes why documents may differ from their files or, with a null, that they don't.
+create or replace function ragsql._mark_stale(c ragsql._collections, uris text[], reasons text[])
+returns void
+language plpgsql as $$
+begin
+    execute format($sql$
+        update %1$s as d set stale_reason = given.reason
+        from unnest($1, $2) as given(uri, reason)
+        where d.uri = given.uri and d.id in (
+            select id from %1$s where uri = any($1) and file_uri is not null
+            order by uri for no key update)
+    $sql$, c.documents) using uris, reasons;
 end $$;

@@ -64,16 +64,16 @@ return least(4 ^ least(attempts, 6), 3600) * interval '1 second';
 create or replace function ragsql._claim_jobs(
     c ragsql._collections, after bigint, size integer, honours_backoff boolean
 ) returns table (
-    revision bigint, uri text, title text, metadata text, content text, source_digest bytea
+    revision bigint, uri text, title text, metadata text, content text, put_digest bytea
 )
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
     enough_bytes constant integer := 50000;
 begin
     return query execute format($sql$
-        select revision, uri collate "default", title, metadata::text, content, source_digest
+        select revision, uri collate "default", title, metadata::text, content, put_digest
         from (
-            select j.revision, d.uri, d.title, d.metadata, d.content, d.source_digest,
+            select j.revision, d.uri, d.title, d.metadata, d.content, d.put_digest,
                    sum(octet_length(d.content)) over (
                        order by j.revision rows unbounded preceding exclude current row)
                        as bytes_before

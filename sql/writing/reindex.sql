@@ -73,20 +73,6 @@ begin
     using c, parent_ids, c.language::regconfig, (_size(c)).mean_length;
 end $$;
 
--- A document with no text is found by its title, which stands as its one parent.
-create or replace function ragsql._add_title_parents(c ragsql._collections) returns void
-language plpgsql set search_path from current as $$
-begin
-    execute format($sql$
-        select from (
-            select id, title from %s as d
-            where title is not null and digest is not null
-                and not exists (select from %s where document_id = d.id)
-            for no key update skip locked) as bare,
-        _add_parents($1, _provisional_parents(id, title))
-    $sql$, c.documents, c.parents) using c;
-end $$;
-
 -- Deletes vectors that have no chunk, and sees to it that each chunk without one will get it.
 create or replace function ragsql._mend_vectors(c ragsql._collections) returns void
 language plpgsql set jit = off as $$
@@ -128,7 +114,7 @@ begin
     execute format('select array(select id from %s where id > $1 order by id limit $2)', c.parents)
         into batch using done_to, size;
     if batch = '{}' then
-        perform _add_title_parents(c), _mend_vectors(c), _rebuild_keyword_index(c);
+        perform _mend_vectors(c), _rebuild_keyword_index(c);
         execute format($sql$
             update %s
             set terms_version = next_terms_version, next_terms_version = null, reindexed_to = null

@@ -67,7 +67,7 @@ def test_documents_and_collections_are_listed_shown_and_deleted(docs, cli, folde
     assert "refunds.md  Refunds  ready" in cli("documents", "list").stdout
     shown = cli("documents", "show", folder / "parking.md").stdout
     assert "Parent 1, lines 1-3, Parking\n  chunk 1 lines 1-3\n    # Parking" in shown
-    cli("documents", "delete", folder / "parking.md")
+    cli("documents", "delete", folder / "parking.md", "--yes")
     assert json.loads(cli("collections", "show", "--json").stdout)["documents"] == 1
     cli("collections", "delete", "default", "--yes")
     assert cli("collections", "list", "--json").stdout == "[]\n"

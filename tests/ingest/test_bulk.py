@@ -4,14 +4,14 @@ import pytest
 from embedding_support import assert_statistics_equal_a_recount
 from files import write
 
-from ragsql.ingest.syncing import intake
+from ragsql.ingest.syncing import stores
 
 HAS_GRAPH = "select ragsql._vector_index((ragsql._collection('new')).vectors) is not null"
 
 
 @pytest.fixture
 def files(rag, folder, embedding_server, monkeypatch):
-    monkeypatch.setattr(intake, "_BULK_BYTES", 1)
+    monkeypatch.setattr(stores, "BULK_BYTES", 1)
     rag.collections.create("new", embedder="openai:m-8")
     return write(folder, {f"{n}.md": f"Otter {n} swims." for n in range(5)})
 

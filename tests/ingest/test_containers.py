@@ -148,7 +148,7 @@ def test_an_outlook_message(rag, folder):
 def test_a_scan_is_recognised_and_its_hits_say_so(rag, cli, folder):
     write(folder, {"a.pdf": files.picture("Otters swim fast", "Herons wade slowly", kind="PDF")})
     assert "probably a scan" in rag.ingest(folder, ocr="off").failed[0].reason
-    assert rag.ingest(folder).added == 1
+    assert rag.ingest(folder, ocr="auto").added == 1
     [hit] = found(rag, "herons")
     assert (hit["page"], hit["metadata"]) == (2, {"ocr_pages": [1, 2]})
     assert "(recognised by OCR)" in cli("search", "herons", "--files").stdout
@@ -186,3 +186,23 @@ def test_a_hit_in_code_leads_to_the_lines_of_its_best_chunk(rag, cli, folder):
 def test_a_space_after_a_mails_encoding_does_not_leave_its_body_encoded():
     mail = b"Subject: Hi\nContent-Transfer-Encoding: base64 \n\nT3R0ZXJzIHN3aW0u \n"
     assert read_mail(mail).sections[0].text.endswith("Otters swim.")
+
+
+def test_of_a_mailbox_that_has_grown_only_the_new_messages_are_parsed(rag, folder, monkeypatch):
+    def box(*ids):
+        line = b"From zoe@example.org Tue Mar  4 10:00:00 2025\n"
+        messages = (
+            line + mail(id, f"Text {n}.", id).as_bytes() + b"\n" for n, id in enumerate(ids)
+        )
+        return write(folder, {"a.mbox": b"".join(messages)})
+
+    rag.ingest(box("a", "b", "a"), uri_prefix="")
+    rag.documents.delete("a.mbox#b")
+    parsed, read = [], formats.read_bytes
+    monkeypatch.setattr(formats, "read_bytes", lambda *given: parsed.append(1) or read(*given))
+    report = rag.ingest(box("a", "b", "a", "c", "a"))
+    assert (len(parsed), report.added, report.unchanged, report.deleted) == (2, 2, 2, 0)
+    assert [uri[7:] for uri in documents(rag)] == ["a", "a (2)", "a (3)", "c"]
+    assert rag.ingest(folder, include="*").unchanged == 4  # As a whole reading has it.
+    report = rag.ingest(box("x", "b", "a", "c", "a", "d"))
+    assert (report.added, report.deleted) == (2, 1)

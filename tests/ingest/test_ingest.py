@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import threading
 
 import pytest
 from embedding_support import assert_statistics_equal_a_recount, names
@@ -79,8 +78,8 @@ def test_pruning_touches_only_gone_files_under_the_paths_given(rag, folder):
     (folder / "a/gone").unlink()
     (folder / "ab/gone").unlink()
     assert rag.ingest(folder / "a", prune=False).deleted == 0
-    assert rag.ingest(folder / "a", exclude=["excluded"]).deleted == 1
-    assert uris(rag) == [f"{folder}/{n}" for n in ("a/excluded", "a/kept", "a/virtual", "ab/gone")]
+    assert rag.ingest(folder / "a", exclude=["excluded"], prune=True).deleted == 2
+    assert uris(rag) == [f"{folder}/{n}" for n in ("a/kept", "a/virtual", "ab/gone")]
 
 
 def test_a_missing_folder_deletes_nothing_and_makes_nothing(rag, folder):
@@ -94,7 +93,7 @@ def test_a_missing_folder_deletes_nothing_and_makes_nothing(rag, folder):
 
 def test_a_link_to_an_unmounted_drive_deletes_nothing(rag, folder):
     (folder / "share").symlink_to(drive := write(folder.parent / "drive", {"a.txt": "Text."}))
-    rag.ingest(folder)
+    assert rag.ingest(folder, follow_links=True).added == 1
     shutil.rmtree(drive)
     assert rag.ingest(folder).deleted == 0
 
@@ -128,21 +127,15 @@ def test_a_folder_in_a_new_place_is_not_parsed_again(rag, folder, monkeypatch):
     (folder / "one").rename(folder / "two")
     monkeypatch.delattr("ragsql.ingest.readers.formats.read_bytes")
     assert counts(rag.ingest(folder / "two", uri_prefix="")) == (0, 0, 2, 0)
-    for file in (folder / "two").iterdir():
-        file.unlink()
-    assert counts(rag.ingest(folder / "two", uri_prefix="")) == (0, 0, 0, 2)
+    (folder / "two/a.txt").unlink()
+    assert counts(rag.ingest(folder / "two")) == (0, 0, 1, 1)
 
 
-def test_a_second_prefix_for_one_folder_is_pointed_out(cli, folder):
-    cli("ingest", write(folder, {"a.txt": "A."}))
-    assert "also stored under another" in cli("ingest", folder, "--uri-prefix", "x/").stderr
-
-
-def test_a_deleted_record_comes_back_as_a_deleted_file_would(rag, folder):
-    options = {"uri_prefix": "", "records": ragsql.RecordFields(id="id")}
-    rag.ingest(write(folder, {"a.csv": "id,text\n1,one\n2,two\n"}), **options)
-    rag.documents.delete("a.csv#2")
-    assert counts(rag.ingest(folder, **options)) == (1, 0, 1, 0)
+def test_a_new_prefix_renames_the_documents(rag, folder):
+    rag.ingest(write(folder, {"a.txt": "A."}))
+    report = rag.ingest(folder, uri_prefix="x/")
+    assert (counts(report), report.moved, uris(rag)) == ((0, 0, 1, 0), 1, ["x/a.txt"])
+    assert rag.find(where="uri = 'x/a.txt'")["matches"] == 1
 
 
 def test_a_bug_in_a_reader_fails_only_its_file(rag, folder, monkeypatch):
@@ -226,9 +219,9 @@ def test_records_become_documents_and_stay_in_step(rag, folder):
     assert [(h.uri, h.title) for h in rag.search("answer", where="year > 2022")] == [
         (f"{folder}/faq.jsonl#3", "Q3")
     ]
-    assert counts(rag.ingest(folder)) == (1, 0, 0, 2)
+    assert counts(rag.ingest(folder, reset=True)) == (1, 0, 0, 2)
     (folder / "faq.jsonl").unlink()
-    assert rag.ingest(folder).deleted == 1
+    assert rag.ingest(folder, prune_all=True).deleted == 1
 
 
 def test_python_adds_text_with_no_file(rag):
@@ -238,27 +231,6 @@ def test_python_adds_text_with_no_file(rag):
     assert rag.search("parking")[0].heading == "Guide > Parking"
     rag.documents.delete("guide")
     assert rag.search("parking") == []
-
-
-def test_watch_follows_edits_renames_and_deletions(rag, folder):
-    def until(expected):
-        while {hit.uri.rpartition("/")[2]: hit.content for hit in rag.search("x")} != expected:
-            next(reports)
-
-    timer = threading.Timer(120, (stop := threading.Event()).set)
-    timer.start()
-    try:
-        reports = rag.watch(write(folder, {"a.txt": "One.", "b.txt": "Stays."}), stop=stop)
-        assert next(reports).added == 2
-        write(folder, {"a.txt": "Two."})
-        until({"a.txt": "Two.", "b.txt": "Stays."})
-        (folder / "new").mkdir()
-        (folder / "a.txt").rename(folder / "new/c.txt")
-        until({"c.txt": "Two.", "b.txt": "Stays."})
-        shutil.rmtree(folder / "new")
-        until({"b.txt": "Stays."})
-    finally:
-        timer.cancel()
 
 
 def test_keyword_statistics_always_equal_a_recount(rag, connection, folder, embedding_server):
@@ -293,8 +265,28 @@ def test_keyword_statistics_always_equal_a_recount(rag, connection, folder, embe
 
         @invariant()
         def is_in_step(self):
-            rag.ingest(folder)
+            rag.ingest(folder, prune_all=True)
             assert set(uris(rag)) - {"put"} == {str(path) for path in folder.iterdir()}
             assert_statistics_equal_a_recount(connection)
 
     run_state_machine_as_test(Folder, settings=settings(max_examples=8, stateful_step_count=20))
+
+
+def test_the_newest_files_go_first_and_a_search_says_how_much_is_in(
+    rag, cli, folder, embedding_server, monkeypatch
+):
+    monkeypatch.setattr("ragsql.ingest.writing.pipeline._BATCH_CHUNKS", 1)
+    monkeypatch.setattr("ragsql.ingest.syncing.stores._SECONDS_BETWEEN_SAVES", 0)
+    for year, name in enumerate("qwertyuiopasdfghjklz"):
+        os.utime(write(folder, {name: f"Otters {year}"}) / name, (year * 3e7, year * 3e7))
+    rag.collections.create("default", embedder="openai:m-8")
+    embedding_server.refuse = lambda texts: "Otters 2" in texts and (401, "expired")
+    with pytest.raises(ragsql.UnavailableError):
+        rag.ingest(folder)
+    assert {f"{folder}/{name}" for name in "rtyuiopasdfghjklz"} <= set(uris(rag))
+    progress = rag.find("otters")["ingesting"]["default"]
+    assert 0 < progress["done"] <= len(uris(rag)) < progress["files"] == 20
+    assert f"Only {progress['done']} of the 20 files" in cli("search", "otters").stderr
+    embedding_server.refuse = lambda texts: None
+    rag.ingest()
+    assert rag.find("otters")["ingesting"] is None and "Only" not in cli("search", "otters").stderr

@@ -15,13 +15,13 @@ def fill(folder, names):
     return files.write(folder, dict.fromkeys(names.split(), "text"))
 
 
-def read(root, **patterns):
-    entries = walk(root, Choice(**patterns))
+def read(root, follows_links=False, **patterns):
+    entries = walk(root, Choice(**patterns), follows_links=follows_links)
     return [str(entry.relative_to(root)) for entry in entries if isinstance(entry, Path)]
 
 
-def skipped(root, **patterns):
-    entries = walk(root, Choice(**patterns))
+def skipped(root, follows_links=False, **patterns):
+    entries = walk(root, Choice(**patterns), follows_links=follows_links)
     return {str(e.path.relative_to(root)): e.reason for e in entries if isinstance(e, Skip)}
 
 
@@ -84,7 +84,7 @@ def test_include_narrows_and_exclude_wins(tmp_path):
         Choice(exclude=["!"])
 
 
-def test_links_are_followed_but_bring_in_nothing_twice(tmp_path):
+def test_links_are_followed_only_on_request_and_bring_in_nothing_twice(tmp_path):
     root = fill(tmp_path, "root/z/real.md outside/far.md") / "root"
     links = {
         "a.md": "z/real.md",
@@ -97,8 +97,9 @@ def test_links_are_followed_but_bring_in_nothing_twice(tmp_path):
     }
     for name, target in links.items():
         (root / name).symlink_to(target)
-    assert read(root) == ["out/far.md", "z/real.md"]
-    assert skipped(root) == {
+    assert (read(root), skipped(root)) == (["z/real.md"], dict.fromkeys(links, "link"))
+    assert read(root, follows_links=True) == ["out/far.md", "z/real.md"]
+    assert skipped(root, follows_links=True) == {
         **dict.fromkeys(["a.md", "b", "out2", "z/up"], "linked twice"),
         **dict.fromkeys(["self", "gone"], "broken link"),
     }

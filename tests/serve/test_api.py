@@ -136,7 +136,7 @@ def test_only_the_file_that_was_ingested_is_served(rag, sql, serve, folder, tmp_
     assert original(str(secret)) is None
     assert api.get(link.replace("a.pdf", "b.pdf")).status_code == 401
 
-    sql("update ragsql._documents set file_path = %s where uri = %s", bytes(secret), hit.uri)
+    sql("update ragsql._files set location = %s where uri = %s", bytes(secret), hit.uri)
     assert original(hit.uri) is None and api.get(link).status_code == 404
 
 

@@ -128,7 +128,7 @@ def test_sessions_are_listed_shown_exported_and_deleted(rag, cli):
     assert cli("sessions", "export", "old", "--format", "markdown").stdout.startswith(
         f"# old\n\n## 1. {QUESTION}\n\nRefunds take 30 days. [1]\n\n- [1] refunds.md"
     )
-    assert cli("sessions", "delete", "old").exit_code == 0
+    assert cli("sessions", "delete", "old", "--yes").exit_code == 0
     for command in ("show", "delete"):
         gone = cli("sessions", command, "old")
         assert gone.exit_code == 1 and "ragsql sessions list" in gone.stderr

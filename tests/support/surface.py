@@ -51,7 +51,7 @@ def _members(name, thing):
 
 def _parameters(name, function):
     from ragsql.agent import AgentOptions
-    from ragsql.ingest.syncing.runs import IngestOptions
+    from ragsql.ingest.paths.request import IngestOptions
 
     for place, p in enumerate(inspect.signature(function).parameters.values()):
         if p.kind is p.VAR_KEYWORD and name.endswith("find"):

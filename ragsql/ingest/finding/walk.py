@@ -3,12 +3,13 @@
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ragsql.errors import Error
-from ragsql.ingest.finding import gitignore
+from ragsql.ingest.finding import gitignore, places
+from ragsql.ingest.readers import secrets
 from ragsql.ingest.readers.choice import Choice
 
 
@@ -31,72 +32,114 @@ class Failure:
 Entry = Path | Skip | Failure
 
 
-def walk(root: Path, choice: Choice) -> Iterator[Entry]:
-    """Everything under `root` in sorted order."""
+BROKEN_LINK, LINK = "broken link", "link"
+
+
+def walk(
+    root: Path,
+    choice: Choice,
+    top: Path | None = None,
+    follows_links: bool = False,
+    but: Container[str] = (),
+) -> list[Entry]:
+    """Everything under `root` in sorted order, except the places in `but`.
+
+    The choice's patterns, and .gitignore files, count from the folder `top` down.
+    """
     try:
         mode = root.stat().st_mode
-        if not stat.S_ISDIR(mode):
-            reason = choice.objection(root.name, stat.S_ISREG(mode), is_named=True)
-            return iter([Skip(root, reason) if reason else root])
-        entries = list(_Walker(root, choice).entries())
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise Error(f"{root} does not exist", "Check the path, or mount its drive.") from error
+        top = top or (root if stat.S_ISDIR(mode) else root.parent)
+        entries = list(_Walker(top, choice, follows_links, but).entries(root, mode))
     except OSError as error:
-        raise Error(f"can't read {root}: {error.strerror}", "Check its permissions.") from error
-    return iter(sorted(entries, key=lambda entry: entry if isinstance(entry, Path) else entry.path))
+        raise explanation(root, error) from error
+    return sorted(entries, key=lambda entry: entry if isinstance(entry, Path) else entry.path)
+
+
+def explanation(root: Path | str, error: OSError) -> Error:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Error(f"{root} does not exist", "Check the path, or mount its drive.")
+    return Error(f"can't read {root}: {error.strerror}", "Check its permissions.")
+
+
+def is_read_only_if_named(path: Path, top: Path, choice: Choice) -> bool:
+    """Whether a walk from `top` passes over this, as it does what is hidden or ignored."""
+    name, is_folder = path.relative_to(top).as_posix(), path.is_dir()
+    if "/." in f"/{name}" or path.is_symlink():
+        return True
+    if not is_folder and choice.objection(name) != choice.objection(name, is_named=True):
+        return True
+    folder, rules = top, gitignore.rules_above(top, top)
+    for part in name.split("/"):
+        folder, rules = folder / part, gitignore.rules_in(folder, rules)
+        if gitignore.is_ignored(folder, is_folder or folder != path, rules):
+            return True
+    return False
 
 
 class _Walker:
-    def __init__(self, root: Path, choice: Choice) -> None:
-        self.root, self.choice = root, choice
-        self.real_root = Path(os.path.realpath(root))
-        self.seen = {self.real_root, *self.real_root.parents}  # A link to any of these is a loop.
+    def __init__(self, top: Path, choice: Choice, follows_links: bool, but: Container[str]) -> None:
+        self.top, self.choice, self.follows_links, self.but = top, choice, follows_links, but
+        self.seen = {top, *top.parents}  # A link to any of these is a loop.
         self.waiting: deque[tuple[Path, Path, gitignore.Rules]] = deque()
 
-    def entries(self) -> Iterator[Entry]:
-        self._list(Path(), self.real_root, gitignore.rules_above(self.real_root, self.real_root))
+    def entries(self, root: Path, mode: int) -> Iterator[Entry]:
+        real = Path(os.path.realpath(root))
+        if reason := root != self.top and self._objection(root, real, mode, is_named=True):
+            yield Skip(root, reason)
+        elif stat.S_ISDIR(mode):
+            self._list(root, root, gitignore.rules_above(root, self.top))
+        else:
+            yield root
         while self.waiting:
-            inner, real, rules = self.waiting.popleft()
-            path = self.root / inner
+            path, real, rules = self.waiting.popleft()
             try:
-                yield from self._visit(inner, real, rules)
+                yield from self._visit(path, real, rules)
             except OSError as error:
                 if os.path.islink(path) and not isinstance(error, PermissionError):
-                    yield Skip(path, "broken link")
+                    yield Skip(path, BROKEN_LINK)
                 elif not isinstance(error, FileNotFoundError):  # Else deleted since it was listed.
                     yield Failure(path, error.strerror or str(error))
 
-    def _list(self, inner: Path, real: Path, rules: gitignore.Rules) -> None:
+    def _list(self, folder: Path, real: Path, rules: gitignore.Rules) -> None:
         """Links wait until last, so that a file is read under its own name if it can be."""
-        with os.scandir(self.root / inner) as listing:
-            found = sorted((entry.name, entry.is_symlink()) for entry in listing)
-        rules = gitignore.rules_in(self.real_root / inner, rules)
+        with os.scandir(folder) as listing:
+            found = sorted((e.name, e.is_symlink()) for e in listing if e.path not in self.but)
+        rules = gitignore.rules_in(folder, rules)
         for name, is_link in found:
+            path = folder / name
             if is_link:
-                self.waiting.append((inner / name, Path(os.path.realpath(real / name)), rules))
+                self.waiting.append((path, Path(os.path.realpath(path)), rules))
             else:
-                self.waiting.appendleft((inner / name, real / name, rules))
+                self.waiting.appendleft((path, path if real is folder else real / name, rules))
 
-    def _visit(self, inner: Path, real: Path, rules: gitignore.Rules) -> Iterator[Entry]:
-        path = self.root / inner
-        if inner.name.startswith("."):
+    def _visit(self, path: Path, real: Path, rules: gitignore.Rules) -> Iterator[Entry]:
+        if path.name.startswith("."):
             yield Skip(path, "hidden")
             return
-        mode = path.stat().st_mode
-        is_folder = stat.S_ISDIR(mode)
-        if gitignore.is_ignored(self.real_root / inner, is_folder, rules):
+        is_linked = real is not path
+        mode = (path.stat() if self.follows_links else path.lstat()).st_mode
+        if gitignore.is_ignored(path, stat.S_ISDIR(mode), rules):
             yield Skip(path, "ignored by .gitignore")
-        elif is_folder and self.choice.excludes_folder(inner.as_posix()):
-            yield Skip(path, "excluded")
-        elif not is_folder and (
-            reason := self.choice.objection(inner.as_posix(), stat.S_ISREG(mode))
-        ):
+        elif is_linked and not self.follows_links:
+            yield Skip(path, LINK)
+        elif reason := self._objection(path, real, mode):
             yield Skip(path, reason)
-        elif real in self.seen:
+        # What lies within the path is read under its own name, or is left out for a reason.
+        elif is_linked and (real in self.seen or real.is_relative_to(self.top)):
             yield Skip(path, "linked twice")
         else:
-            self.seen.add(real)
-            if is_folder:
-                self._list(inner, real, rules)
+            if is_linked:
+                self.seen.add(real)
+            if stat.S_ISDIR(mode):
+                self._list(path, real, rules)
             else:
                 yield path
+
+    def _objection(self, path: Path, real: Path, mode: int, is_named: bool = False) -> str | None:
+        name = places.inner(str(self.top), str(path))
+        if stat.S_ISDIR(mode):
+            return "excluded" if self.choice.excludes_folder(name) else None
+        reason = self.choice.objection(name, stat.S_ISREG(mode), is_named)
+        if not reason and real != path and not self.choice.insists_on(name):
+            return secrets.by_name(real.as_posix())
+        return reason

@@ -115,7 +115,7 @@ class Reading:
             if is_image:
                 raise Skipped("OCR is off")
             if not document.sections:
-                raise Unreadable("no text: probably a scan", "Leave out --ocr off.")
+                raise Unreadable("no text: probably a scan", "Pass --ocr auto.")
             listed = ", ".join(map(str, pages[:10])) + (" and more" if pages[10:] else "")
             yield "", replace(document, warning=f"OCR is off, and page {listed} may be scanned")
             return

@@ -1,198 +1,192 @@
-"""Storing what a file or a web address holds, in place of what it held before."""
+"""Reading a file or a page, and storing its documents in place of those that it gave before."""
 
-import hashlib
-import json
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path, PurePath
+from typing import Protocol
 
-from ragsql.aliases import Json, Progress
+from ragsql.aliases import Progress
 from ragsql.errors import Error
 from ragsql.ingest import readers
-from ragsql.ingest.readers.choice import Choice
-from ragsql.ingest.readers.document import Document, RecordFields
+from ragsql.ingest.paths.rows import File
+from ragsql.ingest.readers import secrets
+from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.reading import Found, Reading
-from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.syncing import failures
-from ragsql.ingest.writing import versions
+from ragsql.ingest.report import IngestReport
+from ragsql.ingest.syncing.account import DELETED, Source, Task, stale_places
 from ragsql.ingest.writing.drafts import Draft, with_metadata
-from ragsql.ingest.writing.pipeline import Pipeline
-from ragsql.ingest.writing.writer import Writer
-from ragsql.storage import statements as sql
-from ragsql.storage.collection import Collection
+from ragsql.ingest.writing.pipeline import Callback
 
 log = logging.getLogger(__name__)
 
-_BULK_BYTES = 1_000_000
+
+class Sink(Protocol):
+    """Where drafts go: the pipeline or, in a dry run, the report."""
+
+    def begin(self, file: File) -> None:
+        """Before the first of a file's drafts."""
+
+    def add(self, draft: Draft, work: float) -> None: ...
+
+    def then(self, callback: Callback) -> None:
+        """Calls it once every draft so far is written."""
+
+    def keep(self, file: File) -> None:
+        """Its row has changed."""
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How files are taken."""
-
-    include: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    images: bool = False
-    ocr: bool = True
-    metadata: Json = field(default_factory=dict)
-    fields: RecordFields | None = None
-
-    def choice(self) -> Choice:
-        return Choice(self.include, self.exclude, self.images)
-
-    def digest(self, name: str) -> bytes:
-        """Of all that bears on what a file of this name gives."""
-        parts = [self.metadata, repr(self.fields), self.ocr]
-        if readers.is_container(name) or readers.is_mail(name):
-            parts += [self.include, self.exclude, self.images]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
-
-
-@dataclass(frozen=True)
-class Source:
-    uri: str
-    name: str  # Chooses the reader, and is what patterns are matched with.
-    content: bytes | Path
-    digest: bytes  # While this stays the same, so do its documents.
-    modified: datetime
-    path: bytes | None = None
-    metadata: Json = field(default_factory=dict)
-
-
-class Intake:
-    """One run's writes, and its report."""
-
-    def __init__(self, collection: Collection, recipe: Recipe, progress: Progress | None) -> None:
-        self.collection, self.recipe, self.report = collection, recipe, IngestReport()
-        self._writer, self._progress, self._choice = Writer(collection), progress, recipe.choice()
-        self._done = self._total = 0.0
-        self.stored: defaultdict[str, dict[str, Json]] = defaultdict(dict)  # By source, then uri.
-        for row in collection.rows(sql.file_documents):
-            row["is_current"] = versions.is_current(row)
-            self.stored[row["file_uri"]][row["uri"]] = row
-
-    def expect(self, file_bytes: int) -> None:
-        if file_bytes >= _BULK_BYTES:
-            self._writer.upkeep.begin_bulk()
-
-    @contextmanager
-    def taking(self, work: float) -> Iterator[None]:
-        self._done, self._total = 0, work
-        with Pipeline(self._writer, self.report, self.advance) as self._pipeline:
-            yield
-            self._pipeline.flush()
-
-    def finish(self) -> IngestReport:
-        self._writer.upkeep.finish(self._writer.written)
-        return self.report
-
-    def stored_digest(self, uri: str) -> bytes | None:
-        """A source's digest, if all its documents are in as today's readers would make them."""
-        rows = self.stored.get(uri, {}).values()
-        digests = {row["source_digest"] if row["is_current"] else None for row in rows}
-        return digests.pop() if len(digests) == 1 else None
-
-    def take(self, source: Source, work: float) -> None:
-        uri, stored = source.uri, self.stored.get(source.uri, {})
-        in_part = failures.key(source.digest, uri, readers.file_version(source.name))
-        known = failures.recall(in_part)
-        has_failed = bool(known) and (
-            self.stored_digest(uri) == in_part if stored else uri in known
-        )
-        if has_failed or self.stored_digest(uri) == source.digest:
-            known = known if has_failed else {}
-            self.report.unchanged += len(stored.keys() - known.keys())
-            self.report.failed += [Problem(*pair) for pair in known.items()]
-            return self.advance(work)
-
-        language = self._writer.setup.language if self.recipe.ocr else None
-        found = Reading(self._choice, self.recipe.fields, language).found(
-            source.name, source.content
-        )
-        match first := list(islice(found, 2)):
-            case [("", Document() as document)] if stored.keys() <= {uri}:
-                draft = self._draft(source, "", document)
-                if not self._is_stored(draft):
-                    return self._pipeline.add(replace(draft, source_digest=source.digest), work)
-                first = [("", replace(document, warning=None))]
-        return self._take_in_steps(source, chain(first, found), work, in_part)
-
-    def _take_in_steps(
-        self, source: Source, found: Iterator[Found], work: float, in_part: bytes
-    ) -> None:
-        """Many documents span transactions, so their source is marked as done after the last."""
-        taken, passed, unread = set[str](), set[str](), dict[str, Error]()
-        for place, one in found:
-            uri = source.uri + place
-            if isinstance(one, Document) and not one.sections:
-                one = readers.Skipped("empty")
-            if isinstance(one, Document):
-                taken.add(uri)
-                if self._is_stored(draft := self._draft(source, place, one)):
-                    self.report.unchanged += 1
-                else:
-                    self._pipeline.add(draft, share := min(len(draft.content), work / 100))
-                    work -= share
-            elif isinstance(one, readers.Skipped):
-                self.report.skipped.append(Problem(uri, one.message))
-                passed |= set() if one.message == "empty" else {uri}
-            else:
-                self.report.failed.append(Problem(uri, str(one)))
-                passed.add(uri)  # Its last good version stays.
-                unread[uri] = one
-        self.advance(work)
-
-        if taken:
-            self._pipeline.flush()
-        refused = taken.intersection(problem.uri for problem in self.report.failed) - unread.keys()
-        if refused or any(isinstance(error, readers.Unfinished) for error in unread.values()):
-            return
-        stale = self.stored.get(source.uri, {}).keys() - taken
-        self.delete([uri for uri in stale if not _is_within(uri, passed)])
-        if unread:
-            failures.remember(in_part, {uri: str(error) for uri, error in unread.items()})
-        if taken or (unread and self.stored.get(source.uri)):
-            with self._writer.transaction() as cursor:
-                digest = in_part if unread else source.digest
-                name = self.collection.name
-                cursor.execute(*sql.finish_file(c=name, file_uri=source.uri, source_digest=digest))
-
-    def delete(self, uris: list[str]) -> None:
-        if uris:
-            with self._writer.transaction() as cursor:
-                deletion = sql.delete_file_documents(c=self.collection.name, uris=uris)
-                self.report.deleted += cursor.value(*deletion)
+class Meter:
+    def __init__(self, progress: Progress | None, total: float) -> None:
+        self._progress, self._done, self._total = progress, 0.0, total
 
     def advance(self, work: float) -> None:
         self._done += work
         if self._progress:
             self._progress(min(self._done, self._total), self._total)
 
-    def _is_stored(self, draft: Draft) -> bool:
-        row = self.stored.get(draft.file_uri or "", {}).get(draft.uri)
-        return bool(row and row["is_current"] and row["digest"] == draft.digest)
 
-    def _draft(self, source: Source, place: str, document: Document) -> Draft:
-        uri = source.uri + place
+@dataclass
+class _Outcome:
+    """Of reading one file, by place."""
+
+    taken: dict[str, bytes] = field(default_factory=dict)  # Each document's digest.
+    failed: dict[str, str] = field(default_factory=dict)
+    is_final: bool = True  # The same bytes would fail in the same way.
+    is_stored_at_all: bool = True
+
+
+def documents_in(task: Task, source: Source, language: str) -> Iterator[Found]:
+    recipe, known = task.recipe, task.file.documents.keys() | task.file.removed
+    reading = Reading(recipe.choice, recipe.fields, language if recipe.ocr == "auto" else None)
+    if source.start:
+        reading.start, reading.known = source.start, known
+    for place, one in reading.found(source.name, source.content):
+        if place in task.file.removed:
+            one = readers.Skipped(DELETED)
+        yield (
+            place,
+            readers.Skipped("empty") if isinstance(one, Document) and not one.sections else one,
+        )
+
+
+class Intake:
+    def __init__(self, sink: Sink, report: IngestReport, meter: Meter, language: str) -> None:
+        self._sink, self._report, self._meter, self._language = sink, report, meter, language
+
+    def take(self, task: Task) -> None:
+        file, account = task.file, task.account
+        try:
+            source = task.load()
+        except (readers.Skipped, readers.Unreadable) as error:
+            if isinstance(error, readers.Skipped):
+                self._note_skip(task, "", error.message)
+                account.drop(file)
+            else:
+                account.fail(file.uri, str(error))
+                account.keep_unread(file, str(error))
+            if file.status == "new":
+                file.status = "due"
+                self._sink.keep(file)
+            return self._meter.advance(task.work)
+
+        if source is None or (source.sha256 == file.sha256 and file.is_current(task.digest)):
+            if source:
+                file.validators, file.modified = source.validators, source.modified
+                self._sink.keep(file)
+            account.pass_over(file)
+            return self._meter.advance(task.work)
+        self._sink.begin(file)
+        failures = len(self._report.failed)
+        outcome = self._read(task, source)
+        source = source if isinstance(source.content, Path) else replace(source, content=b"")
+        return self._sink.then(partial(self._finish, task, source, outcome, failures))
+
+    def _read(self, task: Task, source: Source) -> _Outcome:
+        file, account, outcome, work = task.file, task.account, _Outcome(), float(task.work)
+        if source.start:
+            account.pass_over(file)
+            outcome.failed = dict(file.failed)
+            outcome.taken = {at: d.digest for at, d in file.documents.items() if not d.stale_reason}
+        for place, one in documents_in(task, source, self._language):
+            if isinstance(one, Document):
+                draft, stored = self._draft(task, source, place, one), file.documents.get(place)
+                outcome.taken[place] = draft.digest
+                if stored and stored.is_current and stored.digest == draft.digest:
+                    self._report.unchanged += 1
+                else:
+                    share = min(len(draft.content), work / 100) if place else work
+                    self._sink.add(draft, share)
+                    work -= share
+            elif isinstance(one, readers.Skipped) and not _is_blank_page(task, place, one):
+                self._note_skip(task, place, one.message)
+                outcome.is_stored_at_all &= bool(place) or one.message not in secrets.REASONS
+            else:
+                reason = "it has no text now" if isinstance(one, readers.Skipped) else str(one)
+                account.fail(file.uri + place, reason)
+                outcome.failed[place] = reason
+                outcome.is_final &= not isinstance(one, readers.Unfinished)
+        self._meter.advance(work)
+        return outcome
+
+    def _finish(self, task: Task, source: Source, outcome: _Outcome, failures: int) -> None:
+        """Once its documents are written. `failures` were in the report before it was read."""
+        file, account = task.file, task.account
+        for problem in self._report.failed[failures:]:
+            place = problem.uri[len(file.uri) :]
+            is_ours = problem.uri.startswith(file.uri) and place not in outcome.failed
+            if is_ours and place in outcome.taken:  # The embedder or SQL refused it.
+                del outcome.taken[place]
+                account.failed.append(problem)
+                outcome.failed[place], outcome.is_final = problem.reason, False
+        file.failed, file.digest = outcome.failed, outcome.taken.get("")
+        account.note_stale(file, stale := stale_places(file, renewed=outcome.taken))
+        if not outcome.is_stored_at_all:
+            return account.drop(file)
+
+        file.sha256, file.size, file.recipe = source.sha256, source.size, task.digest
+        file.validators, file.led_to = source.validators, source.led_to
+        file.reader_version = readers.file_version(file.uri)
+        if "" not in stale:
+            file.modified = source.modified
+        is_read = outcome.is_final and not _has_grown(source)
+        if leaving := file.documents.keys() - outcome.taken.keys() - stale.keys():
+            account.leaving[file] = leaving
+            account.read_once_pruned |= {file} if is_read else set()
+        file.status = "read" if is_read and not leaving else "due"
+        return self._sink.keep(file)
+
+    def _note_skip(self, task: Task, place: str, reason: str) -> None:
+        task.account.skip(task.file.uri + place, reason)
+        if reason in secrets.REASONS:
+            task.account.secrets.add(task.file.uri + place)
+
+    def _draft(self, task: Task, source: Source, place: str, document: Document) -> Draft:
+        uri = task.file.uri + place
         if document.warning:
             log.warning("Warning: %s: %s", uri.rpartition("#")[0] or uri, document.warning)
         document = replace(document, metadata=source.metadata | document.metadata)
         return Draft(
             uri=uri,
-            document=with_metadata(document, self.recipe.metadata),
+            document=with_metadata(document, task.recipe.metadata),
             title=document.title or (PurePath(uri).stem if document.key is None else None),
             content="\n\n".join(section.text.strip("\n") for section in document.sections),
-            file_uri=source.uri,
-            file_path=source.path,
+            file_uri=task.file.uri,
             modified=source.modified,
         )
 
 
-def _is_within(uri: str, places: set[str]) -> bool:
-    ends = [len(uri), *(i for i, letter in enumerate(uri) if letter in "/#")]
-    return any(uri[:end] in places for end in ends)
+def _is_blank_page(task: Task, place: str, skip: Error) -> bool:
+    """A file is emptied on purpose, but a web page more often by a fault of its server."""
+    was_stored = task.file.location is None and task.file.documents
+    return bool(was_stored) and not place and skip.message in ("empty", "no text")
+
+
+def _has_grown(source: Source) -> bool:
+    """A large file is read from its disk, and may be written to meanwhile."""
+    with suppress(OSError):
+        return isinstance(source.content, Path) and os.path.getsize(source.content) != source.size
+    return True

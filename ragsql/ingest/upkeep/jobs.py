@@ -122,4 +122,4 @@ class Queue:
 def _draft(job: Json, is_row: bool) -> Draft:
     name = "row.md" if is_row else None  # A key's ending says nothing about the text.
     draft = from_text(job["uri"], job["content"], job["title"], json.loads(job["metadata"]), name)
-    return replace(draft, source_digest=job["source_digest"], exact_metadata=job["metadata"])
+    return replace(draft, put_digest=job["put_digest"], exact_metadata=job["metadata"])

@@ -18,9 +18,8 @@ class Draft:
     document: Document
     title: str | None
     content: str
-    source_digest: bytes | None = None
+    put_digest: bytes | None = None  # Of the text that SQL was given, if it came from there.
     file_uri: str | None = None
-    file_path: bytes | None = None
     modified: datetime | None = None  # Its file's time.
     exact_metadata: str = "{}"  # As JSON, whose numbers have more digits than Python's floats.
 

@@ -16,6 +16,7 @@ from ragsql.ingest.writing.writer import Embedded, Writer, tally
 _BATCH_CHUNKS = 256  # One transaction, and so the most work that a crash undoes.
 
 Batch = list[tuple[Draft, list[Span]]]
+Callback = Callable[[], None]
 
 
 class Pipeline:
@@ -27,9 +28,10 @@ class Pipeline:
         self._writer, self._report, self._advance = writer, report, advance
         self._width = min(max((os.cpu_count() or 1) // 2 + 1, 2), 8)
         self._threads = ThreadPoolExecutor(self._width)
-        self._running: deque[Future[list[str | Problem]]] = deque()
+        self._running: deque[tuple[Future[list[str | Problem]], list[Callback]]] = deque()
         self._stopping = threading.Event()
         self._batch: Batch = []
+        self._callbacks: list[Callback] = []
         self._chunks, self._work = 0, 0.0
 
     def add(self, draft: Draft, work: float) -> None:
@@ -40,6 +42,15 @@ class Pipeline:
         if self._chunks >= _BATCH_CHUNKS:
             self._submit()
             self._collect(leaving=self._width)
+
+    def then(self, callback: Callback) -> None:
+        """Calls it, on the caller's thread, once the report has every draft added so far."""
+        if self._batch:
+            self._callbacks.append(callback)
+        elif self._running:
+            self._running[-1][1].append(callback)
+        else:
+            callback()
 
     def flush(self) -> None:
         self._submit()
@@ -55,13 +66,17 @@ class Pipeline:
     def _submit(self) -> None:
         if self._batch:
             per_chunk = self._work / max(self._chunks, 1)
-            self._running.append(self._threads.submit(self._process, self._batch, per_chunk))
-        self._batch, self._chunks, self._work = [], 0, 0.0
+            future = self._threads.submit(self._process, self._batch, per_chunk)
+            self._running.append((future, self._callbacks))
+        self._batch, self._callbacks, self._chunks, self._work = [], [], 0, 0.0
 
     def _collect(self, leaving: int) -> None:
-        while len(self._running) > leaving:
-            tally(self._report, self._running.popleft().result())
+        while len(self._running) > leaving or (self._running and self._running[0][0].done()):
+            future, callbacks = self._running.popleft()
+            tally(self._report, future.result())
             self._report.embedded = self._writer.embedded
+            for callback in callbacks:
+                callback()
 
     def _process(self, batch: Batch, work_per_chunk: float) -> list[str | Problem]:
         def advance(chunks: int) -> None:

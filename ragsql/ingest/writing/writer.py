@@ -170,9 +170,8 @@ class Writer:
             exact_metadata=draft.exact_metadata,
             content=draft.content,
             digest=draft.digest,
-            source_digest=draft.source_digest,
+            put_digest=draft.put_digest,
             file_uri=draft.file_uri,
-            file_path=draft.file_path,
             modified=draft.modified,
             **versions.today(draft.uri, draft.file_uri),
         )

@@ -29,7 +29,9 @@ _OVER_THE_LIMIT = (402, RATE_LIMITED)
 _NEVER_A_TEXTS_FAULT = (401, 404, *_OVER_THE_LIMIT)
 _NO_VECTOR = "its reply has no valid vector"
 _TOO_LONG = re.compile(
-    r"context.(length|window|size)|too (long|large|many tokens)|token.*(limit|max)|max.*token", re.I
+    r"context.(length|window|size)|too (long|large|many tokens)"
+    r"|token.{0,200}(limit|max)|max.{0,200}token",
+    re.I,
 )
 # We lack the server's tokenizer. This one errs towards too many tokens, for digits and symbols.
 _TOKEN = re.compile(r"[A-Za-z]{1,6}|[0-9]{1,2}|[\u00c0-\u052f]{1,2}|\S")

@@ -67,6 +67,8 @@ export async function draw(now, signal) {
   $("#left").scrollTop = 0;
 }
 
+const shellWord = (word) => (/[^\w@%+=:,./-]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word);
+
 const isGood = (hit) => hit.confidence >= 0.5;
 
 function keepingFocus(element, children) {
@@ -105,13 +107,14 @@ function summary(found, now, nothingFits) {
   const advice = now.f.length ? link("a", { f: [], page: null }, "Clear the filters") : "Try other words, or another collection";
   if (nothingFits) return message("Nothing fits", advice, found.hits.length ? ". These are the nearest passages." : ".");
   if (!found.hits.length) {
-    return message("No documents", now.f.length ? advice : ["Add some with ", h("code", `ragsql ingest FOLDER -c ${now.c[0]}`)], ".");
+    return message("No documents", now.f.length ? advice : ["Add some with ", h("code", `ragsql ingest FOLDER -c ${shellWord(now.c[0])}`)], ".");
   }
   return h("p",
     now.like ? ["Documents like ", h("b", fileName(now.like)), ". ", link("a", { like: null, page: null }, "Clear")]
       : count(found.matches, "document") + (found.counts_exact ? "" : " or more"),
     found.corrected && [". Showing results for ", h("b", found.corrected), ". ",
-      link("a", { literal: 1 }, `Search instead for ${now.q}`)]);
+      link("a", { literal: 1 }, `Search instead for ${now.q}`)],
+    Object.values(found.ingesting ?? {}).map(({ done, files }) => `. Only ${done} of ${count(files, "file")} are in so far`));
 }
 
 function shown(hit, now, isJudged) {
@@ -120,6 +123,7 @@ function shown(hit, now, isJudged) {
     link("a.title", opening(hit), about.join(" › ")),
     h("div.place", { title: hit.uri }, now.c.length > 1 && h("span.tag", hit.collection), place(hit),
       hit.metadata.ocr_pages?.includes?.(hit.page ?? 1) && h("span.tag", "recognised by OCR"),
+      hit.stale && h("span.tag", { title: hit.stale }, "stale"),
       isJudged && !isGood(hit) && h("span.tag", "doubtful")),
     h("p", excerpt(hit)),
     h("div.actions", link("a", { like: hit.uri, q: null, page: null }, "More like this"), isJudged && why(hit)));
@@ -145,7 +149,7 @@ function excerpt({ uri, content, snippet, highlights }) {
 
 const withoutMarkdown = (text) => text
   .replace(/^(```.*|#+ |[-|: ]{3,}$)|`|\*\*/gm, "")
-  .replace(/!?\[([^\]]*)\]\([^)\s]*\)/g, "$1")
+  .replace(/!?\[([^\][]*)\]\([^)\s[]*\)/g, "$1")
   .replace(/^\|/gm, "")
   .replace(/( \|)+(?=\s|$)/g, " ·");
 

@@ -1,0 +1,1 @@
+"""The paths that a collection remembers, with their flags and files."""

@@ -1,0 +1,92 @@
+"""Listing, moving and forgetting a collection's paths."""
+
+import os
+from pathlib import Path
+
+from ragsql.aliases import Json
+from ragsql.errors import Error, UsageError
+from ragsql.ingest.finding import places, walk
+from ragsql.ingest.paths import flags
+from ragsql.ingest.paths.memory import Memory
+from ragsql.ingest.paths.request import located
+from ragsql.ingest.paths.rows import StoredPath
+from ragsql.storage.collection import Collection
+
+
+def listed(collection: Collection) -> list[Json]:
+    memory = Memory(collection)
+    owned = memory.files_by_path()
+    return [
+        {
+            "path": places.as_text(at),
+            "flags": _shown_flags(path),
+            "machine": path.machine,
+            "last_run": path.ran_at,
+            "documents": sum(len(file.documents) for file in owned[at]),
+            "failed": path.failed,
+            "skipped": path.skipped,
+        }
+        for at, path in memory.paths.items()
+    ]
+
+
+def move(collection: Collection, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
+    """Returns how many documents the path has, with those inside it."""
+    memory = Memory(collection)
+    source, target = _remembered(memory, old).location, located(new)
+    if places.is_address(source) or places.is_address(target):
+        raise UsageError("a web address can't be moved", "Ingest the new one, then forget the old.")
+    if not os.path.exists(target):
+        raise walk.explanation(target, FileNotFoundError())
+    files = [file for file in memory.files.values() if places.is_within(file.path, source)]
+    if files and os.path.isfile(target) != (files[0].location == source):
+        raise UsageError("one is a file, and the other a folder", "Name two of a kind.")
+    for path in memory.within(source):
+        if (at := target + path.location[len(source) :]) in memory.paths and at != path.location:
+            hint = f"Forget one of them with: ragsql paths forget PATH {memory.collection.flag}"
+            raise Error(f"the collection has the path {at} already", hint)
+    memory.move(source, target)
+    memory.assign_owners()
+
+    roots = {at: memory.root(at) for at in {file.path for file in files}}
+    uris = {file: roots[file.path].uri(str(file.location)) for file in files}
+    taken = memory.taken_by_programs(uris.values())
+    for file, uri in uris.items():
+        if uri in taken or memory.files.get(uri, file) is not file:
+            raise Error(f"another document has the uri {uri}", "Delete it, and run this again.")
+        memory.rename(file, uri, roots[file.path].prefix)
+    memory.save()
+    return sum(len(file.documents) for file in files)
+
+
+def forget(collection: Collection, location: str | os.PathLike[str], dry_run: bool) -> int:
+    """Returns how many documents go. A path around it gets an exclusion, so that they stay out."""
+    memory = Memory(collection)
+    at = _remembered(memory, location).location
+    for path in memory.within(at):
+        del memory.paths[path.location]
+    for outer in memory.above(at)[:1]:
+        choice = memory.root(at).recipe.choice
+        if not walk.is_read_only_if_named(Path(at), Path(outer.location), choice):
+            pattern = flags.exactly(places.inner(outer.location, at))
+            outer.flags = flags.combined(outer.flags, {"exclude": [pattern]})
+            memory.keep(outer)
+    if not dry_run:
+        memory.save()
+    return sum(len(f.documents) for f in memory.files.values() if f.path not in memory.paths)
+
+
+def _shown_flags(path: StoredPath) -> Json:
+    switches = {"mirror": path.is_mirror, "reset": not path.inherits}
+    return path.flags | {name: True for name, is_on in switches.items() if is_on}
+
+
+def _remembered(memory: Memory, given: str | os.PathLike[str]) -> StoredPath:
+    """By the spelling of the machine that stored it, or by this one's."""
+    for spelling in (os.fspath(given), os.path.abspath(given), located(given)):
+        if path := memory.paths.get(spelling):
+            return path
+    raise Error(
+        f'collection "{memory.collection.name}" has no path {os.fspath(given)}',
+        f"List them with: ragsql paths list {memory.collection.flag}",
+    )

@@ -1,0 +1,198 @@
+"""What a collection remembers of its paths. It is changed here first, and then saved as a whole."""
+
+import os
+import socket
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ragsql.aliases import Json
+from ragsql.ingest.finding import places
+from ragsql.ingest.paths import flags
+from ragsql.ingest.paths.flags import Recipe
+from ragsql.ingest.paths.rows import File, StoredDocument, StoredPath, as_json
+from ragsql.ingest.writing import versions
+from ragsql.storage import statements as sql
+from ragsql.storage.collection import Collection
+
+_FILES_AT_ONCE = 5000
+
+
+def this_machine() -> str:
+    return socket.gethostname()
+
+
+@dataclass(frozen=True)
+class Root:
+    """A path, or a part of one, with the flags that hold there."""
+
+    location: str
+    path: StoredPath  # The owner of its files.
+    flags: Json  # Its patterns count from `top`, and its prefix from `prefix_top`.
+    recipe: Recipe
+    top: str
+    prefix_top: str
+
+    @property
+    def prefix(self) -> str | None:
+        prefix = self.recipe.uri_prefix
+        lacks_slash = prefix and places.is_address(prefix) and prefix[-1] not in "/=?#"
+        return f"{prefix}/" if lacks_slash else prefix
+
+    @property
+    def own_prefix(self) -> str | None:
+        """The prefix that would give its files the same uris if it stood alone."""
+        inner = places.inner(self.prefix_top, folder_of(self.location))
+        return None if self.prefix is None else self.prefix + (inner and f"{inner}/")
+
+    def name(self, location: str) -> str:
+        """What patterns are matched with."""
+        return places.inner(self.top, location)
+
+    def uri(self, location: str) -> str:
+        if self.prefix is not None:
+            location = self.prefix + places.inner(self.prefix_top, location)
+        return places.as_text(location)
+
+
+def folder_of(location: str) -> str:
+    return os.path.dirname(location) if os.path.isfile(location) else location
+
+
+class Memory:
+    def __init__(self, collection: Collection, is_stored: bool = True) -> None:
+        self.collection, self._is_stored = collection, is_stored
+        self.paths: dict[str, StoredPath] = {}
+        self.files: dict[str, File] = {}  # By uri.
+        if is_stored:
+            self._load()
+        self._stored_paths = set(self.paths)
+        self._changed_paths: set[StoredPath] = set()
+        self._changed_files: dict[File, None] = {}
+
+    def above(self, location: str) -> list[StoredPath]:
+        """The path at a location, if there is one, and those that hold it. The nearest is first."""
+        return [self.paths[up] for up in places.upwards(location) if up in self.paths]
+
+    def within(self, location: str) -> list[StoredPath]:
+        return [path for at, path in sorted(self.paths.items()) if places.is_within(at, location)]
+
+    def files_by_path(self) -> defaultdict[str, list[File]]:
+        owned = defaultdict[str, list[File]](list)
+        for file in self.files.values():
+            owned[file.path].append(file)
+        return owned
+
+    def root(self, location: str, extra: StoredPath | None = None) -> Root:
+        """A location within a path. `extra` is a path there that is not remembered yet."""
+        chain = [extra, *self.above(location)] if extra else self.above(location)
+        last = next((i for i, path in enumerate(chain) if not path.inherits), len(chain) - 1)
+        top = prefix_top = folder_of(chain[last].location)
+        in_force: Json = {}
+        for path in chain[last::-1]:
+            folder = folder_of(path.location)
+            own = flags.seen_from_above(path.flags, places.inner(top, folder))
+            in_force = flags.combined(in_force, own)
+            prefix_top = folder if "uri_prefix" in own else prefix_top
+        return Root(location, chain[0], in_force, Recipe(**in_force), top, prefix_top)
+
+    def keep(self, path: StoredPath) -> None:
+        """Remembers a path that is new, or has changed."""
+        path.machine, path.other_role = this_machine(), None
+        self.paths[path.location] = path
+        self._changed_paths.add(path)
+
+    def keep_file(self, file: File) -> None:
+        self.files[file.uri] = file
+        self._changed_files[file] = None
+
+    def rename(self, file: File, uri: str, prefix: str | None) -> None:
+        if uri.rpartition("/")[2] != file.uri.rpartition("/")[2]:  # SQL does the same.
+            file.documents = {at: d._replace(is_current=False) for at, d in file.documents.items()}
+        del self.files[file.uri]
+        file.uri, file.uri_prefix = uri, prefix
+        self.keep_file(file)
+
+    def move(self, old: str, new: str) -> None:
+        """Moves a path with those inside it. It keeps the flags of any that it leaves."""
+
+        def moved(location: str) -> str:
+            return new + location[len(old) :] if places.is_within(location, old) else location
+
+        def renamed(problems: list[Json]) -> list[Json]:
+            return [
+                problem | {"uri": places.as_text(moved(problem["uri"]))} for problem in problems
+            ]
+
+        path, *_ = moving = self.within(old)
+        for each in moving:
+            del self.paths[each.location]
+        if path.inherits and not {*self.above(old)} <= {*self.above(new)}:
+            outer = self.root(old)
+            inherited = {key: value for key, value in outer.flags.items() if key != "uri_prefix"}
+            path.flags = flags.combined(
+                flags.seen_from_below(inherited, outer.name(old)), path.flags
+            )
+        for each in moving:
+            each.failed, each.skipped = renamed(each.failed), renamed(each.skipped)
+            each.location = moved(each.location)
+            self.keep(each)
+        for file in self.files.values():
+            if file.location and places.is_within(file.path, old):
+                file.path, file.location = moved(file.path), moved(file.location)
+                self.keep_file(file)
+
+    def assign_owners(self) -> None:
+        """After paths have come or gone, gives each file to the nearest one that holds it."""
+        if self._changed_paths or self._stored_paths - self.paths.keys():
+            for file in self.files.values():
+                if file.location and (owner := self.above(file.location)[0].location) != file.path:
+                    file.path = owner
+                    self.keep_file(file)
+
+    def taken_by_programs(self, uris: Iterable[str]) -> set[str]:
+        if not (self._is_stored and (unknown := [uri for uri in uris if uri not in self.files])):
+            return set()
+        return {row["uri"] for row in self.collection.rows(sql.list_documents, uris=unknown)}
+
+    def save(self) -> None:
+        """In one transaction. A path that is no longer here takes its files with it."""
+        paths = [path for path in self._changed_paths if self.paths.get(path.location) is path]
+        files, dropped = list(self._changed_files), self._stored_paths - self.paths.keys()
+        if not (paths or files or dropped):
+            return
+        c = self.collection.name
+        with self.collection.database.transaction() as cursor:
+            if paths:
+                cursor.execute(*sql.save_paths(c=c, paths=as_json(paths)))
+            for some in _in_batches(files):
+                cursor.execute(*sql.save_files(c=c, files=as_json(some)))
+            if dropped:
+                cursor.execute(*sql.drop_paths(c=c, locations=[*map(os.fsencode, dropped)]))
+        for file in files:
+            file.stored_uri, file.restores = file.uri, False
+        self._stored_paths, self._changed_paths, self._changed_files = set(self.paths), set(), {}
+
+    def _load(self) -> None:
+        # Each is read before its owners, so that none lacks them.
+        documents = self.collection.rows(sql.file_documents)
+        for row in self.collection.rows(sql.list_files):
+            row |= {key: row[key] and os.fsdecode(row[key]) for key in ("path", "location")}
+            row["removed"] = frozenset(row["removed"])
+            self.files[row["uri"]] = File(**row, stored_uri=row["uri"])
+        self.paths = {path.location: path for path in stored_paths(self.collection)}
+        self.files = {uri: file for uri, file in self.files.items() if file.path in self.paths}
+        for row in documents:
+            if file := self.files.get(row["file_uri"]):
+                file.documents[row["uri"][len(file.uri) :]] = StoredDocument(
+                    row["digest"], versions.is_current(row), row["stale_reason"]
+                )
+
+
+def stored_paths(collection: Collection) -> list[StoredPath]:
+    rows = collection.rows(sql.list_paths)
+    return [StoredPath(os.fsdecode(row.pop("location")), **row) for row in rows]
+
+
+def _in_batches(files: list[File]) -> Iterator[list[File]]:
+    return (files[i : i + _FILES_AT_ONCE] for i in range(0, len(files), _FILES_AT_ONCE))

@@ -1,0 +1,219 @@
+"""Comparing a folder, or a single file, with what is stored of it."""
+
+import hashlib
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from ragsql.errors import Error
+from ragsql.ingest import readers
+from ragsql.ingest.finding import fingerprints, places, walk
+from ragsql.ingest.paths.memory import Memory, Root
+from ragsql.ingest.paths.request import Request
+from ragsql.ingest.paths.rows import File
+from ragsql.ingest.readers import files, limits, secrets
+from ragsql.ingest.readers.choice import MAILBOX
+from ragsql.ingest.report import IngestReport
+from ragsql.ingest.syncing.account import DELETED, LONGEST_URI, Account, Source, Task
+
+
+class Folder:
+    def __init__(
+        self, root: Root, account: Account, memory: Memory, request: Request, report: IngestReport
+    ) -> None:
+        self._root, self._account, self._memory = root, account, memory
+        self._request, self._report = request, report
+        self._is_named = root.location in (request.places or ()) and not request.is_repeat
+
+    def tasks(self, stored: list[File]) -> Iterator[Task]:
+        """`stored` are the path's files that lie in this root."""
+        root = self._root
+        try:
+            entries = self._entries(stored)
+        except Error as error:
+            self._account.fail(root.uri(root.location) or places.as_text(root.location), str(error))
+            self._account.is_unsettled = True
+            for file in stored:
+                self._account.keep_unread(file, error.message)
+            return
+
+        present = {str(e): root.uri(str(e)) for e in entries if isinstance(e, Path)}
+        # An old release could store a file twice. The one with the right uri is then kept.
+        in_order = sorted(stored, key=lambda file: file.uri == present.get(str(file.location)))
+        known = {str(file.location): file for file in in_order if file.location in present}
+        absent = [file for file in stored if known.get(str(file.location)) is not file]
+        gone = self._sort_out(absent, [e for e in entries if not isinstance(e, Path)])
+        known |= self._moved(gone, [at for at in present if at not in known])
+        for file in gone.keys() - known.values():
+            self._account.drop(file)
+
+        taken = self._memory.taken_by_programs(present.values())
+        for location, uri in present.items():
+            file = known.get(location) or File(uri, root.path.location, location, root.prefix)
+            if clash := self._clash(file, uri, taken):
+                self._account.fail(uri, clash)
+            elif task := self._task(file, location, uri):
+                yield task
+
+    def _entries(self, stored: list[File]) -> list[walk.Entry]:
+        root, memory = self._root, self._memory
+        if places.is_vacant(root.location):
+            if self._has_left_its_folder(stored):
+                return []
+            if not os.path.isdir(root.location):
+                where = shlex.join([root.path.location, "-c", memory.collection.name])
+                raise Error(
+                    f"{root.location} does not exist",
+                    "Mount its drive. If it has moved, ingest it at its new place. If it is gone, "
+                    f"run: ragsql paths forget {where}",
+                )
+            self._account.is_empty |= root.recipe.prune and any(f.documents for f in stored)
+        recipe, location, top = root.recipe, Path(root.location), Path(root.top)
+        return walk.walk(location, recipe.choice, top, recipe.follow_links, but=memory.paths)
+
+    def _has_left_its_folder(self, stored: list[File]) -> bool:
+        """A part of a path that is missing is gone, unless it may be a drive of its own."""
+        at = self._root.location
+        outer = [path for path in self._memory.above(at) if path.location != at]
+        if not outer or os.path.lexists(at) or places.is_vacant(outer[0].location):
+            return False
+        return all(file.location == at for file in stored) or any(p.is_mirror for p in outer)
+
+    def _sort_out(
+        self, absent: list[File], left_out: list[walk.Skip | walk.Failure]
+    ) -> dict[File, None]:
+        """Reports what the walk left out, drops what it skipped, and returns what is gone."""
+        account, gone = self._account, dict[File, None]()
+        for entry in left_out:
+            note = account.skip if isinstance(entry, walk.Skip) else account.fail
+            note(self._root.uri(str(entry.path)), entry.reason)
+        causes = {str(entry.path): entry for entry in left_out} if absent else {}
+        for file in absent:
+            match next(
+                (causes[up] for up in places.upwards(str(file.location)) if up in causes), 0
+            ):
+                case walk.Failure(reason=reason) | walk.Skip(reason=walk.BROKEN_LINK as reason):
+                    account.keep_unread(file, reason)
+                case walk.Skip(reason=reason):
+                    account.drop(file)
+                    account.secrets |= {file.uri} if reason in secrets.REASONS else set()
+                case _ if self._root.recipe.prune or not file.documents:
+                    gone[file] = None
+        return gone
+
+    def _moved(self, gone: dict[File, None], new: list[str]) -> dict[str, File]:
+        """The new files that are stored ones in another place."""
+        sizes, by_hash = {file.size for file in gone}, defaultdict[bytes | None, list[File]](list)
+        for file in gone:
+            by_hash[file.sha256].append(file)
+        moved = {}
+        for at in new if gone else ():
+            if _status(at)[0] in sizes and (twins := by_hash[fingerprints.sha256(at) or b""]):
+                name = os.path.basename(at)
+                same = (f for f in twins if f.removed or os.path.basename(str(f.location)) == name)
+                twins.remove(file := next(same, None) or twins[0])
+                if file.removed or os.path.basename(str(file.location)) == name:
+                    moved[at] = file
+                else:  # A file's name is part of its document, so this one is stored anew.
+                    self._account.renamed.add(file)
+        return moved
+
+    def _clash(self, file: File, uri: str, taken: set[str]) -> str | None:
+        if len(uri.encode()) > LONGEST_URI:
+            return f"its uri is over {LONGEST_URI:,} bytes. Shorten the names of its folders."
+        if uri in taken:
+            return "a program has put a document with this uri. Delete that, or use a --uri-prefix."
+        if (other := self._memory.files.get(uri, file)) is not file:
+            return (
+                f"{file.location} would have the uri of {other.location or other.uri}. Give each "
+                "its own prefix, or add --mirror if this folder replaces the other."
+            )
+        return None
+
+    def _task(self, file: File, location: str, uri: str) -> Task | None:
+        root, memory, account = self._root, self._memory, self._account
+        # A fresh clone has the time of cloning, which says nothing.
+        keeps_time = file.location != location or file.uri != uri or root.path.is_mirror
+        if uri != file.uri:
+            self._note_move(file, uri)
+        if (file.location, file.uri_prefix) != (location, root.prefix):
+            file.location, file.uri_prefix = location, root.prefix
+            memory.keep_file(file)
+        if self._is_named and location == root.location:
+            file.restore()
+        if "" in file.removed:
+            account.skip(uri, DELETED)
+            account.leaving[file] = set(file.documents)
+            if file.status == "new":
+                file.status = "due"
+                memory.keep_file(file)
+            return None
+
+        name = root.name(location)
+        is_current = file.is_current(digest := root.recipe.digest(name))
+        if is_current and self._is_untouched(file, location):
+            account.pass_over(file)
+            return None
+        size, modified = _status(location)
+        if (
+            is_current
+            and file.size in (None, size)
+            and file.sha256 == fingerprints.sha256(location)
+        ):
+            if file.modified != modified and not keeps_time:
+                file.modified = modified
+                memory.keep_file(file)
+            account.pass_over(file)
+            return None
+        memory.files[uri] = file  # So that no other takes the uri.
+        load = partial(_load, file, name, is_current, keeps_time)
+        return Task(file, account, root.recipe, digest, load, modified.timestamp(), size)
+
+    def _note_move(self, file: File, uri: str) -> None:
+        self._memory.rename(file, uri, self._root.prefix)
+        self._report.moved += len(file.documents)
+        if self._request.options.get("dry_run"):
+            self._report.changes |= {uri + place: "moved" for place in file.documents}
+
+    def _is_untouched(self, file: File, location: str) -> bool:
+        changed = self._request.changed
+        is_stale = any(document.stale_reason for document in file.documents.values())
+        return changed is not None and not is_stale and changed.isdisjoint(places.upwards(location))
+
+
+def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Source:
+    location = str(file.location)
+    content: bytes | Path = Path(location)
+    if readers.is_container(name):
+        sha256, size = fingerprints.of(location)
+    else:
+        content = readers.load(Path(location))
+        sha256, size = hashlib.sha256(content).digest(), len(content)
+    modified = _status(location)[1]
+    if keeps_time and sha256 == file.sha256:
+        modified = file.modified or modified
+    has_grown = was_current and MAILBOX.fullmatch(name) and _has_more_messages(file, location)
+    return Source(name, content, sha256, size, modified, start=(has_grown and file.size) or 0)
+
+
+def _has_more_messages(file: File, location: str) -> bool:
+    """Whether a mailbox is as it was, with whole messages added at its end."""
+    with files.opened(Path(location), limits.CONTAINER_BYTES) as opened:
+        opened.seek(file.size or 0)
+        if not (b"\n" + opened.read(100)).lstrip(b"\r\n").startswith(b"From "):
+            return False
+    return fingerprints.of(location, file.size) == (file.sha256, file.size)
+
+
+def _status(location: str) -> tuple[int, datetime]:
+    """A file's size and time. If it can't be read, reading it will say why."""
+    size = 0
+    with suppress(OSError, ValueError, OverflowError):
+        size = (status := os.stat(location)).st_size
+        return size, datetime.fromtimestamp(status.st_mtime, UTC)
+    return size, datetime.now(UTC)

@@ -1,0 +1,95 @@
+"""The first run of a path whose flags nobody wrote down. What it would newly let in may be what
+they kept out, so it asks."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ragsql.errors import Error
+from ragsql.ingest.finding import places
+from ragsql.ingest.paths.memory import Memory
+from ragsql.ingest.paths.request import Request
+from ragsql.ingest.readers.document import Document
+from ragsql.ingest.syncing.account import Account, Task, examples
+from ragsql.ingest.syncing.intake import documents_in
+
+_TRIALS = 10  # Once so many files would give a document, the others need not be read to tell.
+
+
+def allowed(
+    account: Account, tasks: list[Task], memory: Memory, request: Request, language: str
+) -> list[Task]:
+    """The tasks of one path that may go on."""
+    if not (last_run := account.path.unknown_before):
+        return tasks
+    other_flags = [t for t in tasks if t.file.documents and t.file.recipe != t.digest]
+    new = [task for task in tasks if not task.file.stored_uri]
+    inner = memory.within(account.path.location)[1:]
+    if not (other_flags or any(path.flags for path in inner)):
+        new = _maybe_kept_out(new, account, last_run.timestamp(), language)
+    else:
+        new = _giving_documents(new, language)
+    if not (new or other_flags):
+        return tasks
+
+    at = places.as_text(account.path.location)
+    effects = [f"add {examples([t.file.uri for t in new], 'file')}"] * bool(new)
+    effects += [
+        f"read with other flags {examples([t.file.uri for t in other_flags], 'stored file')}"
+    ] * bool(other_flags)
+    doubt = (
+        f"The flags that {at} had before the upgrade are not known, and this run would "
+        f"{', and '.join(effects)}."
+    )
+    if request.allows(doubt, "Go on?"):
+        return tasks
+    command = shlex.join(["ragsql", "ingest", at, "-c", memory.collection.name])
+    account.fail(at, f"held back. {doubt} Add the old flags, or else --yes, to: {command}")
+    account.is_unsettled = True
+    held = {task.file for task in new + other_flags}
+    return [task for task in tasks if task.file not in held]
+
+
+def _maybe_kept_out(
+    new: list[Task], account: Account, last_run: float, language: str
+) -> list[Task]:
+    """The files that were there at the last run, and newer ones of the same folders or kinds."""
+    local = [task for task in new if task.file.location]
+    old = _giving_documents((t for t in local if _arrival(t) <= last_run), language)
+    stored = [file.location for file in account.files if file.location]
+    absent = [str(task.file.location) for task in old]
+    kinds = {*map(_suffix, absent)} - {*map(_suffix, stored)}
+    balance = Counter(map(os.path.dirname, absent))
+    balance.subtract(map(os.path.dirname, stored))
+
+    def is_like_them(at: str) -> bool:
+        nearest = next((balance[up] for up in places.upwards(at) if up in balance), 0)
+        return nearest > 0 or _suffix(at) in kinds
+
+    return old + [t for t in local if _arrival(t) > last_run and is_like_them(str(t.file.location))]
+
+
+def _arrival(task: Task) -> float:
+    """By when it was there. A folder's time changes when a file is added to it."""
+    with suppress(OSError):
+        return min(task.modified, os.path.getmtime(os.path.dirname(str(task.file.location))))
+    return task.modified
+
+
+def _giving_documents(tasks: Iterable[Task], language: str) -> list[Task]:
+    """An empty or broken file was not stored either, and no flag is needed to explain that."""
+    giving: list[Task] = []
+    for task in tasks:
+        with suppress(Error):
+            if len(giving) >= _TRIALS or (
+                (source := task.load())
+                and any(isinstance(d, Document) for _, d in documents_in(task, source, language))
+            ):
+                giving.append(task)
+    return giving
+
+
+def _suffix(location: str) -> str:
+    return os.path.splitext(location)[1].lower()

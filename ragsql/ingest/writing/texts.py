@@ -1,0 +1,24 @@
+"""Storing a text that has no file behind it."""
+
+from ragsql.aliases import Json
+from ragsql.ingest import readers
+from ragsql.ingest.report import IngestReport
+from ragsql.ingest.writing import drafts
+from ragsql.ingest.writing.writer import Writer, tally
+from ragsql.storage import statements as sql
+from ragsql.storage.collection import Collection
+
+
+def add(
+    collection: Collection, uri: str, text: str, title: str | None, metadata: Json
+) -> IngestReport:
+    draft = drafts.from_text(uri, text, title, readers.check_metadata(metadata))
+    collection.ensure()
+    collection.rows(sql.require_no_source)
+    writer, report = Writer(collection), IngestReport()
+    embedded = writer.embed([(draft, writer.cut(draft))])
+    with writer.transaction() as cursor:
+        tally(report, writer.write(cursor, embedded))
+    writer.upkeep.tidy()
+    report.embedded = writer.embedded
+    return report
