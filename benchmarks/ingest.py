@@ -1,11 +1,14 @@
 """The time and memory of `ragsql ingest` on Debian's manuals, beside the bare model's time."""
 
 import shutil
+import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+from benchmarks import release
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
 from ragsql.ingest.writing.chunking import embedded_text
@@ -16,6 +19,7 @@ MANUALS = {
     "postgresql-doc-15": ("html", "*.html"),
 }
 SAMPLE = 25  # The bare model embeds one chunk in this many.
+RENEWALS = 9
 # A process inherits the peak memory of the one that starts it, so a small one goes between.
 _PRINT_PEAK = """
 import resource, subprocess, sys
@@ -29,7 +33,8 @@ def measure(rig: Rig) -> Json:
     rig.rag.collections.delete("tenth")
     name = rig.fresh("manuals").name
     first, memory = _ingest(rig, whole, name)
-    again, _ = _ingest(rig, whole, name)
+    again, again_in_release = _renewals(rig, whole, name)
+    moved = _move(rig, whole, name)
 
     rows = rig.chunks(name)
     texts = [embedded_text(row["prefix"], row["content"]) for row in rows[::SAMPLE]]
@@ -40,9 +45,30 @@ def measure(rig: Rig) -> Json:
         "first_seconds": first,
         "bare_model_seconds": bare,
         "unchanged_seconds": again,
+        "unchanged_seconds_in_the_last_release": again_in_release,
+        "moved_seconds": moved,
         "peak_megabytes": memory,
         "peak_megabytes_on_a_tenth": small_memory,
     }
+
+
+def _renewals(rig: Rig, folder: Path, collection: str) -> tuple[float, float]:
+    """The median seconds of a run with nothing to do, today and in the last release, in turns."""
+    last, line = release.Release(rig), ("ingest", folder, "-c", collection, "--uri-prefix=")
+    last.run(*line)
+    runs = partial(release.run, Path(__file__).parents[1], rig.url, *line), partial(last.run, *line)
+    today, before = zip(*([*map(seconds, runs)] for _ in range(RENEWALS)), strict=True)
+    return statistics.median(today), statistics.median(before)
+
+
+def _move(rig: Rig, folder: Path, collection: str) -> float:
+    """The seconds for a move in which every document gets a new uri, as it does with no prefix."""
+    run = partial(release.run, Path(__file__).parents[1], rig.url, "ingest", "-c", collection)
+    run(folder, "--reset")
+    elsewhere = folder.rename(folder.with_name("moved"))
+    taken = seconds(lambda: run(elsewhere))
+    run(elsewhere.rename(folder), "--uri-prefix=")
+    return taken
 
 
 def _copy(folder: Path, every: int) -> Path:

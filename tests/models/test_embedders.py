@@ -146,7 +146,7 @@ def test_reembedding_resumes_and_searches_and_writes_go_on(
     ]
     assert sql("select count(*) from pg_indexes where indexdef like '%hnsw%'") == [(1,)]
     assert_statistics_equal_a_recount(connection)
-    assert rag.ingest(folder).embedded == 1
+    assert rag.ingest([*folder.iterdir()]).embedded == 1
 
 
 def test_an_unfinished_move_can_be_called_off(rag, sql, folder, embedding_server):

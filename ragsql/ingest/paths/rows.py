@@ -14,7 +14,7 @@ from ragsql.text import storable
 
 @dataclass(eq=False)
 class StoredPath:
-    """A row of `ragsql._paths`, whose comments explain the fields."""
+    """A row of `_paths`, whose comments explain the fields."""
 
     location: str
     flags: Json = field(default_factory=dict)
@@ -36,7 +36,7 @@ class StoredDocument(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class File:
-    """A row of `ragsql._files`, whose comments explain the fields, and its documents by place."""
+    """A row of `_files`, whose comments explain the fields, and its documents by place."""
 
     uri: str
     path: str
@@ -53,7 +53,7 @@ class File:
     failed: dict[str, str] = field(default_factory=dict)
     removed: frozenset[str] = frozenset()
     documents: dict[str, StoredDocument] = field(default_factory=dict)
-    # What `ragsql._save_files` is told besides.
+    # What `_save_files` is told besides.
     stored_uri: str | None = None
     restores: bool = False
     digest: bytes | None = None

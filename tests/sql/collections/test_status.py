@@ -88,8 +88,8 @@ def test_doctor_finds_damage_and_its_repairs_work(
     assert (
         cli(*errors[0]["fix"].removeprefix("Run: ragsql ").partition(";")[0].split()).exit_code == 0
     )
-    if "Ingest them again" in cli("doctor").stdout:
-        rag.ingest(folder)
+    if "Run: ragsql ingest" in cli("doctor").stdout:
+        rag.ingest()
     rag.drain()
     assert_statistics_equal_a_recount(connection)
     assert sql("select count(embedding) from ragsql.chunks") == [(4,)]

@@ -19,8 +19,10 @@ def test_find_gives_the_rows_of_search(notes, find, sql, rag):
         "highlights",
         "link",
         "snippet_lines",
+        "stale",
     }
-    assert found.keys() == {"hits", "has_more", "matches", "facets", "counts_exact", "corrected"}
+    counts = {"matches", "facets", "counts_exact"}
+    assert found.keys() == {"hits", "has_more", "corrected", "ingesting", *counts}
     assert [hit["uri"] for hit in rag.find("late card")["hits"]] == [row["uri"] for row in rows]
 
 
