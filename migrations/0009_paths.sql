@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: fd4538b59f52f2b8
+-- functions: 3c7fb5b1e1602be5
 
 alter table ragsql._collections
 add column paths text generated always as ('ragsql._paths_' || id::text) stored,
@@ -12,12 +12,15 @@ create table ragsql._paths (
     flags jsonb not null,  -- those given to this path itself
     inherits boolean not null default true,  -- whether those of the paths above it hold too
     is_mirror boolean not null default false,
+    former jsonb not null default '[]',  -- the locations that a mirror has taken over
     unknown_before timestamptz,  -- runs until then had flags that nobody wrote down
     stored_by name,  -- the role that last set it up, or null for the schema's owner
     machine text,
     ran_at timestamptz,
-    failed jsonb not null default '[]',  -- these two are the last run's
-    skipped jsonb not null default '[]'
+    settled_size bigint,  -- its documents after the last whole run that held nothing back
+    failed jsonb not null default '[]',  -- these three are the last run's
+    skipped jsonb not null default '[]',
+    excluded jsonb not null default '{}'  -- each place's way, by what tells it after a rename
 );
 
 -- The files and web pages of those paths. One file may give many documents, each at a "place":
@@ -166,14 +169,14 @@ begin
                 select f.path, d.metadata, count(*) over (partition by f.path) as siblings
                 from %1$s as d join %3$s as f on f.uri = d.file_uri
             ), shared as (
-                select path, key, value, row_number() over (partition by path order by key) as i
+                select path, key, value, row_number() over (partition by path order by key) as i,
+                       least(count(*) over (partition by path), 10)::integer as keys
                 from document, jsonb_each(metadata)
                 group by path, key, value having count(*) = min(siblings)
             ), subset as (
                 select path, jsonb_object_agg(key, value) as metadata
-                from shared, generate_series(1, 1023) as bits
-                where i <= 10 and bits >> (i::integer - 1) & 1 = 1
-                    and bits < 2 ^ (select count(*) from shared as s where s.path = shared.path)
+                from shared, generate_series(1, (1 << keys) - 1) as bits
+                where i <= keys and bits >> (i::integer - 1) & 1 = 1
                 group by path, bits
                 union all select location, '{}' from %2$s
             ), recovered as (

@@ -1,10 +1,12 @@
 """Printing what an ingest or a worker did."""
 
 import json
+import os
 import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,9 +55,15 @@ def show_skipped(skipped: list["Problem"], named: list["Problem"]) -> None:
         say("To read the text in images, add --images.")
     if "link" in reasons:
         say("To follow the links that leave the path, add --follow-links.")
-    if secret := next((p for p in skipped if p.reason in secrets.REASONS), None):
-        name = shlex.quote(Path(secret.uri).name)
-        say(f"To store a file of secrets all the same, name it and add: --include {name}")
+    if "on another machine" in reasons:
+        say("If such a path is here now, run: ragsql paths move OLD NEW")
+    if any(problem.reason == "excluded" for problem in named):
+        say("To take an exclusion back, give its path --exclude '!PATTERN'. See: ragsql paths list")
+    secret = (p.uri for p in skipped if p.reason in secrets.REASONS and os.path.isfile(p.uri))
+    for file in islice(secret, 1):
+        collection = click.get_current_context().params["collection"]
+        words = short_place(file), "--include", Path(file).name, "-c", collection
+        say(f"To store a file of secrets all the same, run: ragsql ingest {shlex.join(words)}")
 
 
 def follow(reports: Iterator["IngestReport"], as_json: bool) -> None:

@@ -102,9 +102,12 @@ text_tables = Function("_text_tables")
 # Paths and their files
 list_paths = Function(
     "_list_paths",
-    "location, flags, inherits, is_mirror, unknown_before, machine, ran_at, failed, skipped, "
-    "nullif(stored_by, current_user) as other_role",
+    "location, flags, inherits, is_mirror, former, unknown_before, machine, ran_at, settled_size, "
+    "failed, skipped, excluded, nullif(stored_by, current_user) as other_role",
 )
+path_locations = Function("_list_paths", "location")
+paths_revision = Function("_paths_revision")
+claim = Function("_claim_paths")
 save_paths = Function("_save_paths")
 note_run = Function("_note_run")
 drop_paths = Function("_drop_paths")

@@ -24,6 +24,9 @@ FILES = {
     "plain/two/empty.txt": "",
     "plain/two/export.csv": PASSWORDS,
     "records/people.csv": "id,name,ssn\n1,Ada,078-05-1120\n",
+    "ci/a.md": "A.",
+    "ci/b.md": "B.",
+    "ci/private/c.md": "C.",
     "home/report.md": "Herons.",
     "home/diary.md": "Dear diary.",
 }
@@ -31,11 +34,12 @@ FILL = """
 import os, sys, ragsql
 url, folder = sys.argv[1:]
 with ragsql.connect(url) as rag:
-    for name in ("docs", "plain", "records", "home"):
+    for name in ("docs", "plain", "records", "home", "ci"):
         rag.collections.create(name, embedder="openai:m-8")
     rag.ingest(f"{folder}/docs", "docs", exclude=["private/"], metadata={"secret": True})
     rag.ingest(f"{folder}/plain", "plain", uri_prefix="https://example.com/w")
     rag.ingest(f"{folder}/records", "records", records=ragsql.RecordFields("id", text=("name",)))
+    rag.ingest(f"{folder}/ci", "ci", uri_prefix="kb/", exclude=["private/"])
     rag.ingest(f"{folder}/home/report.md", "home")
 """
 
@@ -82,7 +86,14 @@ def test_the_first_run_lets_in_nothing_that_was_kept_out(
         assert list(stored(rag, "records")) == ["more.csv#1", "people.csv#1"]
         assert rag.find("078-05-1120", collection="records", mode="keyword")["hits"] == []
 
-        assert rag.ingest(None, "home", yes=True).added == 0
+        write(folder, {"home/report.md": "Edited."})
+        assert ((report := rag.ingest(None, "home", yes=True)).added, report.updated) == (0, 1)
+
+        clone = write(
+            folder / "clone", {name[3:]: FILES[name] for name in FILES if name[:3] == "ci/"}
+        )
+        assert rag.ingest(clone, "ci", uri_prefix="kb/", mirror=True).failed
+        assert list(stored(rag, "ci")) == ["a.md", "b.md"]
 
         # With the same command as before, there is nothing to ask. Only the secrets go.
         report = rag.ingest(folder / "plain", "plain", uri_prefix="https://example.com/w")

@@ -190,3 +190,61 @@ def test_every_client_sees_that_a_document_is_stale_and_why(cli, rag, folder, sq
         rag.ingest()
     assert reasons() == ["Permission denied"] * 3
     assert rag.ingest().failed == [] == reasons()
+
+
+def test_what_a_held_run_adds_does_not_let_the_next_one_delete(rag, folder):
+    rag.ingest(write(folder, notes(12)))
+    shutil.rmtree(folder)
+    write(folder, {f"other/{name}": f"Other {text}" for name, text in notes(30).items()})
+    assert [(r.deleted, len(r.failed)) for r in (rag.ingest(), rag.ingest())] == [(0, 1)] * 2
+    assert rag.ingest(prune_all=True).deleted == 12
+    for name in notes(12):
+        (folder / "other" / name).unlink()
+    assert rag.ingest().deleted == 12
+
+
+def test_a_drive_stays_guarded_when_a_folder_around_it_is_named(rag, folder):
+    rag.ingest(write(folder / "usb", notes(2)))
+    rag.ingest(write(folder, {"a.md": "A."}))
+    shutil.rmtree(folder / "usb")
+    (folder / "usb").mkdir()
+    assert names((report := rag.ingest()).failed) == ["usb"] and not report.deleted
+    (folder / "usb").rmdir()
+    assert rag.ingest().deleted == 2
+
+
+def test_a_path_that_becomes_a_link_is_not_followed(rag, folder, stored):
+    write(folder, {"docs/a.md": "A.", "docs/in/b.md": "B.", "outside/diary.md": "Dear diary."})
+    rag.ingest(folder / "docs/in", metadata={"n": 1})
+    rag.ingest(folder / "docs")
+    for replaced in ("docs/in", "docs"):
+        shutil.rmtree(folder / replaced)
+        (folder / replaced).symlink_to(folder / "outside")
+        rag.ingest()
+        assert list(stored()) == ["docs/a.md"]
+
+
+def test_the_paths_inside_one_count_together(rag, folder):
+    rag.ingest(write(folder, notes(14)))
+    rag.ingest([*folder.iterdir()], metadata={"n": 1})
+    for name in notes(12):
+        (folder / name).unlink()
+    assert [(r.deleted, len(r.failed)) for r in (rag.ingest(), rag.ingest())] == [(0, 1)] * 2
+    assert rag.ingest(prune_all=True).deleted == 12
+
+
+def test_a_large_folder_inside_a_path_may_be_a_mount_point_too(rag, folder):
+    write(folder / "usb", {name: f"Other {text}" for name, text in notes(11).items()})
+    rag.ingest(write(folder, notes(12)))
+    shutil.rmtree(folder / "usb")
+    (folder / "usb").mkdir()
+    assert f"{folder}/usb is empty" in rag.ingest().failed[0].reason
+    (folder / "usb").rmdir()
+    assert rag.ingest().deleted == 11
+
+
+def test_an_exclusion_may_be_typed_as_the_shell_completes_it(rag, folder, stored, monkeypatch):
+    write(folder, {name: name for name in ("a.md", "hr/b.md", "c.md", "docs/d.md", "in/hr/e.md")})
+    monkeypatch.chdir(folder.parent)
+    rag.ingest("docs", exclude=["docs/hr/", folder / "c.md", "docs/d.md"])
+    assert list(stored()) == ["a.md", "in/hr/e.md"]

@@ -150,3 +150,88 @@ def test_only_a_run_with_mirror_may_change_one_and_a_clone_keeps_the_times(rag, 
     assert rag.documents.text("w/a.md") == "This week's." and len(rag.documents.list()) == 2
     with pytest.raises(ragsql.UsageError, match="--uri-prefix"):
         rag.ingest(folder / "laptop", mirror=True)
+
+
+def test_a_link_may_be_left_in_its_place(rag, folder, notes, stored):
+    notes.symlink_to(notes.rename(folder / "big disk"))
+    assert rag.ingest(notes).moved == 3 and list(stored()) == [f"big disk/{n}" for n in INNER]
+
+
+def test_it_may_move_into_another_path(rag, folder, notes, stored):
+    rag.ingest(write(folder / "all", {"x.md": "X."}))
+    notes.rename(folder / "all/notes")
+    assert rag.ingest().failed == []
+    assert stored() == {f"all/notes/{name}": {"n": 1} for name in INNER} | {"all/x.md": {}}
+
+
+def test_a_mirror_takes_over_each_flag_for_the_files_that_had_it(rag, folder, stored):
+    write(folder / "a/docs", {"one.md": "One.", "two.md": "Two.", "private/p.md": "Private."})
+    rag.ingest(write(folder / "a", {"x.md": "X."}), exclude="private/", metadata={"n": 1})
+    rag.ingest(folder / "a/docs", uri_prefix="kb/")
+    rag.ingest(folder / "a/docs/one.md", metadata={"public": True})
+    for clone in ("b", "c"):
+        rag.ingest(
+            shutil.copytree(folder / "a/docs", folder / clone), uri_prefix="kb/", mirror=True
+        )
+        assert stored() == {
+            "a/x.md": {"n": 1},
+            "kb/one.md": {"n": 1, "public": True},
+            "kb/two.md": {"n": 1},
+        }
+
+
+def test_a_path_with_a_shorter_prefix_has_no_file_in_a_mirror(rag, folder, stored):
+    rag.ingest(write(folder / "laptop", {"a.md": "A.", "api/old.md": "Old."}), uri_prefix="kb/")
+    rag.ingest(write(folder / "ci", {"new.md": "New."}), uri_prefix="kb/api/", mirror=True)
+    assert names(rag.ingest(folder / "laptop").failed) == ["old.md"]
+    assert list(stored()) == ["kb/a.md", "kb/api/new.md"]
+
+
+def test_what_was_excluded_stays_out_under_a_new_name(rag, folder, stored):
+    write(folder, {name: name for name in ("hr/a.md", "hr/pay.md", "private/b.md", "c.draft.md")})
+    rag.ingest(folder, exclude=["hr/pay.md", "private/", "*.draft.md"])
+    for old, new in (("hr", "people"), ("private", "mine"), ("mine", "x"), ("c.draft.md", "c.md")):
+        (folder / old).rename(folder / new)
+        rag.ingest()
+    assert list(stored()) == ["c.md", "people/a.md"]
+    assert rag.ingest(folder, reset=True).added == 2
+
+
+@pytest.mark.parametrize("answer", ["yes", "move"])
+def test_a_part_with_flags_that_is_renamed_and_edited_waits_for_an_answer(
+    rag, folder, stored, answer
+):
+    people = "id,name,ssn\n1,Ada,078-05-1120\n"
+    rag.ingest(write(folder, {"a.md": "A.", "hr/b.md": "B.", "hr/pay.md": "Pay.", "t.csv": people}))
+    rag.ingest(folder / "hr", exclude="pay.md")
+    rag.ingest(folder / "t.csv", records=ragsql.RecordFields("id", text=("name",)))
+    renames, before = {"hr": "staff", "t.csv": "u.csv"}, stored()
+    for old, new in renames.items():
+        (folder / old).rename(folder / new)
+    write(folder, {"staff/b.md": "Edited.", "u.csv": people + "2,Bob,219-09-9999\n"})
+    for path in (None, folder, folder / "staff"):
+        assert "paths move" in rag.ingest(path).failed[0].reason and stored() == before
+    for old, new in renames.items() if answer == "move" else ():
+        rag.paths.move(folder / old, folder / new)
+    assert rag.ingest(yes=answer == "yes").failed == []
+    assert list(stored()) == ["a.md", "staff/b.md", "u.csv#1", "u.csv#2"]
+
+
+def test_a_move_by_hand_replaces_what_was_stored_at_the_new_place(rag, folder, notes, stored):
+    write(notes, dict.fromkeys(INNER, "Edited."))
+    rag.ingest(write(folder / "all", {"x.md": "X."}))
+    notes.rename(folder / "all/notes")
+    assert rag.ingest(folder / "all").added == 4
+    rag.paths.move(notes, folder / "all/notes")
+    rag.paths.move(folder / "all", (folder / "all").rename(folder / "z"))
+    assert rag.ingest().failed == []
+    assert stored() == {f"z/notes/{name}": {"n": 1} for name in INNER} | {"z/x.md": {}}
+
+
+def test_a_folder_that_a_mirror_took_over_does_not_come_in_again(rag, folder, notes):
+    rag.ingest(notes, uri_prefix="w/")
+    for clone in ("a", "b"):
+        rag.ingest(shutil.copytree(notes, folder / clone), uri_prefix="w/", mirror=True)
+    for path in (notes, notes / "private", folder / "a"):
+        with pytest.raises(ragsql.Error, match="add --mirror and --uri-prefix w/"):
+            rag.ingest(path)

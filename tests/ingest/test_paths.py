@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import ragsql
 from ragsql.ingest.paths import flags
+from ragsql.ingest.paths.memory import Memory
 from ragsql.ingest.readers.choice import Choice
 
 PEOPLE = "id,name,ssn\n1,Ada,078-05-1120\n2,Bob,219-09-9999\n"
@@ -225,3 +226,37 @@ def test_readers_see_no_path_and_no_writer_makes_another_role_read_one(rag, url,
     assert (
         report.added == 0 and [writer in problem.reason for problem in report.failed] == [True] * 2
     )
+
+
+@pytest.fixture
+def overtaken(monkeypatch):
+    """Has another run do all its work between the next one's plan and its first write."""
+
+    def by(other_run):
+        def save_later(memory):
+            monkeypatch.setattr(Memory, "save", save)
+            other_run()
+            save(memory)
+
+        save = Memory.save
+        monkeypatch.setattr(Memory, "save", save_later)
+
+    return by
+
+
+@pytest.mark.parametrize("flags", [{}, {"metadata": {"n": 1}}])
+def test_two_runs_at_once_lose_no_flag(rag, folder, stored, overtaken, flags):
+    rag.ingest(write(folder, {"a.md": "A."}))
+    overtaken(lambda: rag.ingest(folder, exclude="private/"))
+    rag.ingest(write(folder, {"private/b.md": "B."}), **flags)
+    assert list(stored()) == ["a.md"]
+    assert rag.paths.list()[0]["flags"] == flags | {"exclude": ["private/"]}
+
+
+def test_two_runs_at_once_do_not_share_a_uri(rag, folder, overtaken):
+    for name in ("one", "two"):
+        rag.ingest(write(folder / name, {f"{name}.md": "Text."}), uri_prefix="")
+        write(folder / name, {"README.md": name})
+    overtaken(lambda: rag.ingest(folder / "one"))
+    assert names(rag.ingest(folder / "two").failed) == ["README.md"]
+    assert rag.documents.text("README.md") == "one"

@@ -150,6 +150,7 @@ def test_an_address_is_remembered_with_its_flags_and_without_its_password(rag, s
     [
         ("/login", "leads to"),
         ("/closed", "leads to"),
+        ("/account", "leads to"),
         (("text/html", "<html><script>start()</script></html>"), "no text"),
         (("text/html", ""), "no text"),
         (404, "404"),
@@ -160,6 +161,7 @@ def test_a_page_that_goes_wrong_is_kept_and_marked_until_it_is_back(rag, serve, 
     site = serve()
     site.pages |= {"/map": sitemap("/a"), "/a": page("Otters.")}
     site.pages |= {"/login": page("Sign in"), "/closed": page("Back soon")}
+    site.pages["/robots.txt"] = "text/plain", "User-agent: *\nDisallow: /account"
     rag.ingest(f"{site.url}/map")
     site.pages["/a"] = fault
     for _ in range(2):
@@ -189,8 +191,8 @@ def test_a_sitemap_that_turns_into_a_page_or_lists_nothing_deletes_nothing(rag, 
     site = serve()
     site.pages |= {"/map": sitemap("/a"), "/a": page("Otters.")}
     rag.ingest(f"{site.url}/map")
-    for site.pages["/map"] in (page("Back soon"), sitemap()):
-        assert rag.ingest().failed and list(texts(rag)) == ["a"]
+    for site.pages["/map"] in (page("Back soon"), sitemap(), 404, sitemap("/x", of="sitemap")):
+        assert rag.ingest().failed and [d["status"] for d in rag.documents.list()] == ["stale"]
 
 
 def test_a_page_has_one_owner(rag, serve):
@@ -206,6 +208,8 @@ def test_a_page_has_one_owner(rag, serve):
     rag.documents.delete(f"{site.url}/b")
     assert rag.ingest().added == 0 and rag.ingest(f"{site.url}/b").added == 1
     assert [d["metadata"]["team"] for d in rag.documents.list()] == ["ops", "ops"]
+    assert len(rag.paths.list()) == 2
+    assert rag.ingest(f"{site.url}/b", metadata={"n": 1}).updated == 1 and rag.ingest().updated == 0
 
 
 def test_a_rate_limit_is_waited_out(rag, serve, monkeypatch, caplog):
@@ -274,3 +278,10 @@ def test_pages_are_read_however_they_are_served(rag, serve):
         "credentials": "How to sign in.",
         "comments": "Voles.",
     }
+
+
+def test_pages_of_one_host_share_its_robots_rules(rag, serve):
+    site = serve()
+    site.pages |= {f"/{n}": page(n) for n in range(3)}
+    assert rag.ingest([site.url + path for path in site.pages]).added == 3
+    assert [path for path, _ in site.asked].count("/robots.txt") == 1

@@ -80,7 +80,9 @@ class Host:
     def _follow(self, url: httpx.URL, headers: dict[str, str]) -> Reply:
         """Only the way to robots.txt may leave the host, as RFC 9309 has it."""
         is_diverted = False
-        for _ in range(REDIRECTS + 1):
+        for redirects in range(REDIRECTS + 1):
+            if redirects and not self.allows(url):
+                raise Unreadable(f"it leads to {url}, which robots.txt refuses")
             if not self.allows(url):
                 raise Skipped(REFUSED)
             reply = self._patiently(url, headers)

@@ -45,6 +45,11 @@ def is_vacant(location: str) -> bool:
         return not (isinstance(error, PermissionError) or os.path.exists(location))
 
 
+def is_diverted(location: str) -> bool:
+    """Whether it, or a folder above it, has become a link since it was named."""
+    return absolute(location) != os.path.normpath(location)
+
+
 def as_text(location: str) -> str:
     """With an escape for each byte that is no part of a character."""
     return os.fsencode(location).decode(errors="backslashreplace")

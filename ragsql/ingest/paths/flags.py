@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from functools import cached_property
 
 from ragsql.aliases import Json
 from ragsql.ingest import readers
+from ragsql.ingest.finding import places
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.document import RecordFields
 
@@ -60,6 +62,20 @@ def combined(old: Json, new: Json) -> Json:
 def exactly(inner: str) -> str:
     """The pattern that matches one place."""
     return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", inner)
+
+
+def with_places_as_patterns(flags: Json, folder: str) -> Json:
+    """A shell completes a place from the current folder, where a pattern counts from the path."""
+
+    def pattern(typed: str) -> str:
+        place = os.path.realpath(typed)
+        is_meant = os.path.exists(place) and not os.path.exists(f"{folder}/{typed}")
+        is_inside = place != folder and places.is_within(place, folder)
+        return exactly(places.inner(folder, place)) if is_meant and is_inside else typed
+
+    return flags | {
+        key: [*map(pattern, flags[key])] for key in {"include", "exclude"} & flags.keys()
+    }
 
 
 def seen_from_above(flags: Json, inner: str) -> Json:

@@ -2,11 +2,12 @@
 
 import os
 import socket
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ragsql.aliases import Json
+from ragsql.errors import BusyError
 from ragsql.ingest.finding import places
 from ragsql.ingest.paths import flags
 from ragsql.ingest.paths.flags import Recipe
@@ -16,6 +17,10 @@ from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
 _FILES_AT_ONCE = 5000
+
+
+class OutdatedError(BusyError):
+    """What was loaded no longer holds, and nothing has been saved."""
 
 
 def this_machine() -> str:
@@ -64,14 +69,20 @@ class Memory:
         self.collection, self._is_stored = collection, is_stored
         self.paths: dict[str, StoredPath] = {}
         self.files: dict[str, File] = {}  # By uri.
+        self._revision: str | None = None  # Of the paths as they were loaded, until it is saved.
         if is_stored:
             self._load()
+        # The places that a walk leaves alone: other paths, and those that wait for an answer.
+        self.apart = ChainMap[str, StoredPath]({}, self.paths)
         self._stored_paths = set(self.paths)
+        self._dropped_files: list[File] = []
         self._changed_paths: set[StoredPath] = set()
         self._changed_files: dict[File, None] = {}
 
     def above(self, location: str) -> list[StoredPath]:
         """The path at a location, if there is one, and those that hold it. The nearest is first."""
+        if location not in self.paths and (page := self.files.get(location)) and not page.location:
+            location = page.path  # It is in a sitemap.
         return [self.paths[up] for up in places.upwards(location) if up in self.paths]
 
     def within(self, location: str) -> list[StoredPath]:
@@ -106,41 +117,16 @@ class Memory:
         self.files[file.uri] = file
         self._changed_files[file] = None
 
+    def drop_file(self, file: File) -> None:
+        self._dropped_files.append(self.files.pop(file.uri))
+        self._changed_files.pop(file, None)
+
     def rename(self, file: File, uri: str, prefix: str | None) -> None:
         if uri.rpartition("/")[2] != file.uri.rpartition("/")[2]:  # SQL does the same.
             file.documents = {at: d._replace(is_current=False) for at, d in file.documents.items()}
         del self.files[file.uri]
         file.uri, file.uri_prefix = uri, prefix
         self.keep_file(file)
-
-    def move(self, old: str, new: str) -> None:
-        """Moves a path with those inside it. It keeps the flags of any that it leaves."""
-
-        def moved(location: str) -> str:
-            return new + location[len(old) :] if places.is_within(location, old) else location
-
-        def renamed(problems: list[Json]) -> list[Json]:
-            return [
-                problem | {"uri": places.as_text(moved(problem["uri"]))} for problem in problems
-            ]
-
-        path, *_ = moving = self.within(old)
-        for each in moving:
-            del self.paths[each.location]
-        if path.inherits and not {*self.above(old)} <= {*self.above(new)}:
-            outer = self.root(old)
-            inherited = {key: value for key, value in outer.flags.items() if key != "uri_prefix"}
-            path.flags = flags.combined(
-                flags.seen_from_below(inherited, outer.name(old)), path.flags
-            )
-        for each in moving:
-            each.failed, each.skipped = renamed(each.failed), renamed(each.skipped)
-            each.location = moved(each.location)
-            self.keep(each)
-        for file in self.files.values():
-            if file.location and places.is_within(file.path, old):
-                file.path, file.location = moved(file.path), moved(file.location)
-                self.keep_file(file)
 
     def assign_owners(self) -> None:
         """After paths have come or gone, gives each file to the nearest one that holds it."""
@@ -156,42 +142,51 @@ class Memory:
         return {row["uri"] for row in self.collection.rows(sql.list_documents, uris=unknown)}
 
     def save(self) -> None:
-        """In one transaction. A path that is no longer here takes its files with it."""
+        """In one transaction. A path that is no longer here takes its files with it.
+
+        The first time, it raises `OutdatedError` if another has changed the paths meanwhile.
+        """
         paths = [path for path in self._changed_paths if self.paths.get(path.location) is path]
         files, dropped = list(self._changed_files), self._stored_paths - self.paths.keys()
         if not (paths or files or dropped):
             return
-        c = self.collection.name
+        c, new = self.collection.name, [file.uri for file in files if not file.stored_uri]
         with self.collection.database.transaction() as cursor:
+            if self._revision and not cursor.value(
+                *sql.claim(c=c, revision=self._revision, new=new)
+            ):
+                raise OutdatedError("another run has changed the paths", "Run this again.")
             if paths:
                 cursor.execute(*sql.save_paths(c=c, paths=as_json(paths)))
+            for file in self._dropped_files:
+                uris = [file.uri + place for place in file.documents]
+                cursor.execute(*sql.prune(c=c, uris=uris, file_uris=[file.uri]))
             for some in _in_batches(files):
                 cursor.execute(*sql.save_files(c=c, files=as_json(some)))
             if dropped:
                 cursor.execute(*sql.drop_paths(c=c, locations=[*map(os.fsencode, dropped)]))
+        self._revision, self._dropped_files = None, []
         for file in files:
             file.stored_uri, file.restores = file.uri, False
         self._stored_paths, self._changed_paths, self._changed_files = set(self.paths), set(), {}
 
     def _load(self) -> None:
+        self._revision = self.collection.value(sql.paths_revision)
         # Each is read before its owners, so that none lacks them.
         documents = self.collection.rows(sql.file_documents)
         for row in self.collection.rows(sql.list_files):
             row |= {key: row[key] and os.fsdecode(row[key]) for key in ("path", "location")}
             row["removed"] = frozenset(row["removed"])
             self.files[row["uri"]] = File(**row, stored_uri=row["uri"])
-        self.paths = {path.location: path for path in stored_paths(self.collection)}
+        for row in self.collection.rows(sql.list_paths):
+            location = os.fsdecode(row.pop("location"))
+            self.paths[location] = StoredPath(location, **row)
         self.files = {uri: file for uri, file in self.files.items() if file.path in self.paths}
         for row in documents:
             if file := self.files.get(row["file_uri"]):
                 file.documents[row["uri"][len(file.uri) :]] = StoredDocument(
                     row["digest"], versions.is_current(row), row["stale_reason"]
                 )
-
-
-def stored_paths(collection: Collection) -> list[StoredPath]:
-    rows = collection.rows(sql.list_paths)
-    return [StoredPath(os.fsdecode(row.pop("location")), **row) for row in rows]
 
 
 def _in_batches(files: list[File]) -> Iterator[list[File]]:

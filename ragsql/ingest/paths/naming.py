@@ -1,6 +1,7 @@
 """From a request to the roots that a run reads. On the way, the named paths are remembered."""
 
 import logging
+import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from ragsql.errors import Error
 from ragsql.ingest.finding import places, walk
 from ragsql.ingest.paths import flags, mirrors, moves
 from ragsql.ingest.paths.memory import Memory, Root, this_machine
-from ragsql.ingest.paths.request import Request, located
+from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import StoredPath
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.storage.collection import Collection
@@ -21,22 +22,23 @@ class Naming:
     def __init__(self, memory: Memory, request: Request, report: IngestReport) -> None:
         self._memory, self._request, self._report = memory, request, report
         self._is_mirror = request.options.get("mirror", False)
+        self._waiting: set[str] = set()  # Paths that stay as they are until a question is answered.
 
     def roots(self) -> list[Root]:
         memory, request = self._memory, self._request
-        named = [located(at) if places.is_address(at) else at for at in request.places or ()]
         if request.places is None:
-            starts = self._remembered_here()
+            starts, named = self._remembered_here(), []
         elif request.is_repeat:
-            starts = named = [at for at in named if memory.above(at)]
+            starts = named = [at for at in request.places if memory.above(at)]
         else:
-            starts = named
-        held = [] if self._is_mirror else self._follow_moves(starts)
-        starts = [at for at in starts if at not in held]
-        if request.places is not None and not request.is_repeat:
+            starts = named = list(request.named)
+        held = set() if self._is_mirror else self._follow_moves(starts)
+        starts = [at for at in starts if at not in held and at not in memory.apart.maps[0]]
+        if request.named:
             for at in sorted(starts):
                 self._name(at)
             self._absorb(set(starts))
+        starts = [at for at in starts if memory.above(at)]  # Another may have moved.
         memory.assign_owners()
         return self._with_inner_paths(set(starts), set(named))
 
@@ -52,35 +54,63 @@ class Naming:
             if places.is_address(at):
                 if self._request.changed is None:
                     here[at] = None
-            elif path.machine == machine or moves.is_at(at, path, owned[at]):
+            elif _is_here(path, machine) or moves.is_at(at, path, owned[at]):
                 here[at] = None
             else:
                 self._report.skipped.append(Problem(places.as_text(at), "on another machine"))
         return list(here)
 
-    def _follow_moves(self, starts: list[str]) -> list[str]:
+    def _follow_moves(self, starts: list[str]) -> set[str]:
         """Looks for lost paths in these places. Returns those of them that have to wait."""
         memory, machine = self._memory, this_machine()
         local = [at for at in starts if not places.is_address(at)]
         new = [at for at in local if at not in memory.paths]
+        ours = {at for at, p in memory.paths.items() if p.machine == machine and not p.other_role}
         lost = [
             path
             for at, path in sorted(memory.paths.items())
-            if (new or path.machine == machine)
+            if (new or at in ours)
             and not places.is_address(at)
-            and places.is_vacant(at)
+            and (places.is_vacant(at) or places.is_diverted(at))
         ]
-        held: list[str] = []
-        roots = [self._root_to_be(at) for at in local] if lost else []
-        for path, place in moves.found(memory, lost, roots):
-            if path.machine == machine:
-                log.info("%s has moved to %s.", *map(places.as_text, (path.location, place)))
-                memory.move(path.location, place)
-            elif doubled := [
+        if not lost:
+            return set()
+        roots = [*map(self._root_to_be, local)]
+        found, held = moves.found(memory, lost, roots), set[str]()
+        moved = {old: place for old, place in found.items() if old in ours}
+        for old, place in moved.items():
+            log.info("%s has moved to %s.", *map(places.as_text, (old, place)))
+        for old, place in found.items() - moved.items():
+            doubled = {
                 at for at in new if places.is_within(place, at) or places.is_within(at, place)
-            ]:
-                held += [] if self._may_double(path, place) else doubled
+            }
+            if doubled - held and not self._may_double(memory.paths[old], place):
+                held |= doubled
+        if moved:
+            moves.relocate(memory, moved)
+        # The path around one of these would read its files without its flags.
+        flagged = [
+            p for p in lost if p.flags and p.location in ours and memory.above(p.location)[1:]
+        ]
+        for old, place in moves.lookalikes(memory, flagged, roots if flagged else []).items():
+            self._ask_if_moved(memory.paths[old], place)
         return held
+
+    def _ask_if_moved(self, path: StoredPath, place: str) -> None:
+        memory, old = self._memory, path.location
+        doubt = f"{old} had flags of its own and is gone, and {place} looks like it."
+        if self._request.allows(doubt, "Is it the same?"):
+            return moves.relocate(memory, {old: place})
+        memory.apart[place] = path
+        self._waiting.add(old)
+        flag = memory.collection.flag
+        fix = (
+            f"If it is the same, run: ragsql paths move {shlex.join([old, place])} {flag}\n"
+            f"If not, run: ragsql paths forget {shlex.quote(old)} {flag}"
+        )
+        return self._report.failed.append(
+            Problem(*map(places.as_text, (place, f"held back. {doubt} {fix}")))
+        )
 
     def _may_double(self, path: StoredPath, place: str) -> bool:
         command = ["ragsql", "paths", "move", path.location, place]
@@ -100,18 +130,22 @@ class Naming:
 
     def _name(self, at: str) -> None:
         """Gives a place the request's flags. Within a path, it may need no row of its own."""
-        memory, given = self._memory, self._request.flags
+        memory, given = self._memory, flags.with_places_as_patterns(self._request.flags, at)
+        is_reset = self._request.options.get("reset")
+        if not ("uri_prefix" in given or is_reset or memory.above(at)):
+            mirrors.refuse_former_place(memory, at)
         if self._is_mirror:
             mirrors.take_over(memory, self._root_to_be(at))
         above, old = memory.above(at), memory.paths.get(at)
         path = replace(old) if old else StoredPath(at)
         if not old and (page := memory.files.get(at)) and page.location is None:
-            above = [memory.paths[page.path]]  # A sitemap's page becomes a path of its own.
-            path.flags, page.path = above[0].flags, at
+            if not (given or is_reset):
+                return
+            path.flags, page.path = above[0].flags, at  # A sitemap's page becomes a path.
             memory.keep_file(page)
         if not old and above:
             path.unknown_before = above[0].unknown_before
-        if self._request.options.get("reset"):
+        if is_reset:
             path.flags, path.is_mirror = {}, self._is_mirror
             path.inherits = all(each is old for each in above)
         path.flags = flags.combined(path.flags, given)
@@ -137,18 +171,20 @@ class Naming:
                 is_outer_named = not named.isdisjoint(places.upwards(outer.location))
                 is_idle = outer.unknown_before and is_outer_named and _are_alike(with_it, without)
             else:
-                is_idle = path.inherits and not (path.flags or path.is_mirror)
+                # A folder that was a path of its own may be a drive of its own.
+                is_drive = path.ran_at and os.path.isdir(at)
+                is_idle = path.inherits and not (path.flags or path.is_mirror or is_drive)
             choice = without.recipe.choice
             if not is_idle or walk.is_read_only_if_named(Path(at), Path(outer.location), choice):
                 memory.paths[at] = path
 
     def _with_inner_paths(self, starts: set[str], named: set[str]) -> list[Root]:
         memory, roots = self._memory, list[Root]()
-        mirrored = [path for path in memory.paths.values() if path.is_mirror]
+        mirrored = mirrors.Mirrors(memory)
         inner = {at for at in memory.paths if not starts.isdisjoint(places.upwards(at))}
-        for at in sorted(starts | inner):
+        for at in sorted((starts | inner) - self._waiting - memory.apart.maps[0].keys()):
             root, where = memory.root(at), places.as_text(at)
-            if not self._is_mirror and (mirror := mirrors.mirror_of(memory, root, mirrored)):
+            if not self._is_mirror and (mirror := mirrored.owner(root.own_prefix)):
                 if at in named:
                     raise mirrors.refusal(mirror)
                 self._report.skipped.append(Problem(where, "needs --mirror"))
@@ -163,6 +199,11 @@ class Naming:
 def nothing_remembered(collection: Collection) -> Error:
     hint = f"Name one: ragsql ingest PATH {collection.flag}"
     return Error(f'collection "{collection.name}" remembers no path', hint)
+
+
+def _is_here(path: StoredPath, machine: str) -> bool:
+    """The upgrade could not tell which machine had stored a path."""
+    return path.machine == machine or not (path.machine or places.is_vacant(path.location))
 
 
 def _are_alike(one: Root, other: Root) -> bool:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Literal, TypedDict
 
 from ragsql.aliases import Json, Progress
@@ -62,6 +63,12 @@ class Request:
         if options.get("mirror") and len(named or ()) != 1:
             raise UsageError("--mirror takes one folder", "Give each its own run and prefix.")
         return Request(named, flags, options)
+
+    @cached_property
+    def named(self) -> dict[str, str]:
+        """What it names anew, as that is remembered and as it was typed, with any password."""
+        typed = () if self.is_repeat else self.places or ()
+        return {located(at) if places.is_address(at) else at: at for at in typed}
 
     def allows(self, doubt: str, question: str, flag: Literal["yes", "prune_all"] = "yes") -> bool:
         """Whether to go on with something doubtful. Where nobody can be asked, it takes a flag."""

@@ -20,11 +20,14 @@ class StoredPath:
     flags: Json = field(default_factory=dict)
     inherits: bool = True
     is_mirror: bool = False
+    former: list[str] = field(default_factory=list)
     unknown_before: datetime | None = None
     machine: str | None = None
     ran_at: datetime | None = None
+    settled_size: int | None = None
     failed: list[Json] = field(default_factory=list)
     skipped: list[Json] = field(default_factory=list)
+    excluded: dict[str, str] = field(default_factory=dict)
     other_role: str | None = None  # Who set it up, if neither this role nor the schema's owner.
 
 

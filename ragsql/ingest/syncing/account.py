@@ -13,6 +13,7 @@ from ragsql.ingest.report import IngestReport, Problem
 from ragsql.text import storable
 
 DELETED = "deleted by hand"
+FEW = 10  # Deleting no more documents than these never counts as a mass deletion.
 LONGEST_URI = 2000  # Bytes.
 
 
@@ -48,7 +49,9 @@ class Task:
 class Account:
     def __init__(self, path: StoredPath, files: list[File], report: IngestReport) -> None:
         self.path, self.files, self._report = path, files, report
-        self.documents = sum(len(file.documents) for file in files)
+        # What a held or cut-off run has added does not make a deletion look smaller.
+        now = sum(len(file.documents) for file in files)
+        self.documents = min(now, path.settled_size or now)
         self.roots: list[Root] = []
         self.failed: list[Problem] = []
         self.skipped: list[Problem] = []
@@ -60,7 +63,9 @@ class Account:
         self.read_once_pruned: set[File] = set()
         self.secrets: set[str] = set()  # By uri.
         self.renamed: set[File] = set()  # Their content stays, in another file.
-        self.is_empty = False  # A folder with nothing in it, or a sitemap that lists nothing.
+        self.empty: str | None = (
+            None  # A folder with nothing in it, or a sitemap that lists nothing.
+        )
         self.is_unsettled = False  # Some of it was held back, or could not be looked at.
 
     def fail(self, uri: str, reason: str) -> None:

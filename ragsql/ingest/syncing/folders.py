@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,21 +14,30 @@ from ragsql.errors import Error
 from ragsql.ingest import readers
 from ragsql.ingest.finding import fingerprints, places, walk
 from ragsql.ingest.paths.memory import Memory, Root
+from ragsql.ingest.paths.mirrors import Mirrors
 from ragsql.ingest.paths.request import Request
-from ragsql.ingest.paths.rows import File
+from ragsql.ingest.paths.rows import File, StoredPath
 from ragsql.ingest.readers import files, limits, secrets
 from ragsql.ingest.readers.choice import MAILBOX
 from ragsql.ingest.report import IngestReport
-from ragsql.ingest.syncing.account import DELETED, LONGEST_URI, Account, Source, Task
+from ragsql.ingest.syncing import exclusions
+from ragsql.ingest.syncing.account import DELETED, FEW, LONGEST_URI, Account, Source, Task
 
 
 class Folder:
     def __init__(
-        self, root: Root, account: Account, memory: Memory, request: Request, report: IngestReport
+        self,
+        root: Root,
+        account: Account,
+        memory: Memory,
+        mirrors: Mirrors,
+        request: Request,
+        report: IngestReport,
     ) -> None:
         self._root, self._account, self._memory = root, account, memory
         self._request, self._report = request, report
-        self._is_named = root.location in (request.places or ()) and not request.is_repeat
+        self._is_named = root.location in request.named
+        self._mirrors = mirrors
 
     def tasks(self, stored: list[File]) -> Iterator[Task]:
         """`stored` are the path's files that lie in this root."""
@@ -49,8 +58,7 @@ class Folder:
         absent = [file for file in stored if known.get(str(file.location)) is not file]
         gone = self._sort_out(absent, [e for e in entries if not isinstance(e, Path)])
         known |= self._moved(gone, [at for at in present if at not in known])
-        for file in gone.keys() - known.values():
-            self._account.drop(file)
+        self._drop(gone.keys() - known.values())
 
         taken = self._memory.taken_by_programs(present.values())
         for location, uri in present.items():
@@ -62,8 +70,15 @@ class Folder:
 
     def _entries(self, stored: list[File]) -> list[walk.Entry]:
         root, memory = self._root, self._memory
+        outer = [path for path in memory.above(root.location) if path.location != root.location]
+        if places.is_diverted(root.location) and os.path.exists(root.location):
+            if not outer:
+                hint = "If it has moved there, ingest that."
+                raise Error(f"{root.location} now leads to {places.absolute(root.location)}", hint)
+            if not root.recipe.follow_links:
+                return [walk.Skip(Path(root.location), walk.LINK)]
         if places.is_vacant(root.location):
-            if self._has_left_its_folder(stored):
+            if outer and self._has_left(outer, stored):
                 return []
             if not os.path.isdir(root.location):
                 where = shlex.join([root.path.location, "-c", memory.collection.name])
@@ -72,17 +87,20 @@ class Folder:
                     "Mount its drive. If it has moved, ingest it at its new place. If it is gone, "
                     f"run: ragsql paths forget {where}",
                 )
-            self._account.is_empty |= root.recipe.prune and any(f.documents for f in stored)
+            if root.recipe.prune and any(file.documents for file in stored):
+                self._account.empty = root.location
         recipe, location, top = root.recipe, Path(root.location), Path(root.top)
-        return walk.walk(location, recipe.choice, top, recipe.follow_links, but=memory.paths)
+        entries = walk.walk(location, recipe.choice, top, recipe.follow_links, memory.apart)
+        is_whole = root.location == root.path.location
+        return exclusions.kept_out(entries, root, memory) if is_whole else entries
 
-    def _has_left_its_folder(self, stored: list[File]) -> bool:
-        """A part of a path that is missing is gone, unless it may be a drive of its own."""
+    def _has_left(self, outer: list[StoredPath], stored: list[File]) -> bool:
+        """A missing part of a path is gone, but for a folder with flags of its own."""
         at = self._root.location
-        outer = [path for path in self._memory.above(at) if path.location != at]
-        if not outer or os.path.lexists(at) or places.is_vacant(outer[0].location):
+        if os.path.lexists(at) or places.is_vacant(outer[0].location):
             return False
-        return all(file.location == at for file in stored) or any(p.is_mirror for p in outer)
+        is_plain = self._root.path.location != at or not self._root.path.flags
+        return is_plain or all(f.location == at for f in stored) or any(p.is_mirror for p in outer)
 
     def _sort_out(
         self, absent: list[File], left_out: list[walk.Skip | walk.Failure]
@@ -104,7 +122,21 @@ class Folder:
                     account.secrets |= {file.uri} if reason in secrets.REASONS else set()
                 case _ if self._root.recipe.prune or not file.documents:
                     gone[file] = None
+                case _:
+                    account.note_stale(file, {})
         return gone
+
+    def _drop(self, gone: set[File]) -> None:
+        """A folder that had many documents and is now empty may be a mount point."""
+        sizes = Counter[str]()
+        for file in gone:
+            self._account.drop(file)
+            if file not in self._account.renamed:
+                sizes.update(dict.fromkeys(places.upwards(str(file.location)), len(file.documents)))
+        for at, size in sizes.items():
+            is_inside = places.is_within(at, self._root.location)
+            if size > FEW and is_inside and os.path.isdir(at) and places.is_vacant(at):
+                self._account.empty = self._account.empty or at
 
     def _moved(self, gone: dict[File, None], new: list[str]) -> dict[str, File]:
         """The new files that are stored ones in another place."""
@@ -128,6 +160,11 @@ class Folder:
             return f"its uri is over {LONGEST_URI:,} bytes. Shorten the names of its folders."
         if uri in taken:
             return "a program has put a document with this uri. Delete that, or use a --uri-prefix."
+        mirror = self._root.prefix is not None and self._mirrors.owner(uri)
+        if mirror and not places.is_within(self._root.location, mirror.location):
+            return (
+                f"its uri belongs to the mirror {mirror.location}. Give this path another prefix."
+            )
         if (other := self._memory.files.get(uri, file)) is not file:
             return (
                 f"{file.location} would have the uri of {other.location or other.uri}. Give each "

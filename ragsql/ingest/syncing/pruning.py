@@ -1,42 +1,81 @@
-"""Which of a path's documents a run may delete."""
+"""Which documents a run may delete."""
+
+from collections import defaultdict
 
 from ragsql.ingest.finding import places
+from ragsql.ingest.paths.memory import Memory
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import File
-from ragsql.ingest.syncing.account import Account, enclosing, examples
-
-FEW = 10  # Deleting no more than these never counts as a mass deletion.
+from ragsql.ingest.syncing.account import FEW, Account, enclosing, examples
 
 
-def allowed(account: Account, request: Request) -> dict[File, set[str]]:
-    """Those of the leaving places whose documents go. The others are held back, and marked."""
-    leaving, at = account.leaving, places.as_text(account.path.location)
-    secret = {
-        file: {p for p in gone if not account.secrets.isdisjoint(enclosing(file.uri + p))}
+def allowed(accounts: list[Account], memory: Memory, request: Request) -> dict[File, set[str]]:
+    """Those of the leaving places whose documents go. The others are held back, and marked.
+
+    A path is judged together with those inside it, and then by itself.
+    """
+    families = defaultdict[str, list[Account]](list)
+    for account in accounts:
+        families[memory.above(account.path.location)[-1].location].append(account)
+    going: dict[File, set[str]] = {}
+    for family in families.values():
+        is_mass = _is_mass(len(_lost(family)), family)
+        for group in [family] if is_mass else ([account] for account in family):
+            going |= _allowed(group, request)
+    return going
+
+
+def _allowed(group: list[Account], request: Request) -> dict[File, set[str]]:
+    first, at = group[0], places.as_text(group[0].path.location)
+    leaving = {file: gone for account in group for file, gone in account.leaving.items()}
+    secrets = {uri for account in group for uri in account.secrets}
+    certain = {
+        file: {place for place in gone if not secrets.isdisjoint(enclosing(file.uri + place))}
         for file, gone in leaving.items()
     }
-    lost = [f.uri + p for f, gone in leaving.items() if f not in account.renamed for p in gone]
-    unsure = [file.uri + place for file, gone in leaving.items() for place in gone - secret[file]]
-    doubt = f"This run would delete {examples(lost or unsure, 'document')}"
+    if _is_mass(sum(map(len, certain.values())), group):
+        certain = {file: set() for file in leaving}
+    unsure = [file.uri + place for file, gone in leaving.items() for place in gone - certain[file]]
+    effect = f"This run would delete {examples(unsure, 'document')}"
+    empty = next((account.empty for account in group if account.empty), None)
 
-    if account.is_empty or len(lost) > max(FEW, account.documents / 2):
-        cause = "is empty. " if account.is_empty else f"has {account.documents:,} documents. "
-        doubt, flag = f"{at} {cause}{doubt}.", "--prune-all"
+    if not unsure:
+        return leaving
+    if empty or _is_mass(len(_lost(group)), group):
+        size = sum(account.documents for account in group)
+        cause = f"{places.as_text(empty)} is empty" if empty else f"{at} had {size:,} documents"
+        doubt, fix = f"{cause}. {effect}.", "If that is meant, add --prune-all."
         if request.allows(doubt, "Delete?", "prune_all"):
             return leaving
-        if sum(map(len, secret.values())) > max(FEW, account.documents / 2):
-            secret = {}
-    elif account.path.unknown_before and unsure:
-        doubt, flag = f"{doubt}, which an old flag of {at} may have kept.", "--yes"
+    elif first.path.unknown_before:
+        doubt = f"{effect}, which an old flag of {at} may have kept."
+        fix = "Add that flag, such as --follow-links or --no-prune, or else --yes."
         if request.options.get("prune_all") or request.allows(doubt, "Delete?"):
             return leaving
     else:
         return leaving
 
-    account.fail(at, f"held back. {doubt} If that is meant, add {flag}.")
-    account.is_unsettled = True
-    for file, gone in leaving.items():
-        for place in gone:
-            if not file.documents[place].stale_reason:
-                account.stale[file.uri + place] = "it is gone or left out, and not deleted yet"
-    return {file: gone for file, gone in secret.items() if gone or not leaving[file]}
+    first.fail(at, f"held back. {doubt} {fix}")
+    for account in group:
+        account.is_unsettled = True
+        for file, gone in account.leaving.items():
+            held = (place for place in gone if not file.documents[place].stale_reason)
+            account.stale |= {file.uri + place: _HELD for place in held}
+    return {file: gone for file, gone in certain.items() if gone or not leaving[file]}
+
+
+_HELD = "it is gone or left out, and not deleted yet"
+
+
+def _lost(group: list[Account]) -> list[str]:
+    return [
+        place
+        for account in group
+        for file, gone in account.leaving.items()
+        if file not in account.renamed
+        for place in gone
+    ]
+
+
+def _is_mass(documents: int, group: list[Account]) -> bool:
+    return documents > max(FEW, sum(account.documents for account in group) / 2)

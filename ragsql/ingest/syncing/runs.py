@@ -1,26 +1,31 @@
 """One ingest, from top to bottom."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 
-from ragsql.ingest.finding import places
-from ragsql.ingest.paths.memory import Memory, Root, this_machine
+from ragsql.ingest.paths.memory import Memory, OutdatedError, Root, this_machine
 from ragsql.ingest.paths.naming import Naming, nothing_remembered
-from ragsql.ingest.paths.request import Request, located
-from ragsql.ingest.paths.rows import File
+from ragsql.ingest.paths.request import Request
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import pruning, upgrade
-from ragsql.ingest.syncing.account import Account, Task, enclosing
-from ragsql.ingest.syncing.folders import Folder
+from ragsql.ingest.syncing.account import Account, enclosing
 from ragsql.ingest.syncing.intake import Intake, Meter
 from ragsql.ingest.syncing.stores import Rehearsal, Store, Storing
+from ragsql.ingest.syncing.survey import Survey
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
+_TRIES = 20  # Each but the last has lost a race with another run, which goes on.
+
 
 def run(collection: Collection, request: Request) -> IngestReport:
+    for _ in range(_TRIES - 1):
+        with suppress(OutdatedError):
+            return _run(collection, request)
+    return _run(collection, request)
+
+
+def _run(collection: Collection, request: Request) -> IngestReport:
     options, report = request.options, IngestReport()
     is_dry, exists = options.get("dry_run"), collection.exists()
     if request.places is None and not exists:
@@ -34,19 +39,17 @@ def run(collection: Collection, request: Request) -> IngestReport:
     memory = Memory(collection.for_upkeep(), is_stored)
     store: Store = Rehearsal(memory, report) if is_dry else Storing(memory, report)
     accounts = _accounts(memory, Naming(memory, request, report).roots(), report)
-    with ExitStack() as hosts:
-        tasks: list[Task] = []
-        for account in accounts:
-            found = list(_tasks(account, memory, request, report, hosts))
-            tasks += upgrade.allowed(account, found, memory, request, language)
-        tasks.sort(key=lambda task: -task.modified)
+    with closing(Survey(memory, request, report)) as survey:
+        found = {account: list(survey.tasks(account)) for account in accounts}
+        tasks = sorted(upgrade.allowed(found, memory, request, language), key=lambda t: -t.modified)
         meter = Meter(options.get("progress"), sum(task.work for task in tasks))
         with store.taking(tasks, meter) as sink:
             intake = Intake(sink, report, meter, language)
             for task in tasks:
                 intake.take(task)
+    going = pruning.allowed(accounts, memory, request)
     for account in accounts:
-        store.prune(account, pruning.allowed(account, request))
+        store.prune(account, {file: going[file] for file in account.leaving if file in going})
         _close(account)
     store.finish(accounts)
     report.failed.sort(key=lambda problem: _file_of(problem.uri, memory))
@@ -64,25 +67,6 @@ def _accounts(memory: Memory, roots: list[Root], report: IngestReport) -> list[A
     for root in roots:
         accounts[root.path].roots.append(root)
     return list(accounts.values())
-
-
-def _tasks(
-    account: Account, memory: Memory, request: Request, report: IngestReport, hosts: ExitStack
-) -> Iterator[Task]:
-    if places.is_address(address := account.path.location):
-        from ragsql.ingest.finding.fetching import Host
-        from ragsql.ingest.syncing.sites import Site
-
-        typed = [at for at in request.places or () if located(at) == address]  # With its password.
-        host = hosts.enter_context(closing(Host([*typed, address][0])))
-        yield from Site(account.roots[0], account, memory, host).tasks(is_named=bool(typed))
-        return
-    stored, starts = defaultdict[str, list[File]](list), {root.location for root in account.roots}
-    for file in account.files:
-        ups = [address] if address in starts else places.upwards(str(file.location))
-        stored[next((up for up in ups if up in starts), "")].append(file)
-    for root in account.roots:
-        yield from Folder(root, account, memory, request, report).tasks(stored[root.location])
 
 
 def _close(account: Account) -> None:
@@ -104,5 +88,6 @@ def _close(account: Account) -> None:
     path.skipped = [p for p in path.skipped if is_elsewhere(p["uri"])]
     path.skipped += map(asdict, account.skipped)
     path.machine = this_machine()
+    path.settled_size = account.documents
     if is_whole and not account.is_unsettled:
-        path.unknown_before = None
+        path.unknown_before = path.settled_size = None

@@ -1,7 +1,7 @@
 """Comparing a web address (a page, a document or a sitemap) with what is stored of it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -27,20 +27,24 @@ class Site:
     def __init__(self, root: Root, account: Account, memory: Memory, host: Host) -> None:
         self._account, self._memory, self._host = account, memory, host
         self._named, self._recipe = root.location, root.recipe
+        self._url = httpx.URL(root.location)
         self._digest = root.recipe.digest(None)
         self._is_listed_whole = True
 
-    def tasks(self, is_named: bool) -> Iterator[Task]:
+    def tasks(self, named_anew: Container[str]) -> Iterator[Task]:
         account, named = self._account, self._named
-        stored = {file.uri: file for file in account.files}
+        is_whole = named == account.path.location  # Else it is one page of a sitemap.
+        stored = {file.uri: file for file in account.files if is_whole or file.uri == named}
         page = stored.get(named) or File(named, named)
-        if is_named:
-            page.restore()
+        for file in stored.values():
+            if file.uri in named_anew:
+                file.restore()
         listed = None
         try:
-            reply = self._get(page, self._host.url)
+            reply = self._get(page, self._url)
             if (
-                reply.status == 200
+                is_whole
+                and reply.status == 200
                 and (first := sitemaps.read(reply.content, reply.url)) is not None
             ):
                 listed = self._pages(first)
@@ -51,20 +55,24 @@ class Site:
             if stored.keys() - {named}:
                 account.is_unsettled = True
                 account.fail(named, str(error))
+                for file in account.files:
+                    account.keep_unread(file, f"its sitemap failed: {error.message}")
             else:
-                yield from self._page_tasks({page: (Listed(self._host.url), error)})
+                yield from self._page_tasks({page: (Listed(self._url), error)})
             return
         if listed is None:
-            yield from self._page_tasks({page: (Listed(self._host.url), reply)})
+            yield from self._page_tasks({page: (Listed(self._url), reply)})
             return
 
         yield from self._page_tasks(
             {stored.get(uri) or File(uri, named): (entry, None) for uri, entry in listed.items()}
         )
-        if self._recipe.prune and self._is_listed_whole:
-            for uri in stored.keys() - listed.keys():
+        for uri in stored.keys() - listed.keys():
+            if not self._is_listed_whole:
+                account.keep_unread(stored[uri], "a sitemap that may list it failed")
+            elif self._recipe.prune:
                 account.drop(stored[uri])
-            account.is_empty = not listed and bool(account.documents)
+                account.empty = None if listed else named
 
     def _page_tasks(self, found: dict[File, tuple[Listed, Reply | Error | None]]) -> Iterator[Task]:
         account, memory = self._account, self._memory
@@ -98,7 +106,7 @@ class Site:
 
     def _pages(self, first: list[Listed]) -> dict[str, Listed]:
         found: dict[str, Listed] = {}
-        waiting, seen = [first], {self._host.url}
+        waiting, seen = [first], {self._url}
         while waiting:
             for entry in waiting.pop():
                 if not entry.is_sitemap:

@@ -4,13 +4,14 @@ they kept out, so it asks."""
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ragsql.errors import Error
 from ragsql.ingest.finding import places
 from ragsql.ingest.paths.memory import Memory
 from ragsql.ingest.paths.request import Request
+from ragsql.ingest.paths.rows import File
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.syncing.account import Account, Task, examples
 from ragsql.ingest.syncing.intake import documents_in
@@ -19,20 +20,46 @@ _TRIALS = 10  # Once so many files would give a document, the others need not be
 
 
 def allowed(
-    account: Account, tasks: list[Task], memory: Memory, request: Request, language: str
+    found: dict[Account, list[Task]], memory: Memory, request: Request, language: str
+) -> Iterator[Task]:
+    """The tasks that may go on."""
+    around_flags = {
+        up
+        for at, path in memory.paths.items()
+        if path.flags
+        for up in places.upwards(at)
+        if up != at
+    }
+    for account, tasks in found.items():
+        if account.path.unknown_before:
+            may_lack_flags = account.path.location in around_flags
+            doubted = _doubted(account, tasks, may_lack_flags, language)
+            held = _held(account, doubted, memory, request)
+            yield from (task for task in tasks if task.file not in held)
+        else:
+            yield from tasks
+
+
+def _doubted(
+    account: Account, tasks: list[Task], may_lack_flags: bool, language: str
 ) -> list[Task]:
-    """The tasks of one path that may go on."""
-    if not (last_run := account.path.unknown_before):
-        return tasks
-    other_flags = [t for t in tasks if t.file.documents and t.file.recipe != t.digest]
+    stored = [task for task in tasks if task.file.documents]
+    other_flags = [task for task in stored if task.file.recipe != task.digest]
     new = [task for task in tasks if not task.file.stored_uri]
-    inner = memory.within(account.path.location)[1:]
-    if not (other_flags or any(path.flags for path in inner)):
-        new = _maybe_kept_out(new, account, last_run.timestamp(), language)
-    else:
-        new = _giving_documents(new, language)
-    if not (new or other_flags):
-        return tasks
+    last_run = account.path.unknown_before.timestamp() if account.path.unknown_before else 0
+    is_clone = bool(stored) and all(
+        task.modified > last_run for task in stored
+    )  # Times say nothing.
+    if other_flags or may_lack_flags or is_clone:
+        return other_flags + _giving_documents(new, language)
+    return _maybe_kept_out(new, account, last_run, language)
+
+
+def _held(account: Account, doubted: list[Task], memory: Memory, request: Request) -> set[File]:
+    new = [task for task in doubted if not task.file.documents]
+    other_flags = [task for task in doubted if task.file.documents]
+    if not doubted:
+        return set()
 
     at = places.as_text(account.path.location)
     effects = [f"add {examples([t.file.uri for t in new], 'file')}"] * bool(new)
@@ -44,12 +71,11 @@ def allowed(
         f"{', and '.join(effects)}."
     )
     if request.allows(doubt, "Go on?"):
-        return tasks
+        return set()
     command = shlex.join(["ragsql", "ingest", at, "-c", memory.collection.name])
     account.fail(at, f"held back. {doubt} Add the old flags, or else --yes, to: {command}")
     account.is_unsettled = True
-    held = {task.file for task in new + other_flags}
-    return [task for task in tasks if task.file not in held]
+    return {task.file for task in doubted}
 
 
 def _maybe_kept_out(

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -12,10 +13,10 @@ import watchfiles
 
 from ragsql.errors import Error, UsageError
 from ragsql.ingest.finding import places
-from ragsql.ingest.paths.memory import stored_paths
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import runs
+from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
 log = logging.getLogger(__name__)
@@ -69,44 +70,42 @@ def _changes(
     """At least once a tick, the places that have changed. None says that any may have.
 
     The system watches a folder and not its name, so when one is replaced, the watch begins anew.
+    A path that is a single file is just looked at, since editors save by replacing it.
     """
     roots: list[str] = []
     while not stop.is_set():
-        identities = _identities(roots := _roots(collection, request, roots))
+        folders, files = _states(roots := _roots(collection, request, roots))
         end = time.monotonic() + FULL_RUN_SECONDS
-        with closing(_events(roots, identities, stop)) as events:
+        with closing(_events([*folders], stop)) as events:
             next(events, None)  # This starts the watch, so an edit during the run is not lost.
             yield None
             for batch in events:
-                is_removed = any(
-                    c == watchfiles.Change.deleted and at in identities for c, at in batch
-                )
-                now = _identities(_roots(collection, request, roots))
-                if is_removed or now != identities or time.monotonic() > end:
+                before = files
+                now, files = _states(roots := _roots(collection, request, roots))
+                removed = {at for change, at in batch if change == watchfiles.Change.deleted}
+                if now != folders or removed & folders.keys() or time.monotonic() > end:
                     break
-                yield {at for _, at in batch}
+                yield {at for _, at in batch} | {at for at, _ in before.items() ^ files.items()}
 
 
 def _events(
-    roots: list[str], identities: dict[str, object], stop: threading.Event
+    folders: list[str], stop: threading.Event
 ) -> Generator[set[tuple[watchfiles.Change, str]]]:
-    wanted, folders = set(roots), [at for at, identity in identities.items() if identity]
-
-    def concerns(_: watchfiles.Change, at: str) -> bool:
-        is_gits = ".git" in at.split(os.sep)
-        return at in identities or not (is_gits or wanted.isdisjoint(places.upwards(at)))
-
-    with suppress(FileNotFoundError):  # One has gone just now, which the next tick finds.
+    try:
         if folders:
             yield from watchfiles.watch(
                 *folders,
-                watch_filter=concerns,
+                watch_filter=lambda _, at: ".git" not in at.split(os.sep),
                 stop_event=stop,
                 yield_on_timeout=True,
                 rust_timeout=int(TICK_SECONDS * 1000),
-                recursive=any(map(os.path.isdir, roots)),
                 ignore_permission_denied=True,
             )
+    except FileNotFoundError:  # One has gone just now.
+        yield from [set(), {(watchfiles.Change.deleted, at) for at in folders}]
+    except OSError as error:
+        hint = "Raise fs.inotify.max_user_watches, or set WATCHFILES_FORCE_POLLING=true."
+        raise Error(f"can't watch the folders: {error}", hint) from error
     while not stop.wait(TICK_SECONDS):
         yield set()
 
@@ -116,16 +115,17 @@ def _roots(collection: Collection, request: Request, before: list[str]) -> list[
     if request.places is not None:
         return request.places
     with suppress(Error):  # The run reports it.
-        return [p.location for p in stored_paths(collection) if not places.is_address(p.location)]
+        return [os.fsdecode(row["location"]) for row in collection.rows(sql.path_locations)]
     return before
 
 
-def _identities(roots: list[str]) -> dict[str, object]:
-    """Of each folder to watch. A file is watched through its own, since editors replace it."""
-    found: dict[str, object] = {}
+def _states(roots: list[str]) -> tuple[dict[str, object], dict[str, object]]:
+    """Which folder each root is, or which version of a file, for those that are here."""
+    folders, files = dict[str, object](), dict[str, object]()
     for root in roots:
-        folder = root if os.path.isdir(root) else os.path.dirname(root)
-        found[folder] = None
         with suppress(OSError):
-            found[folder] = (status := os.stat(folder)).st_dev, status.st_ino
-    return found
+            if stat.S_ISDIR((status := os.stat(root)).st_mode):
+                folders[root] = status.st_dev, status.st_ino
+            else:
+                files[root] = status.st_ino, status.st_size, status.st_ctime_ns
+    return folders, files
