@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,9 +40,9 @@ def walk(
     choice: Choice,
     top: Path | None = None,
     follows_links: bool = False,
-    but: Container[str] = (),
+    but: Callable[[str], bool] = lambda location: False,
 ) -> list[Entry]:
-    """Everything under `root` in sorted order, except the places in `but`.
+    """Everything under `root` in sorted order, except the places that `but` is true of.
 
     The choice's patterns, and .gitignore files, count from the folder `top` down.
     """
@@ -77,7 +77,9 @@ def is_read_only_if_named(path: Path, top: Path, choice: Choice) -> bool:
 
 
 class _Walker:
-    def __init__(self, top: Path, choice: Choice, follows_links: bool, but: Container[str]) -> None:
+    def __init__(
+        self, top: Path, choice: Choice, follows_links: bool, but: Callable[[str], bool]
+    ) -> None:
         self.top, self.choice, self.follows_links, self.but = top, choice, follows_links, but
         self.seen = {top, *top.parents}  # A link to any of these is a loop.
         self.waiting: deque[tuple[Path, Path, gitignore.Rules]] = deque()
@@ -103,7 +105,7 @@ class _Walker:
     def _list(self, folder: Path, real: Path, rules: gitignore.Rules) -> None:
         """Links wait until last, so that a file is read under its own name if it can be."""
         with os.scandir(folder) as listing:
-            found = sorted((e.name, e.is_symlink()) for e in listing if e.path not in self.but)
+            found = sorted((e.name, e.is_symlink()) for e in listing if not self.but(e.path))
         rules = gitignore.rules_in(folder, rules)
         for name, is_link in found:
             path = folder / name

@@ -72,7 +72,7 @@ def forget(collection: Collection, location: str | os.PathLike[str], dry_run: bo
     at = _remembered(memory, location)
     for path in memory.within(at):
         del memory.paths[path.location]
-    for outer in memory.above(at)[:1]:
+    if outer := memory.outer(at):
         choice = memory.root(at).recipe.choice
         if not walk.is_read_only_if_named(Path(at), Path(outer.location), choice):
             pattern = flags.exactly(places.inner(outer.location, at))

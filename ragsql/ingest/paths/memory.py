@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -72,8 +72,7 @@ class Memory:
         self._revision: str | None = None  # Of the paths as they were loaded, until it is saved.
         if is_stored:
             self._load()
-        # The places that a walk leaves alone: other paths, and those that wait for an answer.
-        self.apart = ChainMap[str, StoredPath]({}, self.paths)
+        self.waiting: set[str] = set()  # Places that this run leaves alone, for want of an answer.
         self._stored_paths = set(self.paths)
         self._dropped_files: list[File] = []
         self._changed_paths: set[StoredPath] = set()
@@ -84,6 +83,14 @@ class Memory:
         if location not in self.paths and (page := self.files.get(location)) and not page.location:
             location = page.path  # It is in a sitemap.
         return [self.paths[up] for up in places.upwards(location) if up in self.paths]
+
+    def outer(self, location: str) -> StoredPath | None:
+        """The nearest path that holds a location, and is not at it."""
+        return next((path for path in self.above(location) if path.location != location), None)
+
+    def is_apart(self, location: str) -> bool:
+        """Whether the walk of a folder around it must leave it alone."""
+        return location in self.paths or location in self.waiting
 
     def within(self, location: str) -> list[StoredPath]:
         return [path for at, path in sorted(self.paths.items()) if places.is_within(at, location)]

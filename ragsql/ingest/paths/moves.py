@@ -79,6 +79,8 @@ def relocate(memory: Memory, moved: dict[str, str]) -> None:
     def renamed(problems: list[Json]) -> list[Json]:
         return [problem | {"uri": places.as_text(now(problem["uri"]))} for problem in problems]
 
+    if not moved:
+        return
     moving = [memory.paths.pop(at) for at in sorted(memory.paths) if now(at) != at]
     for path in moving:
         at = path.location

@@ -70,7 +70,7 @@ class Folder:
 
     def _entries(self, stored: list[File]) -> list[walk.Entry]:
         root, memory = self._root, self._memory
-        outer = [path for path in memory.above(root.location) if path.location != root.location]
+        outer = memory.outer(root.location)
         if places.is_diverted(root.location) and os.path.exists(root.location):
             if not outer:
                 hint = "If it has moved there, ingest that."
@@ -90,17 +90,17 @@ class Folder:
             if root.recipe.prune and any(file.documents for file in stored):
                 self._account.empty = root.location
         recipe, location, top = root.recipe, Path(root.location), Path(root.top)
-        entries = walk.walk(location, recipe.choice, top, recipe.follow_links, memory.apart)
+        entries = walk.walk(location, recipe.choice, top, recipe.follow_links, memory.is_apart)
         is_whole = root.location == root.path.location
         return exclusions.kept_out(entries, root, memory) if is_whole else entries
 
-    def _has_left(self, outer: list[StoredPath], stored: list[File]) -> bool:
+    def _has_left(self, outer: StoredPath, stored: list[File]) -> bool:
         """A missing part of a path is gone, but for a folder with flags of its own."""
         at = self._root.location
-        if os.path.lexists(at) or places.is_vacant(outer[0].location):
+        if os.path.lexists(at) or places.is_vacant(outer.location):
             return False
         is_plain = self._root.path.location != at or not self._root.path.flags
-        return is_plain or all(f.location == at for f in stored) or any(p.is_mirror for p in outer)
+        return is_plain or all(f.location == at for f in stored) or outer.is_mirror
 
     def _sort_out(
         self, absent: list[File], left_out: list[walk.Skip | walk.Failure]
