@@ -62,7 +62,7 @@ def test_documents_are_listed_and_deleted_by_a_condition(cli, filled):
     assert cli("documents", "delete", "--yes").exit_code == 2
 
 
-def test_a_backup_overwrites_only_a_backup(cli, folder):
+def test_a_backup_overwrites_only_a_backup(cli, folder, embedding_server):
     write(folder, {"thesis.docx": "Years of work."})
     assert "is no backup" in cli("db", "backup", folder / "thesis.docx").stderr
     assert (folder / "thesis.docx").read_text() == "Years of work."

@@ -81,3 +81,10 @@ def test_a_users_table_lands_in_public(home):
     run("db", "shell", "--command", "create table documents (id integer)")
     query = "select schemaname from pg_tables where tablename = 'documents'"
     assert run("db", "shell", "-XAt", "--command", query) == "public\n"
+
+
+def test_if_it_dies_under_a_command_the_advice_is_to_run_that_again(home):
+    with ragsql.connect() as rag:
+        with pytest.raises(ragsql.UnavailableError, match=r"has stopped.*Run this again"):
+            rag._database.rows("select pg_terminate_backend(pg_backend_pid())")
+        assert rag.collections.list() == []

@@ -112,9 +112,8 @@ class Folder:
             note(self._root.uri(str(entry.path)), entry.reason)
         causes = {str(entry.path): entry for entry in left_out} if absent else {}
         for file in absent:
-            match next(
-                (causes[up] for up in places.upwards(str(file.location)) if up in causes), 0
-            ):
+            above = places.upwards(str(file.location))
+            match next((causes[up] for up in above if up in causes), None):
                 case walk.Failure(reason=reason) | walk.Skip(reason=walk.BROKEN_LINK as reason):
                     account.keep_unread(file, reason)
                 case walk.Skip(reason=reason):
@@ -175,7 +174,7 @@ class Folder:
     def _task(self, file: File, location: str, uri: str) -> Task | None:
         root, memory, account = self._root, self._memory, self._account
         # A fresh clone has the time of cloning, which says nothing.
-        keeps_time = file.location != location or file.uri != uri or root.path.is_mirror
+        keeps_time = root.prefix is not None and self._mirrors.owner(uri) is not None
         if uri != file.uri:
             self._note_move(file, uri)
         if (file.location, file.uri_prefix) != (location, root.prefix):
@@ -197,11 +196,7 @@ class Folder:
             account.pass_over(file)
             return None
         size, modified = _status(location)
-        if (
-            is_current
-            and file.size in (None, size)
-            and file.sha256 == fingerprints.sha256(location)
-        ):
+        if is_current and file.size == size and file.sha256 == fingerprints.sha256(location):
             if file.modified != modified and not keeps_time:
                 file.modified = modified
                 memory.keep_file(file)

@@ -47,25 +47,22 @@ def _doubted(
     other_flags = [task for task in stored if task.file.recipe != task.digest]
     new = [task for task in tasks if not task.file.stored_uri]
     last_run = account.path.unknown_before.timestamp() if account.path.unknown_before else 0
-    is_clone = bool(stored) and all(
-        task.modified > last_run for task in stored
-    )  # Times say nothing.
+    # In a fresh clone every file is new, so their times say nothing.
+    is_clone = bool(stored) and all(task.modified > last_run for task in stored)
     if other_flags or may_lack_flags or is_clone:
         return other_flags + _giving_documents(new, language)
     return _maybe_kept_out(new, account, last_run, language)
 
 
 def _held(account: Account, doubted: list[Task], memory: Memory, request: Request) -> set[File]:
-    new = [task for task in doubted if not task.file.documents]
-    other_flags = [task for task in doubted if task.file.documents]
+    new = [task.file.uri for task in doubted if not task.file.documents]
+    other_flags = [task.file.uri for task in doubted if task.file.documents]
     if not doubted:
         return set()
 
     at = places.as_text(account.path.location)
-    effects = [f"add {examples([t.file.uri for t in new], 'file')}"] * bool(new)
-    effects += [
-        f"read with other flags {examples([t.file.uri for t in other_flags], 'stored file')}"
-    ] * bool(other_flags)
+    kinds = {"add": new, "read with other flags": other_flags}
+    effects = [f"{verb} {examples(uris, 'file')}" for verb, uris in kinds.items() if uris]
     doubt = (
         f"The flags that {at} had before the upgrade are not known, and this run would "
         f"{', and '.join(effects)}."
