@@ -5,7 +5,7 @@ from psycopg import errors
 
 from ragsql.errors import BusyError, Error, UnavailableError, UsageError
 
-LOCKS_PER_COLLECTION = 60  # In a restore, which takes the most.
+LOCKS_PER_COLLECTION = 80  # In a restore, which takes the most.
 
 
 def explanation(error: psycopg.Error, is_embedded: bool) -> Error:
