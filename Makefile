@@ -2,8 +2,6 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The environment that the tests run in.
 VENV := .venv
-# Tests wait a lot, for servers and for each other's locks, so two cores can carry more than two.
-WORKERS := 4
 # The tests start many commands, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -17,7 +15,7 @@ demo: .venv/.ragsql
 		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat --model $$model"
 
 test: $(VENV)/.dev
-	$(VENV)/bin/pytest --quiet --numprocesses $(WORKERS) --dist loadgroup $(TESTS)
+	$(VENV)/bin/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -52,14 +52,6 @@ LONG = (
 )
 
 
-def pytest_configure():
-    """The tests make and drop a thousand databases, which is quicker in memory than on a disk."""
-    with suppress(OSError):
-        memory = os.statvfs("/dev/shm")
-        if memory.f_bavail * memory.f_frsize > 10e9 and not memory.f_flag & os.ST_NOEXEC:
-            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
-
-
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in LONG)
 
