@@ -26,6 +26,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def place(uri: str, page: int | None, start_line: int | None, end_line: int | None) -> str:
     """Where to look: `manual.pdf p. 4` or `notes.md:10-18`."""
     if page is not None:

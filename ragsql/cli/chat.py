@@ -1,6 +1,5 @@
 """`ragsql chat` and `ragsql ask`: the agent, at a prompt or once."""
 
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -96,7 +95,7 @@ def _agent(rag: "Client", collection: str, session: str | None, yes: bool, **giv
 
 
 def _confirm(question: str) -> bool:
-    return sys.stdin.isatty() and click.confirm(question, err=True)
+    return options.has_terminal() and click.confirm(question, err=True)
 
 
 def _passages(

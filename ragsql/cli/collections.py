@@ -3,9 +3,9 @@
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import counted, print_fields, print_json, print_table, say
+from ragsql.cli.output import print_fields, print_json, print_table, say
 from ragsql.cli.progress import progress
-from ragsql.text import printable
+from ragsql.text import counted, printable
 
 _name = click.argument("name", required=False)
 

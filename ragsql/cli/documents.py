@@ -5,8 +5,8 @@ import textwrap
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import counted, print_fields, print_json, print_table, say, short_place
-from ragsql.text import printable
+from ragsql.cli.output import print_fields, print_json, print_table, say, short_place
+from ragsql.text import counted, printable
 
 
 @click.group()

@@ -8,7 +8,8 @@ import click
 
 from ragsql.aliases import Json
 from ragsql.cli import options
-from ragsql.cli.output import counted, print_json, print_table, say, short_place
+from ragsql.cli.output import print_json, print_table, say, short_place
+from ragsql.text import counted
 
 _FAILURES = 20  # So many are named.
 _PATH = click.Path(readable=False)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ragsql.cli.output import counted, print_json, say, short_place
-from ragsql.text import printable
+from ragsql.cli.output import print_json, say, short_place
+from ragsql.text import counted, printable
 
 if TYPE_CHECKING:
     from ragsql.ingest.report import IngestReport, Problem
@@ -81,9 +81,13 @@ def news(first: "IngestReport", reports: Iterator["IngestReport"]) -> Iterator["
             yield report
 
 
-def show(report: "IngestReport", as_json: bool, one_line: bool = False) -> None:
+def show_failed(report: "IngestReport") -> None:
     for problem in report.failed:
         say(f"Failed: {problem.uri}: {problem.reason}")
+
+
+def show(report: "IngestReport", as_json: bool, one_line: bool = False) -> None:
+    show_failed(report)
     if not as_json:
         click.echo(summary(report))
     elif one_line:

@@ -3,8 +3,8 @@
 import click
 
 from ragsql.cli import options
-from ragsql.cli.output import counted, print_json, print_table, say
-from ragsql.text import printable
+from ragsql.cli.output import print_json, print_table, say
+from ragsql.text import counted, printable
 
 
 @click.group()

@@ -48,8 +48,7 @@ def _watch(client: "Client", collection: str) -> None:
     say(f'Watching the paths of "{collection}".')
     try:
         for report in reports.news(IngestReport(), client.watch(None, collection)):
-            for problem in report.failed:
-                say(f"Failed: {problem.uri}: {problem.reason}")
+            reports.show_failed(report)
             say(f"{collection}: {reports.summary(report)}")
     except Error as error:
         say(f'Error in "{collection}": {error}')

@@ -143,5 +143,4 @@ def _are_alike(one: Root, other: Root) -> bool:
 
 def _is_covered(at: str, owner: str, starts: set[str]) -> bool:
     """Whether the walk of another place, in the same path, comes by here."""
-    between = [up for up in places.upwards(at) if up != at and places.is_within(up, owner)]
-    return not starts.isdisjoint([*between, *places.upwards(owner)])
+    return owner in starts or any(up in starts for up in places.upwards(at) if up != at)

@@ -10,7 +10,7 @@ from ragsql.ingest.paths.flags import Recipe
 from ragsql.ingest.paths.memory import Root
 from ragsql.ingest.paths.rows import File, StoredPath
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.text import storable
+from ragsql.text import counted, storable
 
 DELETED = "deleted by hand"
 FEW = 10  # Deleting no more documents than these never counts as a mass deletion.
@@ -63,9 +63,7 @@ class Account:
         self.read_once_pruned: set[File] = set()
         self.secrets: set[str] = set()  # By uri.
         self.renamed: set[File] = set()  # Their content stays, in another file.
-        self.empty: str | None = (
-            None  # A folder with nothing in it, or a sitemap that lists nothing.
-        )
+        self.empty: str | None = None  # A folder or a sitemap that has nothing in it.
         self.is_unsettled = False  # Some of it was held back, or could not be looked at.
 
     def fail(self, uri: str, reason: str) -> None:
@@ -106,7 +104,7 @@ def stale_places(file: File, renewed: Iterable[str] = ()) -> dict[str, str]:
 
 def examples(uris: list[str], noun: str) -> str:
     some = ", ".join(sorted(uris)[:3])
-    return f"{len(uris):,} {noun}{'s' * (len(uris) != 1)} ({some}{' and more' * (len(uris) > 3)})"
+    return f"{counted(len(uris), noun)} ({some}{' and more' * (len(uris) > 3)})"
 
 
 def enclosing(uri: str) -> Iterator[str]:

@@ -8,6 +8,8 @@ from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import File
 from ragsql.ingest.syncing.account import FEW, Account, enclosing, examples
 
+_HELD = "it is gone or left out, and not deleted yet"
+
 
 def allowed(accounts: list[Account], memory: Memory, request: Request) -> dict[File, set[str]]:
     """Those of the leaving places whose documents go. The others are held back, and marked.
@@ -19,7 +21,7 @@ def allowed(accounts: list[Account], memory: Memory, request: Request) -> dict[F
         families[memory.above(account.path.location)[-1].location].append(account)
     going: dict[File, set[str]] = {}
     for family in families.values():
-        is_mass = _is_mass(len(_lost(family)), family)
+        is_mass = _is_mass(_lost(family), family)
         for group in [family] if is_mass else ([account] for account in family):
             going |= _allowed(group, request)
     return going
@@ -41,7 +43,7 @@ def _allowed(group: list[Account], request: Request) -> dict[File, set[str]]:
 
     if not unsure:
         return leaving
-    if empty or _is_mass(len(_lost(group)), group):
+    if empty or _is_mass(_lost(group), group):
         size = sum(account.documents for account in group)
         cause = f"{places.as_text(empty)} is empty" if empty else f"{at} had {size:,} documents"
         doubt, fix = f"{cause}. {effect}.", "If that is meant, add --prune-all."
@@ -64,17 +66,14 @@ def _allowed(group: list[Account], request: Request) -> dict[File, set[str]]:
     return {file: gone for file, gone in certain.items() if gone or not leaving[file]}
 
 
-_HELD = "it is gone or left out, and not deleted yet"
-
-
-def _lost(group: list[Account]) -> list[str]:
-    return [
-        place
+def _lost(group: list[Account]) -> int:
+    """How many documents would go, less those whose files were only renamed."""
+    return sum(
+        len(gone)
         for account in group
         for file, gone in account.leaving.items()
         if file not in account.renamed
-        for place in gone
-    ]
+    )
 
 
 def _is_mass(documents: int, group: list[Account]) -> bool:

@@ -37,7 +37,7 @@ def _run(collection: Collection, request: Request) -> IngestReport:
     language = collection.setup().language if is_stored else options.get("language") or "english"
 
     memory = Memory(collection.for_upkeep(), is_stored)
-    store: Store = Rehearsal(memory, report) if is_dry else Storing(memory, report)
+    store: Store = Rehearsal(report) if is_dry else Storing(memory, report)
     accounts = _accounts(memory, Naming(memory, request, report).roots(), report)
     with closing(Survey(memory, request, report)) as survey:
         found = {account: list(survey.tasks(account)) for account in accounts}
@@ -78,13 +78,12 @@ def _close(account: Account) -> None:
     def is_elsewhere(uri: str) -> bool:
         return not is_whole and parts.isdisjoint(enclosing(uri))
 
-    skipped = {problem.uri: asdict(problem) for problem in account.skipped}
+    skipped = {problem.uri for problem in account.skipped}
     for old in path.skipped:
         if old["uri"] not in skipped and not account.unchanged.isdisjoint(enclosing(old["uri"])):
             account.skip(**old)
-    path.failed = [p for p in path.failed if is_elsewhere(p["uri"])] + [
-        *map(asdict, account.failed)
-    ]
+    path.failed = [p for p in path.failed if is_elsewhere(p["uri"])]
+    path.failed += map(asdict, account.failed)
     path.skipped = [p for p in path.skipped if is_elsewhere(p["uri"])]
     path.skipped += map(asdict, account.skipped)
     path.machine = this_machine()

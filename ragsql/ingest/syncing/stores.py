@@ -96,8 +96,8 @@ class Storing:
 
 
 class Rehearsal:
-    def __init__(self, memory: Memory, report: IngestReport) -> None:
-        self._memory, self._report = memory, report
+    def __init__(self, report: IngestReport) -> None:
+        self._report = report
 
     @contextmanager
     def taking(self, tasks: list[Task], meter: Meter) -> Iterator[Self]:

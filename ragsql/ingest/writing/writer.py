@@ -1,7 +1,6 @@
 """Cutting, embedding and storing drafts."""
 
 import hashlib
-import shlex
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -155,7 +154,7 @@ class Writer:
             raise UnavailableError(
                 f"{self.setup.embedder} now gives {len(vector)} dimensions, "
                 f"not {self.setup.dimensions}",
-                f"Run: ragsql collections reembed -c {shlex.quote(self._name)} --embedder NAME",
+                f"Run: ragsql collections reembed {self._collection.flag} --embedder NAME",
             )
         self.embedded += 1
         # In half precision at once, so that new and reused vectors give the same parents.
