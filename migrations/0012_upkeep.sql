@@ -1,0 +1,2 @@
+-- breaking: yes
+-- functions: 3c7fb5b1e1602be5
