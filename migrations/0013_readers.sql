@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 3c7fb5b1e1602be5
+-- functions: 4c2891dd088bf38a

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from pathlib import PurePosixPath
@@ -110,7 +110,7 @@ class Library:
         return self._collection.search(query, k=self._k, filters=filters, options=options)
 
     def _find(self, filters: Filters, **request: object) -> Json:
-        request |= asdict(filters) | {"collection": self._collection.name, "k": LISTED}
+        request |= filters.request | {"collection": self._collection.name, "k": LISTED}
         return find(self._collection.database, request, embed_in_sql=True)
 
     def _named_in(self, query: str, filters: Filters) -> Json | None:

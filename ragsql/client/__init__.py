@@ -169,11 +169,10 @@ class Client:
         )
 
     def find(
-        self, /, query: str | None = None, *, where: str | None = None, **request: Any
+        self, /, query: str | None = None, *, where: str | Json | None = None, **request: Any
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
-        if where is not None:
-            request["filter"] = Filters.of(where, filter=request.get("filter")).filter
+        request |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
         return find(self._database, request | {"query": query}, self._embed_in_sql)
 
     def matching_words(

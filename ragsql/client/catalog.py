@@ -103,7 +103,7 @@ class Documents:
         if limit is not None:
             require_within(range(2**63), limit=limit)
         source = Collection(self._database, collection)
-        return source.rows(sql.list_documents, filter=Filters.of(where).filter, size=limit)
+        return source.rows(sql.list_documents, request=Filters.of(where).request, size=limit)
 
     def show(self, uri: str, collection: str = DEFAULT_COLLECTION) -> Json:
         """A document with its parents, and their chunks."""

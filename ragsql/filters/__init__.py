@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ragsql.aliases import Json
@@ -30,6 +30,11 @@ class Filters:
 
             filter = to_jsonpath(storable(where))
         return Filters(storable(metadata), filter)
+
+    @property
+    def request(self) -> Json:
+        """As the keys of a request to SQL."""
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
     def having(self, test: str) -> "Filters":
         """What passes these and a jsonpath predicate."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Annotated
 
@@ -59,7 +58,7 @@ def server(rag: Client, collection: str, where: str | None) -> MCPServer:
                 distinct="document" if distinct else None,
                 without=without,
                 min_confidence=min_confidence,
-                **asdict(scope.narrowed(path, metadata)),
+                **scope.narrowed(path, metadata).request,
             )
         return [{key: hit[key] for key in _HIT_KEYS} for hit in found["hits"]]
 

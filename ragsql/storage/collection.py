@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ragsql.aliases import Json
@@ -141,13 +141,15 @@ class Collection:
 
     def parents(self, ids: list[int], filters: Filters) -> list[Json]:
         """Those that exist, and whose documents pass."""
-        return self.rows(sql.around, parent_ids=ids, reach=0, **asdict(filters))
+        return self.rows(sql.around, parent_ids=ids, reach=0, request=filters.request)
 
     def around(self, parent_id: int, reach: int, filters: Filters) -> list[Json]:
         """A parent and those around it, in the document's order."""
         require_within(range(2**63), parent_id=parent_id)
         require_within(range(1_000_001), reach=reach)
-        if rows := self.rows(sql.around, parent_ids=[parent_id], reach=reach, **asdict(filters)):
+        if rows := self.rows(
+            sql.around, parent_ids=[parent_id], reach=reach, request=filters.request
+        ):
             return rows
         raise UsageError("that passage is not in the collection", "Search again.")
 

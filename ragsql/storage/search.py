@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ragsql.aliases import Json
@@ -56,7 +56,7 @@ class Search:
 
     def _request(self) -> Json:
         own = {"query": self.query, "collection": self.collection.name, "mode": self.mode}
-        return self.options | asdict(self.filters) | own
+        return self.options | self.filters.request | own
 
     def call(
         self, setup: "Setup", vector: Sequence[float] | None, is_guess: bool = False
@@ -69,9 +69,10 @@ class Search:
             k=self.k,
             mode=self.mode,
             dense_weight=self.dense_weight,
-            options=self.options,
+            options=self.options | {"where": self.filters.request.get("where")},
             is_guess=is_guess,
-            **asdict(self.filters),
+            metadata=self.filters.metadata,
+            filter=self.filters.filter,
         )
 
 

@@ -101,3 +101,47 @@ begin
             group by key order by count(*) desc, key limit 20)
     $sql$, c.documents, ragsql._visibility(c)) into keys;
 end $$;
+
+-- The first `size` documents that pass a filter and have one of these uris or ids, without their
+-- text. A null sets no bound.
+create or replace function ragsql._list_documents(
+    c ragsql._collections, uris text[] default null, ids bigint[] default null,
+    request jsonb default null, size bigint default null
+) returns table (
+    id bigint, uri text, title text, metadata jsonb, status text, error text, updated_at timestamptz
+)
+language plpgsql stable set search_path from current as $$
+begin
+    return query execute format($sql$
+        select d.id, d.uri collate "default", d.title, d.metadata,
+               _status(d.digest, coalesce(j.error, d.stale_reason)),
+               coalesce(j.error, d.stale_reason), d.updated_at
+        from %s as d left join %s as j using (revision)
+        where ($1 is null or d.uri = any($1)) and ($2 is null or d.id = any($2)) and %s
+        order by d.uri limit $3
+    $sql$, c.documents, c.jobs, (_scope_of(c, request)).on_document)
+    using uris, ids, size;
+end $$;
+
+-- Some parents, each with `reach` others on either side of it, in their documents' order. Those of
+-- a document that fails the filters are left out.
+create or replace function ragsql._around(
+    c ragsql._collections, parent_ids bigint[], reach integer, request jsonb
+) returns table (
+    uri text, title text, heading text, page integer, start_line integer, end_line integer,
+    content text, parent_id bigint
+)
+language plpgsql stable set search_path from current as $$
+begin
+    return query execute format($sql$
+        select d.uri collate "default", d.title, near.heading, near.page, near.start_line,
+               near.end_line, near.content, near.id
+        from %1$s as p
+        join %2$s as d on d.id = p.document_id
+        join %1$s as near on near.document_id = p.document_id
+            and near.position between p.position - $2 and p.position + $2
+        where p.id = any($1) and %3$s
+        order by d.id, near.position
+    $sql$, c.parents, c.documents, (_scope_of(c, request)).on_document)
+    using parent_ids, reach;
+end $$;

@@ -54,29 +54,6 @@ create or replace function ragsql._row_test(c ragsql._collections, uri text) ret
 language sql stable
 return format('exists (select from %s(%s) offset 0)', ragsql._source_object(c, 'find'), uri);
 
--- A condition on a document `d`, for every function that gives out documents. The policies below
--- are no substitute, as they don't bind the schema's owner, who may be the app's one role.
-create or replace function ragsql._visibility(c ragsql._collections) returns text
-language plpgsql stable set search_path from current as $$
-declare
-    may_read boolean;
-    is_withheld boolean;
-begin
-    if c.follows is null then
-        return 'true';
-    end if;
-    may_read := _may_read_source(c);
-    if not may_read then
-        raise exception 'role "%" may not read the columns that collection "%" follows',
-            current_user, c.name
-            using errcode = 'insufficient_privilege',
-                  hint = format('The table''s owner can run: GRANT SELECT ON %s TO %I',
-                                _source(c), current_user);
-    end if;
-    execute format('select is_withheld from %s', c.upkeep) into is_withheld;
-    return case when may_read and not is_withheld then _row_test(c, 'd.uri') else 'false' end;
-end $$;
-
 -- Makes `test` the one policy of a followed collection's table. It guards against SQL that reads
 -- the table directly. Writers, who do the upkeep, pass.
 create or replace function ragsql._guard(c ragsql._collections, relation text, test text)

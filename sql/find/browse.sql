@@ -22,8 +22,10 @@ language plpgsql stable set search_path from current as $$
 declare
     passing constant text := _passing_documents(r);
     in_order constant text := format(
-        'boost desc, sort_value %s nulls last, uri, id',
-        case when r.sort is null or r.sort @> '{"descending": true}' then 'desc' end);
+        'boost desc, %s, uri, id', (
+            select string_agg(format('%s %s nulls last', key, case
+                when r.sort is null or r.sort @> '{"descending": true}' then 'desc' end), ', ')
+            from unnest(_sort_keys('sort_value')) as key));
 begin
     execute format($sql$
         select array_agg(id), array_agg(boost), array(select id from (%1$s) as d limit $2)
@@ -55,25 +57,4 @@ begin
             select * from %s where parent_id = p.id order by position limit 1) as k on true
     $sql$, c.documents, c.parents, (_conditions_of(c, r)).on_parent, c.chunks)
     using ids, boosts, r.offset, c.name;
-end $$;
-
--- The first `size` documents that pass a filter and have one of these uris or ids, without their
--- text. A null sets no bound.
-create or replace function ragsql._list_documents(
-    c ragsql._collections, uris text[] default null, ids bigint[] default null,
-    filter jsonpath default null, size bigint default null
-) returns table (
-    id bigint, uri text, title text, metadata jsonb, status text, error text, updated_at timestamptz
-)
-language plpgsql stable set search_path from current as $$
-begin
-    return query execute format($sql$
-        select d.id, d.uri collate "default", d.title, d.metadata,
-               _status(d.digest, coalesce(j.error, d.stale_reason)),
-               coalesce(j.error, d.stale_reason), d.updated_at
-        from %s as d left join %s as j using (revision)
-        where ($1 is null or d.uri = any($1)) and ($2 is null or d.id = any($2)) and %s and %s
-        order by d.uri limit $3
-    $sql$, c.documents, c.jobs, _document_condition(null, filter), _visibility(c))
-    using uris, ids, size;
 end $$;

@@ -167,7 +167,7 @@ begin
                 s.conditions.on_document := format(
                     '%s and %s <> all(%L::jsonb[])', (s.conditions).on_document, _distinct_value(r),
                     array(select distinct distinct_value from unnest(entries)));
-                s.scope := _scope(s.c, s.conditions);
+                s.scope := _chunks_in_scope(s.c, s.conditions);
             end if;
             pool := _pool(r, s, size);
             new := array(select e from _entries(r, s, pool.ranked, round) as e);

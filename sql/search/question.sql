@@ -99,7 +99,7 @@ begin
         end if;
         s.embedding := case when example.embedder = (s.c).embedder then example.embedding end;
         s.conditions := _conditions_of(s.c, r);
-        s.scope := _scope(s.c, s.conditions);
+        s.scope := _chunks_in_scope(s.c, s.conditions);
         questions := questions || _worded(r, s, coalesce(example.content, r.query));
     end loop;
     return questions;

@@ -50,6 +50,7 @@ begin
         ('offset', true, is_count, 'a whole number from 0 to 1000'),
         ('uris', true, format(list, 1000000, of_text), 'a list of up to 1,000,000 uris, as text'),
         ('variables', true, '$.type() == "object"', 'an object such as {"team": "ops"}'),
+        ('where', true, '$.type() == "object"', 'a condition as the Python client reads it'),
         ('without', true, format(list, 100, of_names),
          'a list of up to 100 words or phrases, of up to 200 characters each'),
         ('distinct', true, is_text || ' && $ != ""', '"document", or a metadata key'),
@@ -65,16 +66,6 @@ begin
         ('history', true, format(list, 1000, of_turns),
          'a list of up to 1000 turns such as {"role": "user", "content": "…"}, where the role is '
          '"user" or "assistant"');
-end $$;
-
-create or replace function ragsql._as_jsonpath(filter text, key text) returns jsonpath
-language plpgsql stable set search_path from current as $$
-begin
-    perform _require(
-        filter is null or pg_input_is_valid(filter, 'jsonpath'),
-        format('%s is not a jsonpath: %s', key, left(filter, 200)),
-        'Write a condition such as $.team == "ops" && $.year >= $since, or use where in Python.');
-    return filter;
 end $$;
 
 create or replace function ragsql._as_vector(embedding jsonb) returns vector

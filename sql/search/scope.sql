@@ -53,7 +53,7 @@ end $$;
 
 -- A narrow scope is a list of chunks, which are searched exactly. A broad one is a condition on
 -- `parent_id`, which is tested on what the indexes find.
-create or replace function ragsql._scope(c ragsql._collections, w ragsql._conditions)
+create or replace function ragsql._chunks_in_scope(c ragsql._collections, w ragsql._conditions)
 returns ragsql._allowed_chunks
 language plpgsql stable set search_path from current as $$
 declare
