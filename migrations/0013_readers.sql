@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 4c2891dd088bf38a
+-- functions: af301b85dd571f85

@@ -108,7 +108,8 @@ class Collection:
                     self.rows(sql.drop_weights)
 
     def load_weights(self) -> None:
-        self.rows(sql.use_model, model=weights.store(self.database, self.setup().embedder))
+        weights.store(self.database, self.setup().embedder)
+        self.rows(sql.use_weights)
 
     def is_owned(self) -> bool:
         return bool(self.database.value(*sql.is_owner()))

@@ -157,14 +157,13 @@ has_readers_before = Function("_has_readers_before")
 drop_old_vectors = Function("_drop_old_vectors")
 
 # An embedder's revision and weights
-pinned_revision = Function("_pinned_revision")
 pin_embedder = Function("_pin_embedder")
 claim_model = Function("_claim_model")
 add_model = Function("_add_model")
 add_pieces = Function("_add_pieces")
 add_matrix = Function("_add_matrix")
-try_model = Function("_try_model")
-use_model = Function("_use_model")
+finish_model = Function("_finish_model")
+use_weights = Function("_use_weights")
 drop_weights = Function("_drop_weights")
 
 # Sessions

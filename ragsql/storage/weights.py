@@ -25,11 +25,12 @@ class CannotRunInSqlError(Error):
 
 def pin(database: Database, name: str) -> embedders.Embedder:
     """The embedder at the revision that this database holds it to, or from now on will."""
-    revision = database.value(*sql.pinned_revision(embedder=name))
+    revision = database.value(*sql.pin_embedder(embedder=name))
     if not revision and embedders.is_on_hub(name):
-        found = embedders.revision(name)
-        revision = database.value(*sql.pin_embedder(embedder=name, revision=found))
-    return embedders.load(name, revision)
+        revision = embedders.revision(name)
+    dimensions = embedders.load(name, revision).dimensions
+    pinning = sql.pin_embedder(embedder=name, revision=revision, dimensions=dimensions)
+    return embedders.load(name, database.value(*pinning))
 
 
 def store(database: Database, name: str) -> int:
@@ -78,7 +79,7 @@ def _add(cursor: Cursor, name: str, embedder: embedders.Embedder | None) -> int:
         cursor.execute(*sql.add_matrix(model=model, matrix=key, vectors=matrix))
 
     # A model may differ from a plain BERT in a way that its config does not show.
-    vector = cursor.value(*sql.try_model(model=model, query=_PROBE))
+    vector = cursor.value(*sql.finish_model(model=model, query=_PROBE))
     if not vector or embedder.embed_query(_PROBE) @ vector < 0.9999:
         raise CannotRunInSqlError(name, was_tried=True)
     return model

@@ -76,10 +76,11 @@ declare
     c _collections;
 begin
     embedder := coalesce(embedder, _default_embedder());
-    dimensions := coalesce(dimensions, case embedder when _default_embedder() then 384 end);
+    perform _require_owner('create collections');
+    dimensions := coalesce(
+        dimensions, (select e.dimensions from _embedders as e where e.name = embedder));
     language := lower(coalesce(language, 'english'));
     perform
-        _require_owner('create collections'),
         _check_options(options, '{weights}'),
         _require(name ~ '^[^[:cntrl:]]{1,100}$', format('%L cannot name a collection', name),
                  'Use 1 to 100 printable characters.'),
@@ -90,18 +91,14 @@ begin
                  'Use one of: ' || string_agg(spelling, ', ' order by spelling))
     from (select oid::regconfig::text as spelling from pg_ts_config) as configurations;
 
-    insert into _collections (
-        name, language, dense_weight, embedder, embedder_revision, dimensions, wants_weights,
-        model_id)
-    values (
-        name, language, dense_weight, embedder, _pinned_revision(embedder), dimensions, wants,
-        (select m.id from _models as m where wants and m.embedder = create_collection.embedder))
+    insert into _collections (name, language, dense_weight, embedder, dimensions, wants_weights)
+    values (name, language, dense_weight, embedder, dimensions, wants)
     on conflict (name) do nothing
     returning * into c;
     if not found then
         return false;
     end if;
-    perform _create_tables(c), _index_vectors(c.vectors, c.dimensions);
+    perform _copy_embedder(embedder), _create_tables(c), _index_vectors(c.vectors, c.dimensions);
     return true;
 end $$;
 comment on function ragsql.create_collection is

@@ -35,11 +35,7 @@ return 'sentence-transformers/all-MiniLM-L6-v2';
 
 create or replace function ragsql._dense_weight(c ragsql._collections) returns float8
 language sql immutable parallel safe
--- The default model knows only English. In other languages the keywords must lead.
-return coalesce(c.dense_weight, case
-    when c.language !~ 'english' and c.embedder = ragsql._default_embedder() then 0.15
-    else 0.5
-end);
+return coalesce(c.dense_weight, c.default_dense_weight);
 
 create or replace function ragsql._chosen_weight(c ragsql._collections, dense_weight float8)
 returns float8

@@ -1,24 +1,4 @@
--- Which embedders the database knows: the revision of each, and the weights of those that run here.
-
-create or replace function ragsql._pinned_revision(embedder text) returns text
-language plpgsql stable set search_path from current as $$
-begin
-    perform _require_owner('choose a collection''s embedder');
-    return (select revision from _embedders where name = embedder);
-end $$;
-
--- The first revision to be named for an embedder holds for the whole database, since collections
--- with the same embedder share its weights. Returns the one that holds.
-create or replace function ragsql._pin_embedder(embedder text, revision text) returns text
-language plpgsql set search_path from current as $$
-#variable_conflict use_variable
-begin
-    insert into _embedders values (embedder, revision) on conflict do nothing;
-    revision := _pinned_revision(embedder);
-    update _collections as c set embedder_revision = revision
-    where c.embedder = embedder and c.embedder_revision is null;
-    return revision;
-end $$;
+-- The weights of the embedders that run in SQL.
 
 -- The id of an embedder's weights. If it is null, the caller may store them, and others wait.
 create or replace function ragsql._claim_model(embedder text) returns integer
@@ -65,18 +45,19 @@ begin
     group by 3 order by 3;
 end $$;
 
--- A query's vector from weights that no collection uses yet.
-create or replace function ragsql._try_model(model integer, query text) returns real[]
-language plpgsql stable set search_path from current as $$
+-- Ends the storing of weights. Returns a query's vector, by which the caller can check them.
+create or replace function ragsql._finish_model(model integer, query text) returns real[]
+language plpgsql set search_path from current as $$
 begin
+    perform _measure_vocabulary(m) from _models as m where id = model;
     return (select _encode(m, (m.config ->> 'prompt') || query) from _models as m where id = model);
 end $$;
 
-create or replace function ragsql._use_model(c ragsql._collections, model integer) returns void
+create or replace function ragsql._use_weights(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
-    update _collections set wants_weights = true, model_id = model
-    where id = c.id and embedder = (select m.embedder from _models as m where m.id = model);
+    update _collections set wants_weights = true where id = c.id;
+    perform _copy_embedder(c.embedder);
 end $$;
 
 -- Stops a collection embedding in SQL, and deletes the weights that none uses any more.
@@ -84,7 +65,8 @@ create or replace function ragsql._drop_weights(c ragsql._collections) returns v
 language plpgsql set search_path from current as $$
 begin
     perform _require_owner('drop weights');
-    update _collections set wants_weights = false, model_id = null where id = c.id;
+    update _collections set wants_weights = false where id = c.id;
+    perform _copy_embedder(c.embedder);
     delete from _models as m where not exists (select from _collections where model_id = m.id);
     delete from _model_letters where model_id not in (select id from _models);
     delete from _model_pieces where model_id not in (select id from _models);

@@ -98,11 +98,9 @@ begin
     execute format('update %s set generation = generation + 1', c.upkeep);
     update _collections
     set embedder = next_embedder, dimensions = next_dimensions, generation = generation + 1,
-        next_embedder = null, next_dimensions = null,
-        embedder_revision = _pinned_revision(next_embedder),
-        model_id = (
-            select m.id from _models as m where wants_weights and m.embedder = next_embedder)
+        next_embedder = null, next_dimensions = null
     where id = c.id;
+    perform _copy_embedder(c.next_embedder);
     return pg_current_xact_id()::xid;
 end $$;
 

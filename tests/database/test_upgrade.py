@@ -122,6 +122,9 @@ def test_a_released_database_and_its_backup_open_whole(
             assert rag.search("otters")[0].uri == "waiting"
         findings = ragsql.Admin(url).doctor()
         assert {finding.status for finding in findings if finding.subject != "chat"} == {"ok"}
+        with psycopg.connect(url) as connection:
+            facts = "select background, has_dictionary from ragsql._collection('default')"
+            assert connection.execute(facts).fetchone() == (0, True)
         assert schema(url) == schema(fresh)
 
 
