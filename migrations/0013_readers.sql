@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: af301b85dd571f85
+-- functions: 93116a360ee92dc0

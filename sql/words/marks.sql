@@ -1,48 +1,81 @@
--- Where the terms of a query stand in a text.
+-- Where the terms of a query stand in a text. A word is a run of letters and digits, or a character
+-- of an unspaced script. It is marked just when ragsql._lexemes makes one of the terms of it, if
+-- stemming changes only endings. A term with signs, such as C++ or wal_size, is also marked whole.
 
--- A pattern for the words that may give one of these terms. It spares a search making the terms of
--- every word. A stem can differ from its word in the last two letters, and accents anywhere.
-create or replace function ragsql._likely_words(terms text[]) returns text
-language plpgsql immutable parallel safe set search_path from current as $$
+-- The words that may give a term: those that hold a term's beginning, and those with a wide letter,
+-- which is one beyond ASCII. Searching for a string is much quicker than matching a pattern.
+create or replace function ragsql._likely_words(terms text[], texts text[])
+returns table (number bigint, word text, start bigint)
+language plpgsql immutable set search_path from current set plan_cache_mode = force_generic_plan
+as $$
 declare
-    breaks constant text :=
-        E'\x01-/:-@[-`{-~\u00A0-\u00AC\u00AE-\u00BF\u2000-\u2BFF\u3000-\u303F\uFF01-\uFF0F'
-        || _unspaced();
+    reach constant integer := 100;  -- Longer words are passed over, which keeps the work linear.
+    margin constant text := repeat(' ', reach);
+    breaks constant text := _unspaced() ||
+        E'\u0080-\u00AC\u00AE-\u00BF\u2000-\u2BFF\u3000-\u303F\uFF01-\uFF0F\U0001F000-\U0001FFFF';
+    wide_word constant text := format(
+        '[%1$s]|[^%2$s]*[^\x01-\x7E%2$s][^%2$s]*', _unspaced(), '\x01-/:-@[-`{-~' || breaks);
+    letters constant bytea := 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789\177';
+    joined constant text := margin || array_to_string(texts, ' ', '') || margin;
+    starts constant integer[] := array(
+        select reach + sum(size + 1) over (order by i) - size - 1
+        from unnest(texts) with ordinality as t(content, i), coalesce(length(content), 0) as size);
+    -- With one byte for each character, any place is reached at once. \177 is a wide letter.
+    narrow constant text := case when octet_length(joined) = length(joined) then joined
+        else regexp_replace(regexp_replace(joined, '[' || breaks || ']', ' ', 'g'),
+                            '[^\x01-\x7F]', E'\177', 'g') end;
+    bytes constant bytea := convert_to(narrow, 'utf8');
+    small constant text := lower(narrow collate "C");
 begin
-    return format(E'[%1$s]|[^%2$s]*(?:%3$s[^\x01-\x7F%2$s])[^%2$s]*', _unspaced(), breaks, (
-        select string_agg(distinct left(lower(term), greatest(length(term) - 2, 3)) || '|', '')
-        from unnest(terms) as term where term ~ '^[A-Za-z0-9]+$'));
+    return query
+        with beginnings(part) as (
+            -- A stem may differ from its word in its last two letters, and a short one in its last
+            -- vowels: "trying" gives "tri", and "dying" gives "die".
+            select distinct lower(case when term ~ '\W|_' then term else left(regexp_replace(
+                term, '(?<=.)(ie|[eiy])$', ''), greatest(length(term) - 2, 3)) end collate "C")
+            from unnest(terms) as term where octet_length(term) = length(term)
+        ), found as materialized (
+            select stop - length(part) - reach as before, stop from beginnings, lateral (
+                select sum(octet_length(gap) + length(part)) over (rows unbounded preceding)::integer
+                from string_to_table(small, part) as gap) as p(stop)
+            where stop <= length(bytes)
+        ), widened(first, last) as materialized (
+            select before + length(rtrim(substr(bytes, before + 1, reach), letters)),
+                   stop + reach - length(ltrim(substr(bytes, stop + 1, reach), letters)) from found
+        )
+        select n::bigint, encode(whole, 'escape'), first - starts[n]::bigint from widened, lateral (
+            select width_bucket(first, starts), substr(bytes, first + 1, last - first)) w(n, whole)
+        where last - first <= reach and position('\177' in whole) = 0
+        union all
+        select n, m[1], sum(length(gap || m[1])) over (partition by n order by i) - length(m[1])
+        from unnest(texts) with ordinality as t(content, n),
+             rows from (regexp_split_to_table(content, wide_word),
+                        regexp_matches(content, wide_word, 'g')) with ordinality as w(gap, m, i)
+        where octet_length(content) > length(content) and m is not null;
 end $$;
 
--- The words of some texts that give one of these terms: each with its text's number, and its
--- offsets in characters, counted from 0.
-create or replace function ragsql._marked_words(
-    c ragsql._collections, terms text[], texts text[]
-) returns table (number bigint, word text, start bigint, stop bigint)
+-- The marked words, some perhaps twice, with their text's number and offsets in characters from 0.
+create or replace function ragsql._marked_words(c ragsql._collections, terms text[], texts text[])
+returns table (number bigint, word text, start bigint, stop bigint)
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_column
 declare
-    pattern constant text := _likely_words(terms);
     language constant regconfig := c.language;
 begin
     return query
         with likely as materialized (
-            select number, substr(content, (stop - size)::integer + 1, size) as word, stop from (
-                select number, content, length(word[1]) as size,
-                       sum(length(gap) + length(word[1])) over (partition by number order by i) as stop
-                from unnest(texts) with ordinality as t(content, number),
-                     -- A pattern that ignores case would take long to compile.
-                     lower(content collate "C") as small,
-                     rows from (regexp_split_to_table(small, pattern),
-                                regexp_matches(small, pattern, 'g')) with ordinality as w(gap, word, i)
-            ) as placed
-        ), matching as materialized (
-            select word from (select distinct word from likely offset 0) as words
-            where tsvector_to_array(_lexemes(word collate "default", language)) && terms
+            select number, word collate "default", start from _likely_words(terms, texts)
+        ), marked as materialized (
+            select word from (select distinct word from likely offset 0) as words where case
+                when word ~ '[!-/:-@[-`{-~]'
+                    then lower(regexp_replace(word, '^[vV](?=\d+\.)', '') collate "C") = any(terms)
+                -- The next two cases only spare most words the slow call in the last.
+                when tsvector_to_array(to_tsvector(language, word)) && terms then true
+                when word ~ '^[A-Z]?[a-z]+$' then false
+                else tsvector_to_array(_lexemes(word, language)) && terms end
         )
-        select number, word collate "default", stop - length(word), stop
-        from likely join matching using (word);
+        select number, word, start, start + length(word) from likely join marked using (word);
 end $$;
 
 create or replace function ragsql._matching_words(c ragsql._collections, query text, content text)
@@ -53,45 +86,15 @@ begin
         c, tsvector_to_array(_lexemes(_query_text(query), c.language::regconfig)), array[content]));
 end $$;
 
--- For each text that has any, its [start, end] pairs. The parts of an identifier make one.
+-- For each text that has any, its [start, end] pairs. The C of C++ is not marked elsewhere.
 create or replace function ragsql._highlights(c ragsql._collections, terms text[], texts text[])
 returns table (number bigint, highlights jsonb)
-language plpgsql stable set search_path from current as $$
-#variable_conflict use_column
-declare
-    -- A name such as C++ or 1.2 is marked whole, and the C of C++ is not marked elsewhere.
-    names constant text := (
-        select '(?<![a-z0-9])v?(?:'
-            || string_agg(regexp_replace(term, '[^a-z0-9]', '\\\&', 'g'), '|') || ')(?![a-z0-9])'
-        from unnest(terms) as term where term ~ '^\.[a-z]+$|^[a-z]+[+#]+$|^[0-9]+\.[0-9.]+$');
+language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 begin
     terms := array(select unnest(terms) except
                    select btrim(term, '.+#') from unnest(terms) as term where term ~ '^\.|[+#]$');
     return query
-        with marked as (
-            select number, start, stop from _marked_words(c, terms, texts)
-            union all
-            select number, sum(length(gap) + length(name[1])) over earlier - length(name[1]),
-                   sum(length(gap) + length(name[1])) over earlier
-            from unnest(texts) with ordinality as t(content, number),
-                 lower(content collate "C") as small,
-                 rows from (regexp_split_to_table(small, names), regexp_matches(small, names, 'g'))
-                     with ordinality as w(gap, name, i)
-            where names is not null and name is not null
-            window earlier as (partition by number order by i)
-        ), words as (
-            select *, max(stop) over (partition by number order by start
-                                      rows between unbounded preceding and 1 preceding) as before
-            from marked
-        ), runs as (
-            select number, start, stop, count(*) filter (where (
-                start - before <= 2 and substr(texts[number], before::integer + 1,
-                    greatest(start - before, 0)::integer) in ('', '-', '.', '/', '_', '__', '::')
-            ) is not true) over (partition by number order by start) as run
-            from words
-        )
-        select number, jsonb_agg(span order by run)
-        from (select number, run, array[min(start), max(stop)] as span
-              from runs group by number, run) as spans
-        group by number;
+        select w.number, to_jsonb(array(
+            select array[lower(s), upper(s)] from unnest(range_agg(int8range(start, stop))) as s))
+        from _marked_words(c, terms, texts) as w group by w.number;
 end $$;
