@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 93116a360ee92dc0
+-- functions: 6566e330ca2c5231

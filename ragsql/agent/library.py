@@ -21,8 +21,8 @@ from ragsql.filters import Filters
 from ragsql.models.chat import Source
 from ragsql.settings import WORTH_SHOWING
 from ragsql.storage.collection import Collection
-from ragsql.storage.find import find
 from ragsql.storage.hits import Hit
+from ragsql.storage.search import Searcher
 
 PASSAGES = 3  # For each search.
 LISTED = 30
@@ -42,6 +42,7 @@ class Library:
         """The model sees nothing outside `scope`, whatever it asks for."""
         collection.parents([], scope)  # So that a bad one is refused now, and not to the model.
         self._collection, self._k, self._scope = collection, k, scope
+        self._searcher = Searcher(collection.database, collection.embed_in_sql)
         self.room = 0  # Tokens that one reading may take.
 
     def begin(self, question: str, history: list[Json], numbering: Numbering) -> None:
@@ -107,11 +108,12 @@ class Library:
         if query == self._question:  # A query that the model wrote stands alone.
             options["history"] = self._history
         options["min_confidence"] = WORTH_SHOWING
-        return self._collection.search(query, k=self._k, filters=filters, options=options)
+        options |= filters.request | {"collection": self._collection.name, "k": self._k}
+        return self._searcher.search(query=query, **options)
 
     def _find(self, filters: Filters, **request: object) -> Json:
         request |= filters.request | {"collection": self._collection.name, "k": LISTED}
-        return find(self._collection.database, request, embed_in_sql=True)
+        return self._searcher.find(counts=False, **request)
 
     def _named_in(self, query: str, filters: Filters) -> Json | None:
         """The first passage of the one document whose file name the query holds."""

@@ -1,14 +1,13 @@
 """`ragsql search`."""
 
-from dataclasses import fields
 from typing import Any
 
 import click
 
-from ragsql.aliases import Json
 from ragsql.cli import hits, no_hits, opening, options, pipes
 from ragsql.cli.output import print_json, say
 from ragsql.settings import DEFAULT_COLLECTION
+from ragsql.text import counted
 
 
 @click.command()
@@ -70,18 +69,25 @@ def search(
     client, text = options.client(), " ".join(query)
     if not text.strip():  # That would list the documents.
         request["k"] = 0
-    found = client.find(text, distinct="document" if files or form == "paths" else None, **request)
+    distinct = "document" if files or form == "paths" else None
+    found = client.find(text, distinct=distinct, counts=False, **request)
     for name, progress in (found["ingesting"] or {}).items():
         share = f"{progress['done']:,} of the {progress['files']:,} files"
         say(f'Only {share} of "{name}" are in. An ingest is at work, or was cut off.')
+    if found["waiting"]:
+        say(
+            f"Not yet found by meaning: {counted(found['waiting'], 'document')} that no worker "
+            "has finished. Run: ragsql worker --once"
+        )
     if found["corrected"]:
         say(f"Showing results for: {found['corrected']}  (--no-typos searches as typed)")
     if not found["hits"]:
-        say("Nothing matches yet." if found["ingesting"] else no_hits.reason(client, request))
+        is_unfinished = found["ingesting"] or found["waiting"]
+        say("Nothing matches yet." if is_unfinished else no_hits.reason(client, request))
     elif all(map(hits.is_doubtful, found["hits"])):
         say("Nothing matches well. These come nearest.")
     if as_json:
-        return print_json([hit if explain else _row(hit) for hit in found["hits"]])
+        return print_json(found["hits"])
     opening.remember(found["hits"])
     if form:
         for line in pipes.paths(found["hits"]) if form == "paths" else pipes.lines(found["hits"]):
@@ -91,9 +97,3 @@ def search(
     for hit in found["hits"]:
         click.echo(hits.line(hit, style) if files else hits.block(hit, style))
     return None
-
-
-def _row(hit: Json) -> Json:
-    from ragsql import Hit
-
-    return {field.name: hit[field.name] for field in fields(Hit)}

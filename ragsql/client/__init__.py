@@ -13,13 +13,14 @@ from ragsql.aliases import Json, Progress
 from ragsql.client.catalog import Collections, Documents, StoredPaths
 from ragsql.database import schema
 from ragsql.database.connection import Database, Lent, open_database
+from ragsql.errors import UsageError, require
 from ragsql.filters import Filters
 from ragsql.ingest.report import IngestReport
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
-from ragsql.storage.find import find
 from ragsql.storage.hits import Hit
+from ragsql.storage.search import Searcher
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
@@ -60,7 +61,7 @@ class Client:
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
-        self._used: dict[str, Collection] = {}  # Each remembers its embedder.
+        self._searcher = Searcher(database, embed_in_sql)
         self.collections = Collections(database)
         self.documents = Documents(database)
         self.paths = StoredPaths(database)
@@ -158,22 +159,21 @@ class Client:
         options: Json | None = None,
     ) -> list[Hit]:
         """The hits of `ragsql.search`. `where` is a SQL condition on the documents' metadata."""
-        return self._collection(collection).search(
-            query,
-            k=k,
-            filters=Filters.of(where, metadata, filter),
-            mode=mode,
-            dense_weight=dense_weight,
-            embedding=embedding,
-            options=options,
-        )
+        require(str, query=query, collection=collection)
+        require(dict, options=options)
+        arguments: Json = {"query": query, "collection": collection, "k": k, "mode": mode}
+        arguments |= {"dense_weight": dense_weight, "embedding": embedding}
+        arguments |= Filters.of(where, metadata, filter).request
+        for key in (options or {}).keys() & {*arguments, "sort", "facets", "counts"}:
+            raise UsageError(f'unknown option "{key}"', "Pass it as an argument, or to find.")
+        return self._searcher.search(**options or {}, **arguments)
 
     def find(
         self, /, query: str | None = None, *, where: str | Json | None = None, **request: Any
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
         request |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
-        return find(self._database, request | {"query": query}, self._embed_in_sql)
+        return self._searcher.find(query=query, **request)
 
     def matching_words(
         self, query: str, text: str, collection: str = DEFAULT_COLLECTION
@@ -246,5 +246,4 @@ class Client:
         self.close()
 
     def _collection(self, name: str) -> Collection:
-        collection = Collection(self._database, name, self._embed_in_sql)
-        return self._used.setdefault(collection.name, collection)
+        return Collection(self._database, name, self._embed_in_sql)

@@ -17,6 +17,7 @@ from ragsql.ingest.syncing import runs
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
+from ragsql.storage.search import Searcher
 from ragsql.text import storable
 
 MODES = ("keyword", "dense", "hybrid", "reranked")
@@ -79,7 +80,10 @@ def rank_documents(
             uris = _hybrid_uris(collection, query, k * 3, vector)
         else:
             kind = "hybrid" if mode == "reranked" else mode
-            uris = [hit.uri for hit in collection.search(query, k=k, mode=kind, embedding=vector)]
+            hits = Searcher(collection.database).search(
+                query=query, collection=collection.name, k=k, mode=kind, embedding=vector
+            )
+            uris = [hit.uri for hit in hits]
         if len(set(uris)) >= DEPTH or len(uris) < k:
             break
     return list(dict.fromkeys(uris))[:DEPTH]

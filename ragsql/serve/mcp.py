@@ -58,6 +58,7 @@ def server(rag: Client, collection: str, where: str | None) -> MCPServer:
                 distinct="document" if distinct else None,
                 without=without,
                 min_confidence=min_confidence,
+                counts=False,
                 **scope.narrowed(path, metadata).request,
             )
         return [{key: hit[key] for key in _HIT_KEYS} for hit in found["hits"]]

@@ -1,8 +1,7 @@
-"""One collection: making it, and searching it. The ranking itself is all in `sql/`."""
+"""One collection: making it, and calling functions on it."""
 
 import logging
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +13,6 @@ from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
 from ragsql.storage import statements as sql
 from ragsql.storage import weights
-from ragsql.storage.hits import Hit
-from ragsql.storage.search import Search
 from ragsql.text import storable
 
 log = logging.getLogger(__name__)
@@ -45,7 +42,6 @@ class Collection:
         require(str, collection=name)
         self.database, self.name = database, storable(name)
         self.embed_in_sql = embed_in_sql
-        self.last_embedded_for: Setup | None = None  # What the next search may guess.
 
     @property
     def flag(self) -> str:
@@ -117,23 +113,6 @@ class Collection:
     def require_documents(self) -> None:
         if not self.value(sql.has_documents):
             raise EmptyCollectionError(self.name)
-
-    def search(
-        self,
-        query: str,
-        *,
-        k: int = 10,
-        filters: Filters | None = None,
-        mode: str = "hybrid",
-        dense_weight: float | None = None,
-        embedding: Sequence[float] | None = None,
-        options: Json | None = None,
-    ) -> list[Hit]:
-        require(str, query=query)
-        require(dict, options=options)
-        query, options = storable(query or ""), storable(options or {})
-        search = Search(self, query, k, filters or Filters(), mode, dense_weight, options)
-        return search.hits(embedding)
 
     def matching_words(self, query: str, text: str) -> list[str]:
         """The words of `text` that keyword search takes for words of `query`."""

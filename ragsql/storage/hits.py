@@ -29,6 +29,7 @@ class Hit:
     document_id: int
     parent_id: int
     chunk_id: int
+    confidence: float
 
     @property
     def place(self) -> str:

@@ -1,82 +1,107 @@
-"""One call of `ragsql.search`, for which the client may have to embed the query."""
+"""The one client of search. SQL reads the request and ranks, and Python only embeds."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from asyncio import CancelledError
+from dataclasses import dataclass
+from typing import Any
 
+from ragsql import lanes
 from ragsql.aliases import Json
-from ragsql.filters import Filters
+from ragsql.database.connection import Database
+from ragsql.errors import UsageError
 from ragsql.models import embedders
+from ragsql.settings import DEFAULT_COLLECTION, LONGEST_QUERY
 from ragsql.storage import statements as sql
-from ragsql.storage import wording
 from ragsql.storage.hits import Hit
-
-if TYPE_CHECKING:
-    from ragsql.storage.collection import Collection, Setup
+from ragsql.text import storable
 
 
-@dataclass(frozen=True)
-class Search:
-    collection: "Collection"
-    query: str
-    k: int
-    filters: Filters
-    mode: str
-    dense_weight: float | None
-    options: Json
+class Searcher:
+    """SQL asks for each vector that it needs and lacks, and then gets the request again.
 
-    def hits(self, embedding: Sequence[float] | None) -> list[Hit]:
-        rows = self._guessed() if embedding is None else None
-        return [Hit(**row) for row in (self._checked(embedding) if rows is None else rows)]
+    Mostly that is the query's own, from the same embedder as last time. So it is sent unasked, and
+    a search takes one statement.
+    """
 
-    def _guessed(self) -> list[Json] | None:
-        """One statement will do if the embedder is as it was, and the query needs no correction."""
-        setup = self.collection.last_embedded_for
-        if not setup or self.options.get("history") or not wording.wants_vector(self._request()):
-            return None
-        vector = setup.load_embedder().embed_query(self.query).tolist()
-        rows = self.call(setup, vector, is_guess=True)
-        if rows and rows[0]["rank"] is None:
-            self.collection.last_embedded_for = None
-            return None
-        return rows
+    def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
+        self._database, self._embed_in_sql = database, embed_in_sql
+        self._models: dict[str, _Model] = {}  # Each collection's, when SQL last asked.
 
-    def _checked(self, embedding: Sequence[float] | None) -> list[Json]:
-        setup = self.collection.setup()
-        if embedding is not None or (self.collection.embed_in_sql and setup.embeds_in_sql):
-            return self.call(setup, embedding)
-        request = wording.embedded(self.collection.database, self._request(), [setup])
-        if "embedding" not in request:
-            return self.call(setup, None)
-        if _is_worth_a_guess(setup):
-            self.collection.last_embedded_for = setup
-        worded = replace(self, query=request["query"], options=self.options | {"typos": False})
-        return worded.call(setup, request["embedding"].get(setup.embedder))
+    def search(self, **request: object) -> list[Hit]:
+        """The rows of `ragsql.search`."""
+        return [Hit(**hit) for hit in self._reply(request, only_hits=True)["hits"]]
 
-    def _request(self) -> Json:
-        own = {"query": self.query, "collection": self.collection.name, "mode": self.mode}
-        return self.options | self.filters.request | own
+    def find(self, /, **request: object) -> Json:
+        """The response of `ragsql.find`."""
+        return self._reply(request, only_hits=False)
 
-    def call(
-        self, setup: "Setup", vector: Sequence[float] | None, is_guess: bool = False
-    ) -> list[Json]:
-        return self.collection.rows(
-            sql.search,
-            embedder=setup.embedder,
-            embedding=None if vector is None else json.dumps([*map(float, vector)]),
-            query=self.query,
-            k=self.k,
-            mode=self.mode,
-            dense_weight=self.dense_weight,
-            options=self.options | {"where": self.filters.request.get("where")},
-            is_guess=is_guess,
-            metadata=self.filters.metadata,
-            filter=self.filters.filter,
-        )
+    def _reply(self, given: Json, only_hits: bool) -> Json:
+        request = _as_json(given)
+        names = request.get("collection", DEFAULT_COLLECTION)
+        vectors = self._guessed(names if isinstance(names, list) else [names], request)
+        while not lanes.is_cancelled():  # Its caller may leave while the query is embedded.
+            reply: Json = self._database.value(
+                *sql.reply(
+                    request=request,
+                    vectors=vectors,
+                    prefers_sql=self._embed_in_sql,
+                    only_hits=only_hits,
+                )
+            )
+            if not (asked := reply.get("embed")):
+                return reply
+            model = self._models[asked["collection"]] = _Model(asked["embedder"], asked["revision"])
+            model.add_vectors(vectors, asked["texts"])
+        raise CancelledError
+
+    def _guessed(self, collections: list[object], request: Json) -> Json:
+        vectors: Json = {}
+        if _needs_vector(request):
+            for name in collections:
+                if isinstance(name, str) and (model := self._models.get(name)) and model.is_free:
+                    model.add_vectors(vectors, [request["query"]])
+        return vectors
 
 
-def _is_worth_a_guess(setup: "Setup") -> bool:
-    """A server may charge for a wasted vector, and an unpinned model can change under its name."""
-    is_fixed = bool(setup.embedder_revision) or not embedders.is_on_hub(setup.embedder)
-    return embedders.is_local(setup.embedder) and is_fixed
+@dataclass(frozen=True, slots=True)
+class _Model:
+    name: str
+    revision: str | None
+
+    @property
+    def is_free(self) -> bool:
+        """A server may charge for a vector that was not needed."""
+        return embedders.is_local(self.name)
+
+    def add_vectors(self, vectors: Json, texts: list[str]) -> None:
+        """Under its own key, so that none is used for a collection that has moved to another."""
+        known = vectors.setdefault(f"{self.name}@{self.revision or ''}", {})
+        embedder = embedders.load(self.name, self.revision)
+        for text in texts:
+            if text not in known:
+                known[text] = json.dumps(embedder.embed_query(text).tolist())
+
+
+def _needs_vector(request: Json) -> bool:
+    query = request.get("query")
+    is_wanted = request.get("mode") != "keyword" and not request.get("quick")
+    return (
+        is_wanted and "embedding" not in request and isinstance(query, str) and query.strip() != ""
+    )
+
+
+def _as_json(given: Json) -> Json:
+    request = {key: value for key, value in given.items() if value is not None}
+    if isinstance(query := request.get("query"), str):
+        request["query"] = query[:LONGEST_QUERY]
+    try:
+        return dict(json.loads(json.dumps(storable(request), default=_as_list, allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"bad request: {error}", "Use lists, dicts, text and numbers.") from error
+
+
+def _as_list(value: Any) -> Any:
+    """As NumPy and PyTorch give their vectors and numbers."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"JSON can't hold a {type(value).__name__}")

@@ -4,12 +4,10 @@ Calling one gives a query and its parameters, which any cursor can run, sync or 
 argument `c` is a collection's name, and SQL gets that collection's row.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from psycopg.types.json import Jsonb
-
-from ragsql.storage.hits import Hit
 
 Statement = tuple[str, dict[str, Any]]
 
@@ -77,10 +75,7 @@ around = Function("_around", "uri, title, heading, page, start_line, end_line, c
 metadata_keys = Function("_metadata_keys")
 
 # Searching
-search = Function("_search_with", ", ".join(field.name for field in fields(Hit)))
-find = Function("find")
-wording = Function("_wording", "query, turns, weights, is_settled")
-followed_up = Function("_followed_up", "value::text")
+reply = Function("_reply")
 set_synonyms = Function("set_synonyms")
 synonym_groups = Function("_synonym_groups")
 hybrid_search = Function("hybrid_search", "document_id")

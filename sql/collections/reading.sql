@@ -38,16 +38,6 @@ begin
     end if;
 end $$;
 
--- How far an ingest has come with files that are new to the collection. Null if none is waiting.
-create or replace function ragsql._ingest_progress(c ragsql._collections, out progress jsonb)
-language plpgsql stable as $$
-begin
-    execute format($sql$
-        select jsonb_build_object('done', count(*) filter (where status <> 'new'), 'files', count(*))
-        from %1$s where exists (select from %1$s where status = 'new') having count(*) > 0
-    $sql$, c.files) into progress;
-end $$;
-
 create or replace function ragsql._document_text(
     c ragsql._collections, document_id bigint, out content text
 )

@@ -28,8 +28,3 @@ return case
     when word ~ '^[A-Za-z0-9_@%+=:,./-]+$' then word
     else '''' || replace(word, '''', '''"''"''') || ''''
 end;
-
--- As much of a query as a search reads.
-create or replace function ragsql._query_text(query text) returns text
-language sql immutable parallel safe
-return left(coalesce(query, ''), 10000);

@@ -1,7 +1,8 @@
 -- A request with no query lists documents.
 
 -- A query for the documents of all its collections that pass, with what orders them.
-create or replace function ragsql._passing_documents(r ragsql._request) returns text
+create or replace function ragsql._passing_documents(r ragsql._request, scopes ragsql._scope[])
+returns text
 language plpgsql stable set search_path from current as $$
 begin
     return (
@@ -9,18 +10,19 @@ begin
             'select d.id, d.uri, %s as boost, _facet(d.facets, %L) as sort_value,
                     %s as distinct_value
              from %s as d where %s',
-            _boost(r), coalesce(r.sort ->> 'key', 'modified'), _distinct_value(r), c.documents,
-            _may_be_hit(c, _conditions_of(c, r))), ' union all ')
-        from unnest(r.collection) as wanted, _collection(wanted) as c);
+            _boost(r), coalesce(r.sort ->> 'key', 'modified'), _distinct_value(r),
+            (s.c).documents, _may_be_hit(s)), ' union all ')
+        from unnest(scopes) as s);
 end $$;
 
 -- The first `wanted` documents of the list, each with its boost, and those that are to be counted.
 create or replace function ragsql._browse(
-    r ragsql._request, wanted integer, out ids bigint[], out boosts float8[], out counted bigint[]
+    r ragsql._request, scopes ragsql._scope[], wanted integer,
+    out ids bigint[], out boosts float8[], out counted bigint[]
 )
 language plpgsql stable set search_path from current as $$
 declare
-    passing constant text := _passing_documents(r);
+    passing constant text := _passing_documents(r, scopes);
     in_order constant text := format(
         'boost desc, %s, uri, id', (
             select string_agg(format('%s %s nulls last', key, case
@@ -33,12 +35,13 @@ begin
     $sql$, passing, case when r.distinct is null then passing else format(
         'select distinct on (distinct_value) * from (%s) as d order by distinct_value, %s',
         passing, in_order) end, in_order)
-    into ids, boosts, counted using least(wanted, _longest_list()), _most_counted() + 1;
+    into ids, boosts, counted
+    using least(wanted, _longest_list() + 1), case when r.counts then _most_counted() + 1 else 0 end;
 end $$;
 
 -- Documents as hits. Each shows its first parent that passes, if it has been cut yet.
 create or replace function ragsql._document_hits(
-    c ragsql._collections, r ragsql._request, ids bigint[], boosts float8[]
+    s ragsql._scope, r ragsql._request, ids bigint[], boosts float8[]
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
@@ -47,7 +50,7 @@ begin
                jsonb_strip_nulls(jsonb_build_object('boost', boost)), d.uri collate "default",
                d.title, p.heading, p.page, p.start_line, p.end_line,
                coalesce(_chunk_text(p.content, k.start, k.size, k.own_text), ''),
-               coalesce(p.content, ''), d.metadata, $4, d.id, p.id, k.id
+               coalesce(p.content, ''), d.metadata, $4, d.id, p.id, k.id, 1::float8
         from unnest($1, $2) with ordinality as listed(id, boost, place)
         join %s as d using (id)
         left join lateral (
@@ -55,6 +58,6 @@ begin
         ) as p on true
         left join lateral (
             select * from %s where parent_id = p.id order by position limit 1) as k on true
-    $sql$, c.documents, c.parents, (_conditions_of(c, r)).on_parent, c.chunks)
-    using ids, boosts, r.offset, c.name;
+    $sql$, (s.c).documents, (s.c).parents, s.on_parent, (s.c).chunks)
+    using ids, boosts, r.offset, (s.c).name;
 end $$;

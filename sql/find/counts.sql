@@ -5,20 +5,19 @@ language sql immutable parallel safe
 return 10000;
 
 -- A condition on a document `d`: the caller sees it, and it has a parent that a hit could be.
-create or replace function ragsql._may_be_hit(c ragsql._collections, w ragsql._conditions)
-returns text
+create or replace function ragsql._may_be_hit(s ragsql._scope) returns text
 language sql stable
-return concat_ws(
-    ' and ', w.on_document, ragsql._visibility(c),
-    case when w.on_parent <> 'true' then format(
+return concat_ws(' and ', s.on_document, case
+    when s.on_parent <> 'true' then format(
         'exists (select from %s as p where p.document_id = d.id and %s offset 0)',
-        c.parents, w.on_parent
-    ) end
-);
+        (s.c).parents, s.on_parent
+    )
+end);
 
--- The documents that meet a need, among some or among all. Null if there are too many to list.
-create or replace function ragsql._holders(c ragsql._collections, need ragsql._need, among bigint[])
-returns bigint[]
+-- The documents that meet a clause, among some or among all. Null if there are too many to list.
+create or replace function ragsql._holders(
+    c ragsql._collections, clause ragsql._clause, among bigint[]
+) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
     most_postings constant integer := 5 * _most_counted();
@@ -31,46 +30,47 @@ begin
             then format('%s where id = any(array(select unnest(chunk_ids) from %s))', c.chunks, lists)
             else format('%s where lexemes @@ $1 and ($2 is null or document_id = any($2))', c.parents)
         end, lists)
-    into among using need.test, among, need.terms, need.beginning, most_postings;
+    into among using clause.test, among, clause.terms, clause.prefix, most_postings;
     return among;
 end $$;
 
--- The documents that meet every need, in any of their parents: up to one more than are counted.
--- Indexes narrow them down, the rarest need first, and the rest is tested on each.
-create or replace function ragsql._matching_documents(s ragsql._question) returns bigint[]
+-- The documents that meet every clause, in any of their parents: up to one more than are counted.
+-- Indexes narrow them down, the rarest clause first, and the rest is tested on each.
+create or replace function ragsql._matching_documents(q ragsql._query) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
     few constant integer := 30;
-    has_policy constant boolean := row_security_active((s.c).parents);
-    needs _need[] := array(select n from unnest((s.q).needs) as n order by n.weight desc, n.terms);
+    has_policy constant boolean := row_security_active((q.c).parents);
+    clauses _clause[] := array(
+        select one from unnest(q.clauses) as one order by one.weight desc, one.terms);
     ids bigint[];
 begin
-    if needs = '{}' then
+    if clauses = '{}' then
         return '{}';
-    elsif (s.scope).chunk_ids is not null then
+    elsif (q.scope).chunk_ids is not null then
         execute format('select array(select distinct document_id from %s where id = any($1))',
-                       (s.c).chunks) into ids using (s.scope).chunk_ids;
+                       (q.c).chunks) into ids using (q.scope).chunk_ids;
     elsif has_policy then
-        ids := _holders(s.c, needs[1], null);
+        ids := _holders(q.c, clauses[1], null);
     end if;
-    while not has_policy and needs <> '{}' and coalesce(cardinality(ids) > few, true) loop
-        ids := _holders(s.c, needs[1], ids);
+    while not has_policy and clauses <> '{}' and coalesce(cardinality(ids) > few, true) loop
+        ids := _holders(q.c, clauses[1], ids);
         exit when ids is null;
-        needs := needs[2:];
+        clauses := clauses[2:];
     end loop;
     execute format($sql$
         select array(
             select id from %s as d
             where ($1 is null or id = any((select $1)::bigint[]))
                 and ($2 = '{}' or not exists (
-                    select from unnest($2) as need where not exists (
+                    select from unnest($2) as clause where not exists (
                         select from %s as p  -- "is true" keeps GIN out, which is slow for so few.
-                        where p.document_id = d.id and (p.lexemes @@ need.test) is true offset 0
+                        where p.document_id = d.id and (p.lexemes @@ clause.test) is true offset 0
                     ) offset 0))
                 and %s
             limit $3)
-    $sql$, (s.c).documents, (s.c).parents, _may_be_hit(s.c, s.conditions))
-    into ids using ids, needs, _most_counted() + 1;
+    $sql$, (q.c).documents, (q.c).parents, _may_be_hit(q.scope))
+    into ids using ids, clauses, _most_counted() + 1;
     return ids;
 end $$;
 
@@ -94,7 +94,9 @@ begin
 end $$;
 
 -- The part of a response that counts these documents.
-create or replace function ragsql._counts(r ragsql._request, document_ids bigint[]) returns jsonb
+create or replace function ragsql._counts(
+    r ragsql._request, scopes ragsql._scope[], document_ids bigint[]
+) returns jsonb
 language plpgsql stable set search_path from current as $$
 declare
     most_values constant integer := 1000;  -- For each key, the commonest.
@@ -107,7 +109,7 @@ begin
             select key, value, sum(documents) as documents,
                    row_number() over (
                        partition by key order by sum(documents) desc, value collate "C") as place
-            from unnest(r.collection) as name, _facet_values(_collection(name), counted, r.facets)
+            from unnest(scopes) as s, _facet_values(s.c, counted, r.facets)
             group by key, value
         )
         select jsonb_object_agg(wanted, coalesce((

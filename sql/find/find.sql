@@ -1,120 +1,115 @@
 -- A search box's whole job: one request, one response.
 
-create or replace function ragsql._percent_encoded(path bytea, kept text) returns text
-language plpgsql immutable parallel safe as $$
+-- What a search can't find yet: how many visible documents wait for a worker, and how far an ingest
+-- has come with the files that are new. That is null if there are none.
+create or replace function ragsql._unfinished(
+    s ragsql._scope, out waiting bigint, out ingesting jsonb
+)
+language plpgsql stable set search_path from current as $$
 begin
-    if encode(path, 'escape') ~ format('^[%s]*$', kept) then
-        return encode(path, 'escape');
-    end if;
-    return (
-        select string_agg(case when chr(byte) collate "C" ~ format('[%s]', kept) then chr(byte)
-                               else '%' || upper(lpad(to_hex(byte), 2, '0')) end, '' order by i)
-        from generate_series(0, length(path) - 1) as i, get_byte(path, i) as byte);
+    execute format($sql$
+        select (
+            select count(distinct uri) from (
+                select uri from (
+                    select uri from %1$s as j, lateral (
+                        select uri from %2$s where id = j.document_id and revision = j.revision
+                        offset 0) as d
+                    where error is null %3$s) as d
+                where %4$s limit $1) as counted
+        ), (
+            select jsonb_build_object(
+                'done', count(*) filter (where status <> 'new'), 'files', count(*))
+            from %5$s where exists (select from %5$s where status = 'new') having count(*) > 0)
+    $sql$, (s.c).jobs, (s.c).documents,
+        case when (s.c).follows is not null then 'union all select uri from ' || (s.c).changes end,
+        s.visible, (s.c).files)
+    into waiting, ingesting using _most_counted();
 end $$;
 
--- An address that opens a hit at its place: on the web if its uri is there, and else in its file.
-create or replace function ragsql._link(
-    h ragsql.hit, f ragsql._files, anchor text, snippet_line integer
-) returns text
-language plpgsql immutable set search_path from current as $$
-declare
-    in_path constant text := 'A-Za-z0-9/._~-';
-    in_url constant text := '][!#$%&()*+,:;=?@' || in_path;
-    address constant text := case
-        when f.location is null and f.uri is not null then f.uri  -- It was fetched from there.
-        when f.uri_prefix ~* '^https?://'
-            then _percent_encoded(convert_to(f.uri_prefix, 'utf8'), in_url) || _percent_encoded(
-                convert_to(substr(f.uri, length(f.uri_prefix) + 1), 'utf8'), in_path)
-        when f.location is not null then 'file://' || _percent_encoded(f.location, in_path)
-        when h.uri ~* '^https?://' then _percent_encoded(convert_to(h.uri, 'utf8'), in_url)
-    end;
-    is_in_archive constant boolean := h.uri ^@ (f.uri || '/');
-    line constant integer := case when h.heading is null then snippet_line else h.start_line end;
-begin
-    return address || coalesce(case when strpos(address, '#') = 0 and is_in_archive is not true then coalesce(
-        '#page=' || h.page,
-        '#' || _percent_encoded(convert_to(anchor, 'utf8'), in_path),
-        case when f.uri is not null then '#L' || line end) end, '');
-end $$;
-
--- Those of the hits that are a collection's, as JSON with their links and highlights.
-create or replace function ragsql._shown(c ragsql._collections, terms text[], hits ragsql.hit[])
-returns setof jsonb
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
-begin
-    hits := array(select h from unnest(hits) as h where h.collection = c.name);
-    return query execute format($sql$
-        select to_jsonb($1[number]) || jsonb_build_object(
-            'highlights', coalesce(highlights, '[]'),
-            'snippet_lines', (select array[start_line, end_line] where start_line is not null),
-            'stale', stale_reason,
-            'link', _link($1[number], (select f::_files from %s as f where uri = file_uri),
-                          (select anchor from %s where id = ($1[number]).parent_id),
-                          coalesce(start_line, ($1[number]).start_line)))
-        from generate_subscripts($1, 1) as number
-        left join lateral (
-            select file_uri, stale_reason from %s where id = ($1[number]).document_id offset 0
-        ) as d on true
-        left join lateral (
-            select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true
-        left join _highlights($2, $3, array(select content from unnest($1))) using (number)
-    $sql$, c.files, c.parents, c.documents, c.chunks) using hits, c, terms;
-end $$;
-
-create or replace function ragsql._browsing_response(r ragsql._request) returns jsonb
+create or replace function ragsql._browsing_response(r ragsql._request, scopes ragsql._scope[])
+returns jsonb
 language plpgsql stable set search_path from current as $$
 declare
-    last constant integer := r.offset + r.k;
-    list constant record := _browse(r, last + 1);
-begin
-    return _counts(r, list.counted) || jsonb_build_object(
-        'corrected', null,
-        'has_more', coalesce(cardinality(list.ids) > last, false),
-        'hits', array(
-            select hit || '{"confidence": 1}'
-            from unnest(r.collection) as wanted, _collection(wanted) as c,
-                 _shown(c, '{}', array(select h from _document_hits(
-                     c, r, list.ids[r.offset + 1:last], list.boosts[r.offset + 1:last]) as h)) hit
-            order by hit -> 'rank'));
-end $$;
-
-create or replace function ragsql._searching_response(r ragsql._request) returns jsonb
-language plpgsql stable set search_path from current as $$
-declare
-    last constant integer := r.offset + r.k;
-    questions constant _question[] := _questions(r);
-    list constant record := _list(r, questions, last + 1);
-    hits constant hit[] := array(select h from _page(r, questions, list.listed) as h);
+    list constant record := _browse(r, scopes, r.offset + r.k + 1);
+    last constant integer := _page_end(r, cardinality(list.ids));
 begin
     return jsonb_build_object(
-        'corrected', case when r.like is null then nullif((questions[1]).query, r.query) end,
-        'has_more', cardinality(list.listed) > last,
+        'has_more', coalesce(cardinality(list.ids) > last, false),
         'hits', array(
-            select hit || jsonb_build_object(
-                'confidence', _confidence((list.listed[(hit -> 'rank')::integer]).evidence))
-            from unnest(questions) as s, _shown(s.c, (s.q).terms, hits) as hit
+            select hit from unnest(scopes) as s, _shown(s.c, '{}', array(
+                select h from _document_hits(
+                    s, r, list.ids[r.offset + 1:last], list.boosts[r.offset + 1:last]) as h)) as hit
             order by hit -> 'rank')
-    ) || _counts(r, array(
-        select unnest(_matching_documents(s)) from unnest(questions) as s
+    ) || case when r.counts then _counts(r, scopes, list.counted) else '{}' end;
+end $$;
+
+create or replace function ragsql._searching_response(r ragsql._request, scopes ragsql._scope[])
+returns jsonb
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+declare
+    queries constant _query[] := _queries(r, scopes);
+    list constant record := _ranking(r, queries, r.offset + r.k + 1);
+    hits constant hit[] := array(select h from _hits(r, queries, list.listed) as h);
+begin
+    return jsonb_build_object(
+        'corrected', case when r.like is null then nullif(queries[1].text, r.query) end,
+        'has_more', cardinality(list.listed) > _page_end(r, cardinality(list.listed)),
+        'hits', array(
+            select hit from unnest(queries) as q, _shown(q.c, q.terms, hits) as hit
+            order by hit -> 'rank')
+    ) || case when r.counts then _counts(r, scopes, array(
+        select unnest(_matching_documents(q)) from unnest(queries) as q
         union all
-        select document_id from unnest(list.first_pool)
-        where r.mode <> 'keyword' and not _is_doubtful(evidence)));
+        select (chunk).document_id from unnest(list.best)
+        where r.mode <> 'keyword' and not _is_doubtful(evidence))) else '{}' end;
+end $$;
+
+create or replace function ragsql._find(r ragsql._request) returns jsonb
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+declare
+    scopes constant _scope[] := _scopes(r);
+    is_search constant boolean :=
+        r.query ~ '\S' or num_nonnulls(r.like, r.embedding, r.embeddings) > 0;
+begin
+    perform _require(r.sort is null or not is_search, 'sort orders only a list with no query',
+                     'Leave out one of them. To favour new documents in a search, pass boost.');
+    return '{"corrected": null, "matches": null, "counts_exact": null, "facets": null}'
+        || case when is_search then _searching_response(r, scopes)
+                else _browsing_response(r, scopes) end
+        || (select jsonb_build_object(
+                'waiting', sum(waiting),
+                'ingesting', jsonb_object_agg((s.c).name, ingesting)
+                    filter (where ingesting is not null))
+            from unnest(scopes) as s, _unfinished(s));
 end $$;
 
 create or replace function ragsql.find(request jsonb) returns jsonb
 language plpgsql stable set search_path from current set jit = off as $$
-declare
-    r constant _request := _read_request(request, only_options => false);
-    is_search constant boolean := r.query ~ '\S' or r.like is not null or r.embedding is not null;
 begin
-    perform _require(r.sort is null or is_search is not true,
-                     'sort orders only a list with no query',
-                     'Leave out one of them. To favour new documents in a search, pass boost.');
-    return case when is_search then _searching_response(r) else _browsing_response(r) end
-        || jsonb_build_object('ingesting', (
-            select jsonb_object_agg(wanted, progress)
-            from unnest(r.collection) as wanted, _ingest_progress(_collection(wanted)) as progress
-            where progress is not null));
+    return _find(_read_request(request));
 end $$;
 comment on function ragsql.find is
-'A page of hits with confidence, highlights and links, and the counts that go with it.';
+'A page of hits with highlights and links, and the counts that go with it.';
+
+-- The same request from a client that has the models. It gets the response of `find`, or only the
+-- hits of `search`, or else the texts that it must embed and send with the request again.
+create or replace function ragsql._reply(
+    request jsonb, vectors jsonb, prefers_sql boolean, only_hits boolean
+) returns jsonb
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    r _request := _read_request(request);
+    wanted text;
+begin
+    r.sent_vectors := vectors;
+    r.prefers_sql := prefers_sql;
+    if only_hits then
+        return jsonb_build_object('hits', array(select h from _search(r) as h));
+    end if;
+    return _find(r);
+exception when sqlstate 'RG001' then
+    get stacked diagnostics wanted = pg_exception_detail;
+    return jsonb_build_object('embed', wanted::jsonb);
+end $$;

@@ -3,7 +3,7 @@
 -- The evidence for a parent, of which 1 is enough. Meaning or words can each give that alone.
 -- docs/benchmarks.md says how well it tells questions on a collection's subject from others.
 create or replace function ragsql._evidence(
-    lexemes tsvector, cosine float8, background float8, needs ragsql._need[]
+    lexemes tsvector, cosine float8, background float8, clauses ragsql._clause[]
 ) returns table (evidence float8)
 language sql immutable parallel safe
 begin atomic
@@ -23,7 +23,7 @@ begin atomic
             coalesce(
                 sum(weight) filter (where is_identifier and not lexemes @@ test) / sum(weight), 0
             ) as lacking
-        from unnest(needs)
+        from unnest(clauses)
     ) as share;
 end;
 

@@ -1,108 +1,160 @@
--- One list of hits, of which a page is a slice. It is built in rounds, each from a larger pool than
--- the last. No round depends on how many hits are wanted, and none changes what an earlier settled.
+-- The list of hits, where the reranked parents are not all of it, or not yet in their order.
+--
+-- A page is a slice of one list, which is built in rounds: the reranked parents, the other
+-- candidates' parents, and then those of ever larger pools. No round depends on how many hits are
+-- wanted, and none changes what an earlier one settled. So pages never overlap.
 
 create or replace function ragsql._longest_list() returns integer
 language sql immutable parallel safe
 return 1000;
 
--- What the hits must differ in, as an expression. A document that lacks the key stands alone.
-create or replace function ragsql._distinct_value(r ragsql._request) returns text
-language sql stable parallel safe
-return case
-    when r."distinct" is null then 'null::jsonb'
-    when r."distinct" = 'document' then 'to_jsonb(d.id)'
-    else format(
-        'coalesce(_facet(d.facets, %L), jsonb_build_object(%L, d.id))', r."distinct", 'document'
-    )
-end;
-
--- The parents of a collection's best `size` chunks, ranked, and whether it has no more.
-create or replace function ragsql._pool(
-    r ragsql._request, s ragsql._question, size integer,
-    out ranked ragsql._ranked_parent[], out is_all boolean
-)
-language plpgsql stable set search_path from current as $$
-declare
-    pool candidate[];
+-- The rank at which a request's page ends, in a list of at least this length.
+create or replace function ragsql._page_end(r ragsql._request, length integer) returns integer
+language plpgsql immutable set search_path from current as $$
 begin
-    case r.mode
-    when 'hybrid' then
-        pool := array(select k from _hybrid(s, size, r.exact) as k);
-        ranked := array(select p from _ranked(s, pool) as p);
-    when 'dense' then
-        pool := array(select k from _dense(s, size, r.exact) as k);
-    when 'keyword' then
-        pool := array(select k from _keyword(s, size, r.exact) as k);
-    end case;
-    ranked := coalesce(ranked, array(select p from _best_per_parent(pool) as p));
-    is_all := cardinality(pool) < size;
+    if r.offset >= _longest_list() and r.k > 0 and length > _longest_list() then
+        perform _require(false, format('the list of hits ends at %s', _longest_list()),
+                         'More match. Narrow the search with a filter, or with more words.');
+    end if;
+    return least(r.offset + r.k, _longest_list());
 end $$;
 
--- What the list needs to read about some ranked parents. The query that weighs it keeps its plan.
-create or replace function ragsql._parent_details(
-    r ragsql._request, c ragsql._collections, ranked ragsql._ranked_parent[]
-) returns table (
-    parent ragsql._ranked_parent, document_id bigint, lexemes tsvector, boost float8,
-    text_digest bigint, distinct_value jsonb
-)
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
-begin
-    return query execute format($sql$
-        select ranked, d.id, p.lexemes, %s,
-               hashtextextended(p.content, hashtext(p.prefix || coalesce(d.title, ''))), %s
-        from unnest($1) as ranked,
-             lateral (select * from %s where id = ranked.parent_id offset 0) as p,
-             lateral (select * from %s where id = p.document_id offset 0) as d
-    $sql$, _boost(r), _distinct_value(r), c.parents, c.documents) using ranked;
-end $$;
-
--- Ranked parents, with all that decides their places in the list.
-create or replace function ragsql._entries(
-    r ragsql._request, s ragsql._question, ranked ragsql._ranked_parent[], round integer
-) returns setof ragsql._entry
+-- Parents that are not reranked. Their one signal is the score of their best chunk.
+create or replace function ragsql._unranked(q ragsql._query, parents ragsql._ranked[])
+returns ragsql._ranked[]
 language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
+declare
+    share constant float8 := case q.mode when 'hybrid' then _child_share() else 1 end;
 begin
-    return query
-        select parent, document_id, round, evidence, boost, text_digest, distinct_value
-        from _parent_details(r, s.c, ranked) as d,
-             _evidence(d.lexemes, (parent).dense_score, s.background, (s.q).needs);
+    return array(
+        select (chunk, share * first_stage, jsonb_build_object('child', share * first_stage),
+                evidence, text_digest, null, null, null)::_ranked
+        from _read_parents(q, parents, wants_vectors => false),
+             _evidence(lexemes, (chunk).dense_score, q.background, q.clauses)
+        order by first_stage desc, (chunk).chunk_id);
+end $$;
+
+-- Parents with their documents' boosts, and the values that `distinct` compares.
+create or replace function ragsql._with_documents(
+    r ragsql._request, queries ragsql._query[], parents ragsql._ranked[], round integer
+) returns ragsql._ranked[]
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    execute format('select array(%s)', (
+        select string_agg(format($sql$
+            select (chunk, score, signals, evidence, text_digest, $2, %s, %s)::_ranked
+            from unnest($1), lateral (select * from %s where id = (chunk).document_id offset 0) as d
+        $sql$, _boost(r), _distinct_value(r), (c).documents), ' union all ')
+        from unnest(queries))) into parents using parents, round;
+    return parents;
 end $$;
 
 -- Each collection's scores have a scale of their own. This moves them to that of the evidence, and
--- keeps their order: the nth best score becomes the nth best evidence.
-create or replace function ragsql._comparable(entries ragsql._entry[]) returns ragsql._entry[]
+-- keeps their order: a collection's nth best score becomes its nth best evidence.
+create or replace function ragsql._comparable(parents ragsql._ranked[]) returns ragsql._ranked[]
 language plpgsql immutable set search_path from current as $$
-declare
-    best constant float8[] := array(select evidence from unnest(entries) order by 1 desc);
 begin
     return array(
-        select (_with_signal(parent, 'collection', best[place] - (parent).score),
-                document_id, round, evidence, boost, text_digest, distinct_value)::_entry
-        from (select *, row_number() over (order by (parent).score desc, (parent).chunk_id) as place
-              from unnest(entries)) as e);
+        with placed as (
+            select p, number,
+                   row_number() over (
+                       partition by number order by score desc, (chunk).chunk_id) as by_score,
+                   row_number() over (partition by number order by evidence desc) as by_evidence
+            from unnest(parents) as p, div((chunk).chunk_id, _ids_per_collection()) as number
+        )
+        select _with_signal(own.p, 'collection', (other.p).evidence - (own.p).score)
+        from placed as own
+        join placed as other on (other.number, other.by_evidence) = (own.number, own.by_score));
 end $$;
 
--- The entries so far with those of one more round, which score no higher than any earlier one.
-create or replace function ragsql._extended(entries ragsql._entry[], fresh ragsql._entry[])
-returns ragsql._entry[]
-language plpgsql immutable set search_path from current as $$
-declare
-    lowest constant float8 := (select min((parent).score) from unnest(entries));
+-- The parents of one round, made ready for the list. None scores above the `ceiling`.
+create or replace function ragsql._round(
+    r ragsql._request, queries ragsql._query[], parents ragsql._ranked[], round integer,
+    ceiling float8
+) returns ragsql._ranked[]
+language plpgsql stable set search_path from current as $$
 begin
-    return entries || array(
-        select (_with_signal(parent, 'depth', nullif(
-                    least(lowest - max((parent).score) over (), 0), 0)),
-                document_id, round, evidence, boost, text_digest, distinct_value)::_entry
-        from unnest(fresh)
-        where (parent).parent_id not in (select (e.parent).parent_id from unnest(entries) as e));
+    if cardinality(queries) > 1 then
+        parents := _comparable(parents);
+    end if;
+    return array(
+        select _with_signal(p, 'depth', nullif(least(ceiling - max(score) over (), 0), 0))
+        from unnest(_with_documents(r, queries, parents, round)) as p);
+end $$;
+
+-- Those of the parents that the list lacks, with their scores.
+create or replace function ragsql._new_parents(
+    queries ragsql._query[], parents ragsql._ranked[], entries ragsql._ranked[]
+) returns ragsql._ranked[]
+language plpgsql stable set search_path from current as $$
+begin
+    parents := array(
+        select p from unnest(parents) as p
+        where (p.chunk).parent_id not in (select (e.chunk).parent_id from unnest(entries) as e));
+    return array(select p from unnest(queries) as q, unnest(_unranked(q, parents)) as p);
+end $$;
+
+-- The parents of each collection's best chunks, among the documents `d` that pass a condition, and
+-- whether there are no more.
+create or replace function ragsql._pool(
+    queries ragsql._query[], size integer, condition text,
+    out parents ragsql._ranked[], out is_all boolean
+)
+language plpgsql stable set search_path from current as $$
+declare
+    q _query;
+    candidates candidate[];
+begin
+    is_all := true;
+    foreach q in array queries loop
+        if condition is not null then
+            q.scope := _with_chunks(_narrowed(q.scope, condition));
+        end if;
+        candidates := _candidates(q, size);
+        parents := parents || _best_per_parent(candidates);
+        is_all := is_all and cardinality(candidates) < size;
+    end loop;
+end $$;
+
+-- The first round, with the matches from further down that a boost lifts onto its first page. One
+-- of those scores no more than the round's lowest, so it needs a boost of at least the difference.
+create or replace function ragsql._with_lifted(
+    r ragsql._request, queries ragsql._query[], entries ragsql._ranked[]
+) returns ragsql._ranked[]
+language plpgsql stable set search_path from current as $$
+declare
+    first_page constant integer := 10;
+    most_tries constant integer := 6;  -- Each leaves about a fifth of the documents in the running.
+    lowest constant float8 := (select min(score) from unnest(entries));
+    greatest_boost constant float8 := (
+        select sum(greatest(weight, 0)) from jsonb_to_recordset(r.boost) as b(weight float8));
+    needed float8;
+    pool record;
+    lifted _ranked[];
+begin
+    for try in 1..most_tries loop
+        needed := (
+            select min(total) - lowest
+            from (select score + boost as total from unnest(entries)
+                  order by total desc limit first_page) as page);
+        exit when (needed < greatest_boost) is not true;
+        pool := _pool(queries, _pool_size(), format('%s > %L::float8', _boost(r), needed));
+        lifted := array(
+            select p from unnest(_new_parents(queries, pool.parents, entries)) as p
+            where (chunk).keyword_score > 0 or not _is_doubtful(evidence));
+        entries := entries || _round(r, queries, lifted, 0, lowest);
+        exit when pool.is_all or lifted = '{}';
+    end loop;
+    return entries;
 end $$;
 
 -- The entries in their final order, as far as no later round can change it.
 create or replace function ragsql._settled(
-    r ragsql._request, entries ragsql._entry[], is_all boolean
-) returns ragsql._entry[]
-language plpgsql immutable set search_path from current as $$
+    r ragsql._request, entries ragsql._ranked[], is_all boolean
+) returns ragsql._ranked[]
+language plpgsql immutable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
 declare
     -- The round in which the confident hits ran out.
     last_confident constant integer := coalesce(
@@ -111,9 +163,9 @@ declare
 begin
     return array(
         with boosted as (
-            select *, row_number() over (
-                order by round, (parent).score + coalesce(boost, 0) desc, (parent).chunk_id) as place
-            from unnest(entries)
+            select *, _with_signal(e, 'boost', boost) as entry, row_number() over (
+                order by round, score + coalesce(boost, 0) desc, (chunk).chunk_id) as place
+            from unnest(entries) as e
             where _confidence(evidence) >= coalesce(r.min_confidence, 0)
         ), varied as (
             select distinct on (coalesce(distinct_value, to_jsonb(place))) * from boosted
@@ -128,81 +180,56 @@ begin
                           as waits
             from copies
         ), ordered as (
-            select *, _with_signal(parent, 'boost', boost) as scored, row_number() over (
+            select entry, row_number() over (
                 order by greatest(round, case when waits then last_confident end), waits, place
             ) as rank
             from queued where not waits or last_confident is not null
         )
-        select (_with_signal(scored, 'moved', nullif(
-                    min((scored).score) over (order by rank) - (scored).score, 0)),
-                document_id, round, evidence, boost, text_digest, distinct_value)::_entry
+        select _with_signal(
+            entry, 'moved', nullif(min((entry).score) over (order by rank) - (entry).score, 0))
         from ordered order by rank);
 end $$;
 
--- At least the first `wanted` entries of the list, if it has as many. `first_pool` is all that the
--- first round found.
-create or replace function ragsql._list(
-    r ragsql._request, questions ragsql._question[], wanted integer,
-    out listed ragsql._entry[], out first_pool ragsql._entry[]
-)
+-- At least the first `wanted` of the list, which goes one past the longest to show that more match.
+-- `best` are the reranked parents, `rest` the other candidates', and `is_all` says if more exist.
+create or replace function ragsql._long_list(
+    r ragsql._request, queries ragsql._query[], wanted integer, best ragsql._ranked[],
+    rest ragsql._ranked[], is_all boolean
+) returns ragsql._ranked[]
 language plpgsql stable set search_path from current as $$
 declare
-    first_size constant integer := 50;  -- Chunks. A larger pool ranks the first page no better.
-    growth constant integer := 4;
-    largest_size constant integer := 12800;  -- Enough for the longest list.
-    size integer := first_size;
+    growth constant integer := 4;  -- So all the rounds together cost little more than the last.
+    largest_size constant integer := 12800;  -- Chunks. Enough for the longest list.
+    size integer := _pool_size();
     round integer := 0;
-    entries _entry[] := '{}';
-    fresh _entry[];
-    new _entry[];
-    s _question;
+    entries _ranked[] := _round(r, queries, best, round, ceiling => null);
+    listed _ranked[];
+    seen jsonb[];
     pool record;
-    is_all boolean;
 begin
-    loop
-        fresh := '{}';
-        is_all := true;
-        foreach s in array questions loop
-            if r.distinct is not null and entries <> '{}' then  -- One value could fill every pool.
-                s.conditions.on_document := format(
-                    '%s and %s <> all(%L::jsonb[])', (s.conditions).on_document, _distinct_value(r),
-                    array(select distinct distinct_value from unnest(entries)));
-                s.scope := _chunks_in_scope(s.c, s.conditions);
-            end if;
-            pool := _pool(r, s, size);
-            new := array(select e from _entries(r, s, pool.ranked, round) as e);
-            fresh := fresh || case when cardinality(questions) = 1 then new
-                                   else _comparable(new) end;
-            is_all := is_all and pool.is_all;
-        end loop;
-        entries := _extended(entries, fresh);
-        first_pool := coalesce(first_pool, fresh);
-        is_all := is_all or size >= largest_size or (
-            select max(_confidence(evidence)) < r.min_confidence from unnest(fresh)) is true;
-
-        -- A boost can lift a parent from further down, so its first round takes a second pool.
-        if is_all or size > first_size or coalesce(r.boost, '[]') = '[]' then
-            listed := _settled(r, entries, is_all);
-            exit when is_all or cardinality(listed) >= least(wanted, _longest_list());
-            round := round + 1;
+    if r.boost is not null then
+        entries := _with_lifted(r, queries, entries);
+    end if;
+    listed := _settled(r, entries, is_all => false);
+    while cardinality(listed) < least(wanted, _longest_list() + 1) loop
+        round := round + 1;
+        if round > 1 then
+            -- One value of `distinct` could fill every pool, so those that were seen are left out.
+            seen := array(select distinct distinct_value from unnest(entries));
+            size := case when r.distinct is null then size * growth
+                         else _pool_size() + growth * cardinality(seen) end;
+            pool := _pool(queries, size, case when r.distinct is not null then
+                format('%s <> all(%L::jsonb[])', _distinct_value(r), seen) end);
+            rest := pool.parents;
+            is_all := pool.is_all or size >= largest_size;
         end if;
-        size := case
-            when r.distinct is null then size * growth
-            else first_size + growth * (select count(distinct distinct_value) from unnest(entries))
-        end;
+        rest := _new_parents(queries, rest, entries);
+        is_all := is_all
+            or (select max(_confidence(evidence)) < r.min_confidence from unnest(rest)) is true;
+        entries := entries
+            || _round(r, queries, rest, round, (select min(score) from unnest(entries)));
+        listed := _settled(r, entries, is_all);
+        exit when is_all;
     end loop;
-    listed := listed[:_longest_list()];
-end $$;
-
--- The hits of the page that a request asks for.
-create or replace function ragsql._page(
-    r ragsql._request, questions ragsql._question[], listed ragsql._entry[]
-) returns setof ragsql.hit
-language plpgsql stable set search_path from current as $$
-declare
-    page constant _ranked_parent[] :=
-        array(select parent from unnest(listed[r.offset + 1:r.offset + r.k]));
-begin
-    return query
-        select h.* from unnest(questions) as s, _hits(s.c, page, r.offset) as h order by h.rank;
+    return listed;
 end $$;

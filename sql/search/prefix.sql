@@ -2,7 +2,7 @@
 
 -- The commonest terms in scope of the words that begin so, and how many chunks hold them.
 create or replace function ragsql._completions(
-    s ragsql._question, beginning text, out terms text[], out chunks float8
+    s ragsql._scope, beginning text, out terms text[], out chunks float8
 )
 language plpgsql stable set search_path from current set enable_seqscan = off
 set client_min_messages = warning as $$
@@ -38,13 +38,12 @@ end $$;
 
 -- The query's terms with those that its last word may become. These weigh as one common word would,
 -- so that the rarest of them doesn't lead, nor beat the word as it stands.
-create or replace function ragsql._completed(s ragsql._question) returns ragsql._weighted_terms
+create or replace function ragsql._with_completions(q ragsql._query) returns ragsql._query
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
     share constant float8 := 0.9;
     letter constant text := format('[^\s!-/:-@[-`{-~%s]', _unspaced());
-    ending constant text := lower(_unaccented(right(_query_text(s.query), 200)));
-    q _weighted_terms := s.q;
+    ending constant text := lower(_unaccented(right(q.text, 200)));
     unfinished text;
     typed text;
     completions record;
@@ -55,22 +54,22 @@ begin
         select substring(ending from letter || '+$') union
         select substring(ending from '[a-z0-9]+(?:(?:[-./]|_+|::)[a-z0-9]+)+$') except select null
     loop
-        completions := _completions(s, unfinished);
+        completions := _completions(q.scope, unfinished);
         typed := case when unfinished ~ '[-./_:]' then unfinished
-                      else (_stems(unfinished, (s.c).language::regconfig))[1] end;
+                      else (_stems(unfinished, (q.c).language::regconfig))[1] end;
         shared := share * least(_idf(least(completions.chunks, q.chunks * 0.9), q.chunks),
                                 q.weights[array_position(q.terms, typed)]);
         select q.terms || array_agg(term), q.weights || array_agg(shared) into q.terms, q.weights
         from unnest(completions.terms) as term where term <> all(q.terms);
-        q.needs := array(
-            select case when n.terms[1] = typed then (
-                n.terms || completions.terms,
-                concat_ws(' | ', n.test, quote_literal(unfinished) || ':*',
+        q.clauses := array(
+            select case when one.terms[1] = typed then (
+                one.terms || completions.terms,
+                concat_ws(' | ', one.test, quote_literal(unfinished) || ':*',
                           replace(_all_of(completions.terms)::text, ' & ', ' | '))::tsquery,
-                case when completions.terms = '{}' then n.weight else least(n.weight, shared) end,
-                n.is_identifier, unfinished)::_need
-            else n end
-            from unnest(q.needs) as n);
+                case when completions.terms = '{}' then one.weight else least(one.weight, shared) end,
+                one.is_identifier, unfinished)::_clause
+            else one end
+            from unnest(q.clauses) as one);
     end loop;
     return q;
 end $$;

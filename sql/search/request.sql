@@ -1,8 +1,7 @@
 -- Reading a request, which is what `find` takes and what `search` makes of its arguments.
 
 -- Each key, with a jsonpath test of its value, and that test in words.
-create or replace function ragsql._request_keys()
-returns table (key text, is_option boolean, test text, wanted text)
+create or replace function ragsql._request_keys() returns jsonb
 language plpgsql immutable as $$
 declare
     is_text constant text := '$.type() == "string"';
@@ -30,46 +29,48 @@ declare
                 || @.key == "half_life_days" && @.value >= 0.0001 && @.value <= 1000000))))
     $path$;
 begin
-    return query values
-        ('query', false, is_text, 'text'),
-        ('collection', false, is_text || ' || $.size() > 0 && ' || format(list, 20, of_text),
+    return (select jsonb_object_agg(key, array['strict ' || test, wanted]) from (values
+        ('query', is_text, 'text'),
+        ('collection', is_text || ' || $.size() > 0 && ' || format(list, 20, of_text),
          'a name, or a list of 1 to 20 names'),
-        ('k', false, is_count, 'a whole number from 0 to 1000'),
-        ('metadata', false, '$.type() == "object"', 'an object such as {"team": "ops"}'),
-        ('filter', false, is_text, 'a jsonpath condition such as "$.year >= 2024"'),
-        ('embedding', false, '$.type() like_regex "array|string|object"',
+        ('k', is_count, 'a whole number from 0 to 1000'),
+        ('metadata', '$.type() == "object"', 'an object such as {"team": "ops"}'),
+        ('filter', is_text, 'a jsonpath condition such as "$.year >= 2024"'),
+        ('embedding', '$.type() like_regex "array|string|object"',
          'a list of numbers, or an object with such a list for each embedder'),
-        ('mode', false, '$ == "hybrid" || $ == "dense" || $ == "keyword"',
+        ('mode', '$ == "hybrid" || $ == "dense" || $ == "keyword"',
          '"hybrid", "dense" or "keyword"'),
-        ('dense_weight', false, is_share, 'a number from 0 (only keywords) to 1 (only meaning)'),
-        ('sort', false, $path$ exists($.key ? (@.type() == "string")) && !exists($.keyvalue() ? (
+        ('dense_weight', is_share, 'a number from 0 (only keywords) to 1 (only meaning)'),
+        ('sort', $path$ exists($.key ? (@.type() == "string")) && !exists($.keyvalue() ? (
             @.key != "key" && !(@.key == "descending" && @.value.type() == "boolean"))) $path$,
          'an object such as {"key": "modified", "descending": true}'),
-        ('facets', false, format(list, 20, of_names), 'a list of up to 20 metadata keys'),
-        ('exact', true, is_flag, 'true or false'),
-        ('offset', true, is_count, 'a whole number from 0 to 1000'),
-        ('uris', true, format(list, 1000000, of_text), 'a list of up to 1,000,000 uris, as text'),
-        ('variables', true, '$.type() == "object"', 'an object such as {"team": "ops"}'),
-        ('where', true, '$.type() == "object"', 'a condition as the Python client reads it'),
-        ('without', true, format(list, 100, of_names),
+        ('facets', format(list, 20, of_names), 'a list of up to 20 metadata keys'),
+        ('counts', is_flag, 'true or false'),
+        ('exact', is_flag, 'true or false'),
+        ('offset', is_count, 'a whole number from 0 to 1000'),
+        ('uris', format(list, 1000000, of_text), 'a list of up to 1,000,000 uris, as text'),
+        ('variables', '$.type() == "object"', 'an object such as {"team": "ops"}'),
+        ('where', '$.type() == "object"', 'a condition as the Python client reads it'),
+        ('without', format(list, 100, of_names),
          'a list of up to 100 words or phrases, of up to 200 characters each'),
-        ('distinct', true, is_text || ' && $ != ""', '"document", or a metadata key'),
-        ('min_confidence', true, is_share, 'a number from 0 to 1'),
-        ('like', true, is_text, 'the uri of a document'),
-        ('boost', true, format(list, 20, of_boosts),
+        ('distinct', is_text || ' && $ != ""', '"document", or a metadata key'),
+        ('min_confidence', is_share, 'a number from 0 to 1'),
+        ('like', is_text, 'the uri of a document'),
+        ('boost', format(list, 20, of_boosts),
          'a list of up to 20 objects such as {"filter": "$.pinned == true", "weight": 0.5} or '
          '{"recent": "modified", "half_life_days": 30, "weight": 0.5}, with weights within 1000'),
-        ('typos', true, is_flag, 'true or false'),
-        ('prefix', true, is_flag, 'true or false'),
-        ('quick', true, is_flag, 'true or false'),
-        ('phrases', true, '$ == "require" || $ == "prefer"', '"require" or "prefer"'),
-        ('history', true, format(list, 1000, of_turns),
+        ('typos', is_flag, 'true or false'),
+        ('prefix', is_flag, 'true or false'),
+        ('quick', is_flag, 'true or false'),
+        ('phrases', '$ == "require" || $ == "prefer"', '"require" or "prefer"'),
+        ('history', format(list, 1000, of_turns),
          'a list of up to 1000 turns such as {"role": "user", "content": "…"}, where the role is '
-         '"user" or "assistant"');
+         '"user" or "assistant"')
+    ) as known(key, test, wanted));
 end $$;
 
 create or replace function ragsql._as_vector(embedding jsonb) returns vector
-language plpgsql stable set search_path from current as $$
+language plpgsql stable strict set search_path from current as $$
 begin
     perform (embedding #>> '{}')::halfvec;  -- As the index holds it.
     return embedding #>> '{}';
@@ -78,49 +79,96 @@ exception when data_exception or program_limit_exceeded then
 end $$;
 
 -- A key whose value is null counts as left out.
-create or replace function ragsql._read_request(given jsonb, only_options boolean)
-returns ragsql._request
-language plpgsql stable set search_path from current as $$
+create or replace function ragsql._read_request(given jsonb) returns ragsql._request
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
 declare
+    scope_keys constant text[] := '{metadata,filter,variables,where,uris}';
     wrong record;
     r _request;
 begin
-    if given is not null then
-        select key, value, wanted into wrong
-        from jsonb_each(case jsonb_typeof(given) when 'object' then given end)
-        left join (select * from _request_keys() where is_option or not only_options) as known
-            using (key)
-        where wanted is null or value <> 'null'
-            and jsonb_path_match(value, ('strict ' || test)::jsonpath, silent => true) is not true;
-        if jsonb_typeof(given) <> 'object' or found and wrong.wanted is null then
-            perform _check_options(
-                given, array(select key from _request_keys() where is_option or not only_options));
-        elsif found then
-            perform _require(
-                false, format('%s can''t be %s', wrong.key, left(wrong.value::text, 60)),
-                format('Pass %s.', wrong.wanted));
-        end if;
-
-        r := jsonb_populate_record(r, given - '{collection,filter,embedding,k,offset}'::text[]);
-        r.collection := case jsonb_typeof(given -> 'collection')
-            when 'string' then array[given ->> 'collection']
-            when 'array' then array(
-                select distinct jsonb_array_elements_text(given -> 'collection') order by 1)
-        end;
-        r.k := (given ->> 'k')::numeric;
-        r.offset := (given ->> 'offset')::numeric;
-        r.filter := _as_jsonpath(given ->> 'filter', 'filter');
-        if jsonb_typeof(given -> 'embedding') = 'object' then
-            r.embeddings := given -> 'embedding';
-        else
-            r.embedding := _as_vector(given -> 'embedding');
-        end if;
+    given := coalesce(given, '{}');
+    select key, value, _request_keys() -> key ->> 1 as wanted into wrong
+    from jsonb_each(case jsonb_typeof(given) when 'object' then given end)
+    where not _request_keys() ? key or value <> 'null' and jsonb_path_match(
+        value, (_request_keys() -> key ->> 0)::jsonpath, silent => true) is not true;
+    if found or jsonb_typeof(given) <> 'object' then
+        perform _check_options(given, array(select jsonb_object_keys(_request_keys())));
+        perform _require(false, format('%s can''t be %s', wrong.key, left(wrong.value::text, 60)),
+                         format('Pass %s.', wrong.wanted));
     end if;
-    r.collection := coalesce(r.collection, '{default}');
-    r.k := coalesce(r.k, 10);
-    r.offset := coalesce(r.offset, 0);
+
+    r := jsonb_populate_record(r, given - scope_keys - '{collection,embedding,k,offset}'::text[]);
+    r.scope := (
+        select jsonb_object_agg(key, value) from jsonb_each(given)
+        where key = any(scope_keys) and value <> 'null');
+    r.collection := array[coalesce(given ->> 'collection', 'default')];
+    if jsonb_typeof(given -> 'collection') = 'array' then
+        r.collection := array(
+            select distinct jsonb_array_elements_text(given -> 'collection') order by 1);
+    end if;
+    if jsonb_typeof(given -> 'embedding') = 'object' then
+        r.embeddings := given -> 'embedding';
+    else
+        r.embedding := _as_vector(given -> 'embedding');
+    end if;
+    r.query := _query_text(r.query);
+    r.k := coalesce((given ->> 'k')::numeric, 10);
+    r.offset := coalesce((given ->> 'offset')::numeric, 0);
     r.mode := coalesce(r.mode, 'hybrid');
     r.exact := coalesce(r.exact, false);
+    r.counts := coalesce(r.counts, true);
+    r.typos := coalesce(r.typos, r.mode = 'hybrid') and r.like is null;
     r.distinct := coalesce(r.distinct, case when r.like is not null then 'document' end);
+    r.boost := nullif(r.boost, '[]');
+    r.history := nullif(r.history, '[]');
+    r.min_confidence := nullif(r.min_confidence, 0);
+    if r.like is not null and r.query ~ '\S' then
+        perform _require(false, 'the request has both query and like', 'Pass one of them.');
+    elsif r.query ~ _quoted_pattern() then
+        select * into r.required_phrases, r.preferred_phrases from _phrases(r.query, r.phrases);
+    end if;
     return r;
+end $$;
+
+-- The request that a function's arguments make. Its options may be any other keys that a list of
+-- hits can use, unless only some are `allowed`.
+create or replace function ragsql._request_of(
+    query text, collection text, embedding vector, options jsonb, arguments jsonb,
+    allowed text[] default null
+) returns ragsql._request
+language plpgsql stable set search_path from current as $$
+declare
+    r _request;
+begin
+    if options is not null then
+        perform _check_options(options, coalesce(allowed, array(
+            select key from jsonb_object_keys(_request_keys()) as key
+            where not arguments ? key
+                and key <> all('{query,collection,embedding,sort,facets,counts}'))));
+    end if;
+    r := _read_request(
+        coalesce(options, '{}') || arguments || jsonb_build_object('query', _query_text(query)));
+    r.collection := array[collection];
+    r.embedding := embedding;
+    return r;
+end $$;
+
+-- What a request may return of each of its collections.
+create or replace function ragsql._scopes(r ragsql._request) returns ragsql._scope[]
+language plpgsql stable set search_path from current as $$
+declare
+    name text;
+    s _scope;
+    scopes _scope[];
+begin
+    foreach name in array r.collection loop
+        s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
+        s.has_phrases := r.required_phrases <> '{}';
+        s.on_parent := coalesce(nullif(concat_ws(
+            ' and ', case when s.has_phrases then _with_phrases(s.c, r.required_phrases) end,
+            case when r.without is not null then _without_words(s.c, r.without) end), ''), 'true');
+        scopes := scopes || s;
+    end loop;
+    return scopes;
 end $$;

@@ -1,23 +1,14 @@
--- Search from end to end.
-
-create or replace function ragsql._search_request(
-    query text, name text, k integer, metadata jsonb, filter jsonpath, embedding vector,
-    mode text, dense_weight float8, options jsonb
-) returns ragsql._request
-language plpgsql stable set search_path from current as $$
-declare
-    r _request;
-begin
-    perform
-        _require(k between 0 and 1000, format('k is %s', coalesce(k::text, 'null')),
-                 'Pass a number from 0 to 1000.'),
-        _require(mode in ('hybrid', 'dense', 'keyword'), format('unknown mode %L', mode),
-                 'Pass ''hybrid'', ''dense'' or ''keyword''.');
-    r := _read_request(options, only_options => true);
-    select query, array[name], k, metadata, filter, embedding, mode, dense_weight
-    into r.query, r.collection, r.k, r.metadata, r.filter, r.embedding, r.mode, r.dense_weight;
-    return r;
-end $$;
+-- A plain search, from top to bottom:
+--
+--   1. The query's text becomes weighted terms and a vector.
+--   2. Two indexes name chunks: the best by keywords, and the nearest in meaning.
+--   3. Each of those candidates gets both scores, and their mix. This is hybrid_search.
+--   4. The best candidates' parents are scored again, by more signals. This is rerank.
+--   5. The best of those are read, as hits.
+--
+-- Filters, typing help, several collections and deep pages are in the other files of this folder.
+-- A search calls on them only if it needs them. docs/benchmarks.md has the sets that the numbers
+-- here were tuned on, and how much the indexes miss.
 
 create or replace function ragsql.search(
     query text,
@@ -31,69 +22,427 @@ create or replace function ragsql.search(
     options jsonb default null
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set jit = off as $$
-declare
-    r constant _request := _search_request(
-        query, collection, k, metadata, filter, embedding, mode, dense_weight, options);
-    questions constant _question[] := _questions(r);
 begin
-    return query select * from _page(r, questions, (_list(r, questions, r.offset + k)).listed);
+    return query select * from _search(_request_of(
+        query, collection, embedding, options, jsonb_build_object(
+            'k', k, 'metadata', metadata, 'filter', filter, 'mode', mode,
+            'dense_weight', dense_weight)));
 end $$;
 comment on function ragsql.search is
 'The k parents that answer a query best: hybrid_search, then rerank.';
 
--- The search of a client that embeds queries itself. Its vector is useless, and is left out, if the
--- collection has moved to another embedder in the meantime. A client may guess that it has not, and
--- that the query needs no correction. If it is wrong, it gets one row of nulls.
-create or replace function ragsql._search_with(
-    c ragsql._collections, embedder text, embedding vector, query text, k integer, metadata jsonb,
-    filter jsonpath, mode text, dense_weight float8, options jsonb, is_guess boolean
-) returns setof ragsql.hit
-language plpgsql stable set search_path from current set jit = off as $$
+create or replace function ragsql._search(r ragsql._request) returns setof ragsql.hit
+language plpgsql stable set search_path from current as $$
 declare
-    r constant _request := _search_request(
-        query, c.name, k, metadata, filter, case when c.embedder = embedder then embedding end,
-        mode, dense_weight, options);
-    questions _question[];
+    queries constant _query[] := _queries(r, _scopes(r));
+    listed constant _ranked[] := (_ranking(r, queries, r.offset + r.k)).listed;
 begin
-    if not is_guess or r.embedding is not null then
-        questions := _questions(r);
-    end if;
-    if is_guess and questions[1].query is distinct from query then
-        return query select (null::hit).*;
+    return query select * from _hits(r, queries, listed);
+end $$;
+
+-- At least the first `wanted` parents of the list of hits, if it has as many. `best` is all that
+-- was reranked.
+create or replace function ragsql._ranking(
+    r ragsql._request, queries ragsql._query[], wanted integer,
+    out listed ragsql._ranked[], out best ragsql._ranked[]
+)
+language plpgsql stable set search_path from current as $$
+declare
+    q _query;
+    candidates candidate[];
+    parents _ranked[];
+    rest _ranked[];
+    is_all boolean := true;
+begin
+    foreach q in array queries loop
+        candidates := _candidates(q, _pool_size());
+        parents := _best_per_parent(candidates);
+        best := best || _reranked(q, parents[:_reranked_size()]);
+        rest := rest || parents[_reranked_size() + 1:];
+        is_all := is_all and cardinality(candidates) < _pool_size();
+    end loop;
+    if cardinality(queries) = 1 and num_nonnulls(r.boost, r.distinct, r.min_confidence) = 0
+        and wanted = (select count(distinct text_digest) from unnest(best[:wanted]))
+    then
+        listed := best;  -- There are enough, and none repeats another.
     else
-        return query select * from _page(r, questions, (_list(r, questions, r.offset + k)).listed);
+        listed := _long_list(r, queries, wanted, best, rest, is_all);
     end if;
 end $$;
 
-create or replace function ragsql.context(
-    query text,
-    collection text default 'default',
-    k integer default 10,
-    max_characters integer default 6000,
-    metadata jsonb default null,
-    filter jsonpath default null,
-    embedding vector default null,
-    options jsonb default null
-) returns text
+-- 1. The query ---------------------------------------------------------------------------------
+
+-- A request's query, made ready for each of its collections.
+create or replace function ragsql._queries(r ragsql._request, scopes ragsql._scope[])
+returns ragsql._query[]
 language plpgsql stable set search_path from current as $$
 declare
-    h hit;
-    passage text;
-    passages text;
+    s _scope;
+    q _query;
+    queries _query[];
 begin
-    perform _require(max_characters > 0, 'max_characters is not positive',
-                     'Pass a size such as 6000.');
-    for h in
-        select * from search(query, collection, k, metadata, filter, embedding, options => options)
-    loop
-        passage := concat(
-            '[', h.rank, '] ', h.uri, ' p. ' || h.page, ':' || h.start_line || '-' || h.end_line,
-            ' (' || h.heading || ')', E'\n', h.content);
-        exit when length(passages) + 2 + length(passage) > max_characters;
-        passages := concat_ws(E'\n\n', passages, passage);
+    foreach s in array scopes loop
+        q.c := s.c;
+        q.scope := _with_chunks(s);
+        q.mode := r.mode;
+        q.is_exact := r.exact;
+        q.dense_weight := coalesce(r.dense_weight, _dense_weight(q.c));
+        q.preferred_phrases := r.preferred_phrases;
+        q := case when r.like is null then _with_text(q, r.query, r.prefix)
+                  else _with_example(q, r.like, scopes) end;
+        queries := queries || q;
     end loop;
-    -- Only a first passage that is too long by itself is cut.
-    return left(coalesce(passages, ''), max_characters);
+    -- An error is a word that every scope lacks, and so the last one too.
+    if r.typos and (q.lacks_terms or _is_partial(s)) then
+        queries := _corrected(r, queries);
+    end if;
+    return _with_vectors(r, queries);
 end $$;
-comment on function ragsql.context is
-'The best passages, numbered and with their places, as text for a prompt within a size budget.';
+
+-- A term weighs by how rare it is, and by the root of how often the query has it.
+create or replace function ragsql._with_text(q ragsql._query, text text, is_unfinished boolean)
+returns ragsql._query
+language plpgsql stable set search_path from current as $$
+declare
+    most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
+    lexemes constant tsvector := _query_lexemes(q.c, text);
+begin
+    q.text := text;
+    select * into q.chunks, q.mean_length from _size(q.c);
+    select coalesce(array_agg(term) filter (where is_held), '{}'),
+           array_agg(weight) filter (where is_held),
+           array_agg(_clause_of(term, weight)) filter (where not _is_hyphenated(term)),
+           not bool_and(is_held)
+    into q.terms, q.weights, q.clauses, q.lacks_terms
+    from (
+        select *, row_number() over (partition by is_held order by weight desc, term collate "C")
+        from (select term, is_held, idf * sqrt(cardinality(positions)) as weight
+              from _idfs(q.c, tsvector_to_array(lexemes), q.chunks)
+              join unnest(lexemes) on lexeme = term) as weighted
+    ) as typed
+    where row_number <= most;
+    q := _with_alternatives(q, lexemes);
+    return case when is_unfinished then _with_completions(q) else q end;
+end $$;
+
+-- 2. The indexes -------------------------------------------------------------------------------
+
+-- Chunks among which are the k best by BM25. Common words and long queries cost no more than
+-- others, since only so many postings are read. `effort` multiplies that budget.
+create or replace function ragsql._by_keywords(q ragsql._query, k integer, effort float8)
+returns bigint[]
+language plpgsql stable set search_path from current as $$
+declare
+    -- 20,000 up to 100,000 chunks. Ten times the chunks need under five times the postings.
+    budget float8 := effort * (20000 * greatest(q.chunks / 100000, 1) ^ 0.67 + 20 * k);
+    -- A chunk that none of the heaviest postings names is seldom among the best. They are a sixth
+    -- of the least budget, and a smaller share of a larger one.
+    admitting float8 := 4.7 * budget ^ (2 / 3.0);
+    long_query constant float8 := 7;  -- Terms. A shorter one's best chunks come in sooner.
+    -- The sums are too rough to pick under 50, and exact scores will move about 25 up.
+    wanted integer := greatest(k, 50) + 25;
+    cost_of_scoring constant integer := 40;  -- A chunk takes as long as so many postings.
+    retry_factor constant integer := 8;
+    depth integer;
+    summed record;
+    ids bigint[];
+begin
+    if q.is_exact then
+        select 'infinity', 'infinity', null into budget, admitting, wanted;
+    elsif not _is_partial(q.scope) then
+        admitting := admitting * least(cardinality(q.terms) / long_query, 1);
+        depth := 2 * wanted;  -- Some may have been deleted.
+    end if;
+    if cardinality((q.scope).chunk_ids) <= budget / cost_of_scoring then
+        return (q.scope).chunk_ids;
+    end if;
+    loop
+        summed := _sum_postings(q, budget, admitting, depth);
+        ids := _first_in_scope(q.scope, summed.ids, wanted);
+        exit when cardinality(ids) >= k
+            or summed.postings <= least(budget, admitting, depth);  -- Nothing was left out.
+        budget := budget * retry_factor;
+        admitting := budget;
+        depth := null;
+    end loop;
+    return ids;
+end $$;
+
+-- A postings list names the chunks in which one term has one impact. Adding up the heaviest lists
+-- estimates BM25 without reading a chunk. Gives the best chunks, and how many postings there are.
+create or replace function ragsql._sum_postings(
+    q ragsql._query, budget float8, admitting float8, depth integer,
+    out ids bigint[], out postings bigint
+)
+language plpgsql stable set work_mem = '64MB'
+set enable_seqscan = off set enable_nestloop = off set enable_mergejoin = off as $$
+begin
+    -- The idf counts twice in the order, as a rare term's lists are both heavier and shorter.
+    -- Weights are whole numbers, which give the same sum in any order.
+    execute format($sql$
+        with list as materialized (
+            select chunk_ids, size, (64 * idf * impact)::integer as weight,
+                   sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size
+                       as ahead
+            from (select *, $2[array_position($1, term)] as idf from %s where term = any($1)) as l
+        )
+        select array(
+            select id
+            from (select unnest(chunk_ids) as id, weight from list where ahead < $3) as posting
+            where id in (%s)
+            group by id order by sum(weight) desc, id limit $6
+        ), (select coalesce(sum(size), 0) from list)
+    $sql$, (q.c).postings, case
+        when (q.scope).chunk_ids is null then 'select unnest(chunk_ids) from list where ahead < $4'
+        else 'select unnest($5)'
+    end) into ids, postings
+    using q.terms, q.weights, budget, admitting, (q.scope).chunk_ids, depth;
+end $$;
+
+-- Chunks among which are the k nearest. The HNSW graph is searched at least `breadth` wide.
+create or replace function ragsql._by_meaning(
+    q ragsql._query, embedding vector, k integer, breadth integer
+) returns bigint[]
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+declare
+    c constant _collections := q.c;
+    target constant halfvec := embedding;  -- The cast loads pgvector, and with it these settings.
+    ef_search constant text := current_setting('hnsw.ef_search');
+    iterative_scan constant text := current_setting('hnsw.iterative_scan');
+    -- A graph that holds only each number's sign gives a rougher order.
+    wanted constant integer := k * case when _is_quantized(c.dimensions) then 8 else 1 end;
+    ids bigint[];
+begin
+    if target is null then
+        return '{}';
+    elsif (q.scope).chunk_ids is null and not q.is_exact and _vector_index(c.vectors) is not null
+    then
+        perform set_config('hnsw.ef_search', least(greatest(wanted, breadth), 1000)::text, true),
+                set_config('hnsw.iterative_scan', 'relaxed_order', true);
+        execute format(
+            'select array(select chunk_id from %s where %s order by %s limit $2)',
+            c.vectors, (q.scope).on_chunk, format(case
+                when _is_quantized(c.dimensions)
+                    then 'binary_quantize(embedding)::bit(%s) <~> binary_quantize($1)'
+                else 'embedding::halfvec(%s) <#> $1'
+            end, c.dimensions)) into ids using target, wanted;
+        perform set_config('hnsw.ef_search', ef_search, true),
+                set_config('hnsw.iterative_scan', iterative_scan, true);
+    end if;
+    -- The graph gives up when what a filter allows is far away.
+    return case when cardinality(ids) >= k then ids else _nearest_in_scope(q.scope, target, k) end;
+end $$;
+
+-- 3. The candidates ----------------------------------------------------------------------------
+
+-- The exact cosine and BM25 of some chunks.
+create or replace function ragsql._scored(q ragsql._query, embedding vector, chunk_ids bigint[])
+returns setof ragsql.candidate
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    return query execute format($sql$
+        select k.document_id, k.parent_id, k.id, null::float8,
+               (select 1 - (v.embedding <=> $2) from %s as v
+                where $2 is not null and v.chunk_id = k.id),
+               (select score from _bm25(k.lexemes, k.length, $3, $4, $5) where $4 is not null)
+        from %s as k
+        where k.id = any($1)
+    $sql$, (q.c).vectors, (q.c).chunks)
+    using chunk_ids, embedding::halfvec, q.mean_length, q.terms, q.weights;
+end $$;
+
+-- The k best chunks.
+create or replace function ragsql._candidates(q ragsql._query, k integer)
+returns ragsql.candidate[]
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+declare
+    per_side constant integer := greatest(k, _pool_size());
+    breadth constant integer := 64;  -- Narrow, as the keywords find most of what the graph misses.
+    target vector;
+    by_keywords bigint[];
+    by_meaning bigint[];
+begin
+    if q.mode <> 'hybrid' then
+        return _one_sided(q, k);
+    end if;
+    by_keywords := _by_keywords(q, per_side, effort => 1);
+    target := coalesce(q.embedding, _stand_in_vector(q, by_keywords));
+    by_meaning := _by_meaning(q, target, per_side, breadth);
+    return array(
+        with pool as (
+            select * from (
+                select *, row_number() over (order by keyword_score desc, chunk_id) as place
+                from _scored(q, target, by_keywords || by_meaning)
+            ) as scored
+            where chunk_id = any(by_meaning) or place <= per_side and keyword_score > 0
+        ), mixed as (
+            select *, _mixed(
+                q.dense_weight,
+                _scaled(dense_score, min(dense_score) over (), max(dense_score) over ()),
+                _scaled(keyword_score, min(keyword_score) over (),
+                        greatest(max(keyword_score) over (), q.full_score))) as score
+            from pool
+        )
+        select (document_id, parent_id, chunk_id, score,
+                case when q.embedding is not null then dense_score end, keyword_score)::candidate
+        from mixed order by score desc, chunk_id limit k);
+end $$;
+
+-- 4. Reranking ---------------------------------------------------------------------------------
+
+-- Each parent, with the score of its best candidate, the best first.
+create or replace function ragsql._best_per_parent(candidates ragsql.candidate[])
+returns ragsql._ranked[]
+language plpgsql immutable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+begin
+    return array(
+        select (chunk, score, null, null, null, null, null, null)::_ranked
+        from (select distinct on (parent_id) chunk,
+                     coalesce(hybrid_score, dense_score, keyword_score, 0) as score
+              from unnest(candidates) as chunk order by parent_id, score desc, chunk_id) as best
+        order by score desc, (chunk).chunk_id);
+end $$;
+
+-- What ranking needs to know of some parents. The digest is the same for copies of a passage.
+create or replace function ragsql._read_parents(
+    q ragsql._query, parents ragsql._ranked[], wants_vectors boolean
+) returns table (
+    chunk ragsql.candidate, first_stage float8, document_id bigint, place integer, length integer,
+    lexemes tsvector, text_digest bigint, centroid vector, is_whole boolean, phrase_share float8
+)
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    return query execute format($sql$
+        select r.chunk, r.score, p.document_id, p.position, p.length, p.lexemes,
+               hashtextextended(p.content, hashtext(concat(
+                   p.prefix, (select title from %s where id = p.document_id)))),
+               (select l2_normalize(sum(embedding::vector)) from %s where $2 and parent_id = p.id),
+               %s, %s
+        from unnest($1) as r, lateral (select * from %s where id = (r.chunk).parent_id offset 0) as p
+    $sql$, (q.c).documents, (q.c).vectors, _holds_whole(q), _phrase_share(q), (q.c).parents)
+    using parents, wants_vectors;
+end $$;
+
+-- A parent's score is the sum of its signals. A signal is a measure, scaled from 0 to 1 among
+-- these parents, times its share. The shares were tuned together.
+create or replace function ragsql._reranked(q ragsql._query, parents ragsql._ranked[])
+returns ragsql._ranked[]
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+declare
+    parent_share constant float8 := 0.4;  -- The mix of cosine and BM25, for all its text.
+    coverage_share constant float8 := 0.2;  -- How much of the query it holds, by weight.
+    whole_share constant float8 := 3;  -- It holds an identifier whole. This beats all the rest.
+    phrases_share constant float8 := 0.2;  -- It holds what a long query has in quotes.
+    words_feedback_share constant float8 := 0.6;  -- It shares words with the leaders.
+    meaning_feedback_share constant float8 := 0.8;  -- Or their meaning, as far as meaning counts.
+    neighbours_share constant float8 := 0.1;  -- An answer often runs on into the next parent.
+    leader_count constant integer := 3;  -- The best parents, which show what the subject is.
+    frequent_terms constant integer := 40;  -- Of the leaders'. Looking up more ranks no better.
+    subject_terms constant integer := 20;  -- The heaviest of those.
+    mean_length constant float8 := 2 * q.mean_length;  -- A parent has about two chunks.
+    query_weight constant float8 := (select sum(weight) from unnest(q.weights) as weight);
+begin
+    if q.mode <> 'hybrid' then
+        return _unranked(q, parents);
+    end if;
+    return array(
+        -- How well the parent answers the query itself.
+        with measured as materialized (
+            select p.*, inner_product(p.centroid, q.embedding) as cosine, words.score as bm25,
+                   words.matched
+            from _read_parents(q, parents, wants_vectors => true) as p,
+                 _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words
+        ), direct_signals as (
+            select *,
+                _child_share() * first_stage as child,
+                parent_share * _mixed(
+                    q.dense_weight, _scaled(cosine, min(cosine) over (), max(cosine) over ()),
+                    _scaled(bm25, min(bm25) over (), greatest(max(bm25) over (), q.full_score))
+                ) as parent,
+                coverage_share * coalesce(matched / greatest(query_weight, q.full_score), 0)
+                    as coverage,
+                whole_share * is_whole::integer as whole,
+                phrases_share * phrase_share as phrases
+            from measured
+        ), direct as materialized (
+            select *, child + parent + coverage + whole + coalesce(phrases, 0) as subtotal
+            from direct_signals
+        ),
+        -- How much it is like the leaders, of which the nth counts for 1/n.
+        leaders as materialized (
+            select lexemes, length, centroid,
+                   1::float8 / row_number() over (order by subtotal desc, (chunk).parent_id) as say
+            from direct order by say desc limit leader_count
+        ), frequent as materialized (
+            select lexeme as term,
+                   sum(say * _saturation(cardinality(positions), length, mean_length)) as frequency
+            from leaders, unnest(lexemes)
+            group by term order by frequency desc, lexeme collate "C" limit frequent_terms
+        ), subject as materialized (
+            select array_agg(term) as terms, array_agg(weight) as weights, (
+                select sum(centroid * array_fill(say, array[(q.c).dimensions])::vector) from leaders
+            ) as centroid
+            from (select term, frequency * idf as weight
+                  from _idfs(q.c, array(select term from frequent), q.chunks)
+                  join frequent using (term)
+                  order by weight desc, term collate "C" limit subject_terms) as heaviest
+        ), likeness as materialized (
+            select d.*, alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning
+            from direct as d, subject as t,
+                 _bm25(d.lexemes, d.length, mean_length, coalesce(t.terms, '{}'), t.weights) as alike
+        ), fed_back as (
+            select *, words_feedback_share * words
+                      + meaning_feedback_share * q.dense_weight * coalesce(meaning, words) as feedback
+            from (select *,
+                      _scaled(in_words, min(in_words) over (), max(in_words) over ()) as words,
+                      _scaled(in_meaning, min(in_meaning) over (), max(in_meaning) over ()) as meaning
+                  from likeness) as scaled
+        ),
+        -- How good the better of the parents before and after it is, if they are among these.
+        -- Where a document repeats a passage, all get the same, and so the first of them leads.
+        flanked as (
+            select *, max(subtotal + feedback - whole) over (
+                partition by document_id order by place
+                range between 1 preceding and 1 following exclude current row) as beside
+            from fed_back
+        ), placed as (
+            select *, neighbours_share * coalesce(
+                max(beside) over (partition by document_id, subtotal, feedback), 0) as neighbours
+            from flanked
+        )
+        select (chunk, subtotal + feedback + neighbours,
+                jsonb_strip_nulls(jsonb_build_object(
+                    'child', child, 'parent', parent, 'coverage', coverage, 'whole', whole,
+                    'phrases', phrases, 'feedback', feedback, 'neighbours', neighbours)),
+                evidence, text_digest, null, null, null)::_ranked
+        from placed, _evidence(lexemes, (chunk).dense_score, q.background, q.clauses)
+        order by subtotal + feedback + neighbours desc, (chunk).chunk_id);
+end $$;
+
+-- 5. The hits ----------------------------------------------------------------------------------
+
+-- The page that a request asks for.
+create or replace function ragsql._hits(
+    r ragsql._request, queries ragsql._query[], listed ragsql._ranked[]
+) returns setof ragsql.hit
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    return query execute (
+        select string_agg(format($sql$
+            select $2 + r.ordinality::integer, r.score, (r.chunk).hybrid_score,
+                   (r.chunk).dense_score, (r.chunk).keyword_score, r.signals,
+                   d.uri collate "default", d.title, p.heading, p.page, p.start_line, p.end_line,
+                   (select _chunk_text(p.content, start, size, own_text) from %s
+                    where id = (r.chunk).chunk_id),
+                   p.content, d.metadata, %L::text, p.document_id, p.id, (r.chunk).chunk_id,
+                   _confidence(r.evidence)
+            from unnest($1) with ordinality as r,
+                 lateral (select * from %s where id = (r.chunk).parent_id offset 0) as p,
+                 lateral (select uri, title, metadata from %s where id = p.document_id offset 0) as d
+        $sql$, (c).chunks, (c).name, (c).parents, (c).documents), ' union all ') || ' order by 1'
+        from unnest(queries)
+    ) using listed[r.offset + 1:_page_end(r, cardinality(listed))], r.offset;
+end $$;

@@ -1,26 +1,29 @@
 -- The stages of a search, for those who call them one by one.
 
-create or replace function ragsql._is_exact(options jsonb) returns boolean
-language sql immutable parallel safe
-return coalesce((options ->> 'exact')::boolean, false);
-
--- The question that a stage's arguments ask. Of its options, only the `known` ones are allowed.
-create or replace function ragsql._stage_question(
-    mode text, known text[], query text, collection text, k integer, metadata jsonb,
-    filter jsonpath, embedding vector, dense_weight float8, options jsonb, phrases text default null
-) returns ragsql._question
+-- The k best chunks by meaning alone, or by keywords alone. With no other side to find what an
+-- index misses, far more of it is read.
+create or replace function ragsql._one_sided(q ragsql._query, k integer) returns ragsql.candidate[]
 language plpgsql stable set search_path from current as $$
-declare
-    r _request;
 begin
-    perform
-        _require(k between 0 and 100000, format('k is %s', coalesce(k::text, 'null')),
-                 'Pass a number from 0 to 100000.'),
-        _check_options(options, known);
-    r := _read_request(options - '{exact,dense_weight}'::text[], only_options => true);
-    select mode, query, array[collection], metadata, filter, embedding, dense_weight, phrases
-    into r.mode, r.query, r.collection, r.metadata, r.filter, r.embedding, r.dense_weight, r.phrases;
-    return (_questions(r))[1];
+    if q.mode = 'dense' then
+        q.terms := null;
+        return array(
+            select chunk
+            from _scored(q, q.embedding, _by_meaning(q, q.embedding, k, breadth => 1000)) as chunk
+            order by dense_score desc, chunk_id limit k);
+    end if;
+    return array(
+        select chunk from _scored(q, null, _by_keywords(q, k, effort => 1.75)) as chunk
+        where keyword_score > 0 order by keyword_score desc, chunk_id limit k);
+end $$;
+
+create or replace function ragsql._first_stage(r ragsql._request, k integer)
+returns setof ragsql.candidate
+language plpgsql stable set search_path from current set jit = off as $$
+begin
+    perform _require(k between 0 and 100000, format('k can''t be %s', coalesce(k::text, 'null')),
+                     'Pass a whole number from 0 to 100000.');
+    return query select * from unnest(_candidates((_queries(r, _scopes(r)))[1], k));
 end $$;
 
 create or replace function ragsql.dense_search(
@@ -33,11 +36,10 @@ create or replace function ragsql.dense_search(
     options jsonb default null
 ) returns setof ragsql.candidate
 language plpgsql stable set search_path from current set jit = off as $$
-declare
-    s constant _question := _stage_question(
-        'dense', '{exact}', query, collection, k, metadata, filter, embedding, null, options);
 begin
-    return query select * from _dense(s, k, _is_exact(options));
+    return query select * from _first_stage(_request_of(
+        query, collection, embedding, options, allowed => '{exact}', arguments => jsonb_build_object(
+            'mode', 'dense', 'metadata', metadata, 'filter', filter)), k);
 end $$;
 comment on function ragsql.dense_search is 'The k chunks nearest in meaning, by cosine.';
 
@@ -50,11 +52,10 @@ create or replace function ragsql.keyword_search(
     options jsonb default null
 ) returns setof ragsql.candidate
 language plpgsql stable set search_path from current set jit = off as $$
-declare
-    s constant _question := _stage_question(
-        'keyword', '{exact}', query, collection, k, metadata, filter, null, null, options, 'require');
 begin
-    return query select * from _keyword(s, k, _is_exact(options));
+    return query select * from _first_stage(_request_of(
+        query, collection, null, options, allowed => '{exact}', arguments => jsonb_build_object(
+            'mode', 'keyword', 'phrases', 'require', 'metadata', metadata, 'filter', filter)), k);
 end $$;
 comment on function ragsql.keyword_search is 'The k best chunks by BM25. Any word may match.';
 
@@ -69,32 +70,43 @@ create or replace function ragsql.hybrid_search(
     options jsonb default null
 ) returns setof ragsql.candidate
 language plpgsql stable set search_path from current set jit = off as $$
-declare
-    s constant _question := _stage_question(
-        'hybrid', '{exact,typos}', query, collection, k, metadata, filter, embedding, dense_weight,
-        options);
 begin
-    return query select * from _hybrid(s, k, _is_exact(options));
+    return query select * from _first_stage(_request_of(
+        query, collection, embedding, options, allowed => '{exact,typos}',
+        arguments => jsonb_build_object(
+            'dense_weight', dense_weight, 'metadata', metadata, 'filter', filter)), k);
 end $$;
 comment on function ragsql.hybrid_search is
 'The k best chunks by a weighted mean of cosine and BM25, each scaled over the pool.';
 
--- A caller can name any chunk as a candidate. This keeps those that it may see.
+-- A caller can name any chunk as a candidate. These are those that it may see, as they are stored.
 create or replace function ragsql._visible_candidates(
-    c ragsql._collections, candidates ragsql.candidate[]
+    s ragsql._scope, candidates ragsql.candidate[]
 ) returns ragsql.candidate[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
-    if c.follows is not null then
-        execute format($sql$
-            select array(
-                select given from unnest($1) as given
-                where exists (
-                    select from %s as k join %s as d on d.id = k.document_id
-                    where k.id = given.chunk_id and k.parent_id = given.parent_id and %s offset 0))
-        $sql$, c.chunks, c.documents, _visibility(c)) into candidates using candidates;
-    end if;
+    execute format($sql$
+        select array(
+            select (k.document_id, k.parent_id, k.id, hybrid_score, dense_score,
+                    keyword_score)::candidate
+            from unnest($1) as given, lateral (select * from %s where id = chunk_id offset 0) as k
+            where exists (select from %s as d where d.id = k.document_id and %s offset 0))
+    $sql$, (s.c).chunks, (s.c).documents, s.visible) into candidates using candidates;
     return candidates;
+end $$;
+
+-- A hybrid score runs from 0 to 1 already. A cosine or a BM25 is scaled so among its own kind.
+create or replace function ragsql._on_one_scale(parents ragsql._ranked[]) returns ragsql._ranked[]
+language plpgsql immutable set search_path from current as $$
+begin
+    return array(
+        select (chunk, scaled, null, null, null, null, null, null)::_ranked from (
+            select chunk, coalesce(
+                (chunk).hybrid_score, _scaled(score, min(score) over kind, max(score) over kind))
+            from unnest(parents)
+            window kind as (partition by (chunk).hybrid_score is null, (chunk).dense_score is null)
+        ) as given(chunk, scaled)
+        order by scaled desc, (chunk).chunk_id);
 end $$;
 
 create or replace function ragsql.rerank(
@@ -107,13 +119,15 @@ create or replace function ragsql.rerank(
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set jit = off as $$
 declare
-    s constant _question := _stage_question(
-        'hybrid', '{dense_weight,typos}', query, collection, k, null, null, embedding,
-        (options ->> 'dense_weight')::float8, options);
+    r constant _request := _request_of(
+        query, collection, embedding, options, jsonb_build_object('k', k), '{dense_weight,typos}');
+    queries constant _query[] := _queries(r, _scopes(r));
+    parents constant _ranked[] :=
+        _on_one_scale(_best_per_parent(_visible_candidates(queries[1].scope, candidates)));
 begin
-    return query select * from _hits(s.c, array(
-        select r from _ranked(s, _visible_candidates(s.c, candidates)) as r
-        order by r.score desc, r.chunk_id limit k));
+    return query select * from _hits(r, queries, _long_list(
+        r, queries, r.k, _reranked(queries[1], parents[:_reranked_size()]),
+        parents[_reranked_size() + 1:], is_all => true));
 end $$;
 comment on function ragsql.rerank is
 'The k best parents of some candidates, with what each signal gave them.';

@@ -21,46 +21,36 @@ begin
             then lower(_unaccented(m[1])) end,
             i > 1 and m[1] <> lower(m[1]) and query ~ '(^|\s)[a-z]', i
         from regexp_matches(
-            _query_text(query), concat_ws(
+            query, concat_ws(
                 '|', _quoted_pattern(), '\S*(?:[0-9_@#/\\=`]|\w[.:]+\w|n[''’]t)\S*', _letter() || '+', '.'),
             'g') with ordinality as pieces(m, i);
 end $$;
 
--- The words of a request's query that no dictionary knows.
-create or replace function ragsql._suspect_words(r ragsql._request) returns text[]
+-- Those of the words that are not in the dictionary, if the collection's model has one.
+create or replace function ragsql._unknown_words(c ragsql._collections, words text[])
+returns text[]
 language plpgsql stable set search_path from current as $$
-declare
-    words text[];
-    c _collections;
 begin
-    if not coalesce(r.typos, r.mode = 'hybrid') then
-        return '{}';
-    end if;
-    words := array(select distinct word from _query_pieces(r.query) where word is not null);
-    for c in select one.* from unnest(r.collection) as name, _collection(name) as one loop
-        continue when not _has_dictionary(c);
-        words := array(
-            select word from unnest(words) as word where not exists (
-                select from _model_pieces
-                where model_id = c.model_id and piece = any(
-                    word || tsvector_to_array(to_tsvector(c.language::regconfig, word))) offset 0));
-    end loop;
-    return words;
+    return array(
+        select word from unnest(words) as word where not (c.has_dictionary and exists (
+            select from _model_pieces
+            where model_id = c.model_id and piece = any(
+                word || tsvector_to_array(to_tsvector(c.language::regconfig, word))) offset 0)));
 end $$;
 
 -- Those of the words that nothing in scope holds, in any form, or by a synonym or a completion.
-create or replace function ragsql._lacking(s ragsql._question, words text[]) returns text[]
+create or replace function ragsql._lacking_words(q ragsql._query, words text[]) returns text[]
 language plpgsql stable set search_path from current as $$
 begin
     return array(
         with typed as materialized (
-            select word, need.terms
-            from unnest(words) as word, unnest((s.q).needs) as need
-            where need.terms[1] = (tsvector_to_array(to_tsvector((s.c).language::regconfig, word)))[1]
+            select word, terms
+            from unnest(words) as word, unnest(q.clauses)
+            where terms[1] = (tsvector_to_array(to_tsvector((q.c).language::regconfig, word)))[1]
         )
         select word from typed where not terms && array(
             select term collate "C"
-            from _samples(s, array(select distinct unnest(terms) from typed), null, 1)));
+            from _samples(q.scope, array(select distinct unnest(terms) from typed), null, 1)));
 end $$;
 
 -- All that one letter more, less or different, or two swapped, make of a word.
@@ -98,8 +88,8 @@ end;
 
 -- The edits of a word that are stop words, or whose stems are in scope, with how likely each is.
 -- One that is written nowhere may be no word at all, so it counts only if the edit is in its stem.
-create or replace function ragsql._neighbours(s ragsql._question, word text)
-returns table (neighbour text, is_written boolean, is_capitalised boolean, likelihood float8)
+create or replace function ragsql._corrections(s ragsql._scope, word text)
+returns table (correction text, is_written boolean, is_capitalised boolean, likelihood float8)
 language plpgsql stable set search_path from current set enable_seqscan = off
 set client_min_messages = warning set plan_cache_mode = force_generic_plan as $$
 declare
@@ -141,46 +131,56 @@ begin
         from candidates where is_word or left(edit, length(term)) <> left(word, length(term));
 end $$;
 
--- Whether the collection's model has a list of English words that is long enough to tell a real
--- word from an error. Multilingual models cut most words into pieces.
-create or replace function ragsql._has_dictionary(c ragsql._collections) returns boolean
-language plpgsql stable set search_path from current as $$
-begin
-    return c.language ~ 'english'
-        and exists (select from _model_pieces where model_id = c.model_id and piece = 'refrigerator');
-end $$;
-
--- The query with its errors corrected, or null if it has none. Without a dictionary it is not sure
--- that they were errors.
-create or replace function ragsql._respelt(
-    questions ragsql._question[], suspects text[], out query text, out is_sure boolean
-)
+-- The query's text with these words corrected, or null if none can be.
+create or replace function ragsql._respelt(queries ragsql._query[], words text[]) returns text
 language plpgsql stable set search_path from current as $$
 declare
     most constant integer := 12;
-    s _question;
+    typed constant text := queries[1].text;
 begin
-    is_sure := false;
-    foreach s in array questions loop
-        suspects := _lacking(s, suspects);
-        is_sure := is_sure or _has_dictionary(s.c);
-        exit when suspects = '{}';
-    end loop;
-    if suspects <> '{}' then
+    return (
         with best as materialized (
-            select distinct on (word) word, neighbour
-            from (select word, is_name from _query_pieces(s.query) where word = any(suspects)
+            select distinct on (word) word, correction
+            from (select word, is_name from _query_pieces(typed) where word = any(words)
                   order by place limit most) as lacking,
-                 unnest(questions) as one, _neighbours(one, word)
+                 unnest(queries) as q, _corrections(q.scope, word)
             where is_capitalised or not is_name
-            order by word, is_written desc, likelihood desc, neighbour
+            order by word, is_written desc, likelihood desc, correction
         )
         select string_agg(case
-            when neighbour is null then piece
-            when piece = upper(piece) and piece <> lower(piece) then upper(neighbour)
-            when piece <> lower(piece) then upper(left(neighbour, 1)) || substr(neighbour, 2)
-            else neighbour end, '' order by place)
-        into query from _query_pieces(s.query) left join best using (word)
-        having count(neighbour) > 0;
+            when correction is null then piece
+            when piece = upper(piece) and piece <> lower(piece) then upper(correction)
+            when piece <> lower(piece) then upper(left(correction, 1)) || substr(correction, 2)
+            else correction end, '' order by place)
+        from _query_pieces(typed) left join best using (word)
+        having count(correction) > 0);
+end $$;
+
+-- The queries with their errors corrected. Without a dictionary, a word that the collections lack
+-- may be a real one, so a query that has a confident hit as it was typed stays so.
+create or replace function ragsql._corrected(r ragsql._request, queries ragsql._query[])
+returns ragsql._query[]
+language plpgsql stable set search_path from current as $$
+declare
+    words text[] := array(select distinct word from _query_pieces(r.query) where word is not null);
+    q _query;
+    respelt text;
+begin
+    foreach q in array queries loop
+        words := _unknown_words(q.c, words);
+        words := case words when '{}' then words else _lacking_words(q, words) end;
+        if words = '{}' then
+            return queries;
+        end if;
+    end loop;
+    respelt := _respelt(queries, words);
+    if respelt is null then
+        return queries;
+    elsif not exists (select from unnest(queries) where (c).has_dictionary) then
+        if exists (select from unnest((_ranking(r, _with_vectors(r, queries), 0)).best)
+                   where not _is_doubtful(evidence)) then
+            return queries;
+        end if;
     end if;
+    return array(select _with_text(one, respelt, r.prefix) from unnest(queries) as one);
 end $$;

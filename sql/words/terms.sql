@@ -12,6 +12,19 @@ create or replace function ragsql._unspaced() returns text
 language sql immutable parallel safe
 return E'\u0E01-\u0E4E\u3041-\u30FA\u30FC\u3400-\u9FFF\uAC00-\uD7A3\U00020000-\U0003FFFF';
 
+-- As much of a query as a search reads. In those scripts, each character is about a word.
+create or replace function ragsql._query_text(query text) returns text
+language plpgsql immutable parallel safe as $$
+declare
+    most_characters constant integer := 10000;
+    most_unspaced constant integer := 500;
+begin
+    query := left(coalesce(query, ''), most_characters);
+    return left(query, coalesce(
+        nullif(regexp_instr(query, '[' || ragsql._unspaced() || ']', 1, most_unspaced), 0),
+        most_characters));
+end $$;
+
 -- Text without accents, ligatures, width variants and punctuation beyond ASCII.
 create or replace function ragsql._unaccented(content text) returns text
 language plpgsql immutable parallel safe as $$

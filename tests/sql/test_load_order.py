@@ -20,11 +20,13 @@ def test_the_list_names_every_file_once():
 
 
 def test_no_file_uses_a_later_one():
-    later = set()
+    later = {}
     for file in reversed(FILES):
         used = re.findall(r"\b_\w+|\w+(?=\()|(?<=ragsql\.)\w+", code(file))
-        assert not later.intersection(used), file
-        later.update(re.findall(DEFINITION, code(file)))
+        ahead = {later[name] for name in later.keys() & used}
+        # A plain search reads from its top, and so names the rest of its folder.
+        assert ahead <= ({file.parent} if file.name == "search.sql" else set()), file
+        later |= dict.fromkeys(re.findall(DEFINITION, code(file)), file.parent)
 
 
 def test_every_private_function_is_used():

@@ -71,9 +71,8 @@ def sql(connection):
                          pg_get_function_result(oid))
            from pg_proc where pronamespace = 'ragsql'::regnamespace and proname !~ '^_'
            union all
-           select 'request ' || key from ragsql._request_keys()
-           union all
-           select 'option ' || key from ragsql._request_keys() where is_option
+           select unnest(array['request ', 'option ']) || key
+           from jsonb_object_keys(ragsql._request_keys()) as key
            union all
            select format('sql %s %s: %s %s', relname, attnum, attname, atttypid::regtype)
            from pg_class as r join pg_attribute on attrelid = r.oid

@@ -15,14 +15,13 @@ def test_find_gives_the_rows_of_search(notes, find, sql, rag):
     found = find(query="late card")
     assert [{key: hit[key] for key in rows[0]} for hit in found["hits"]] == rows
     assert found["hits"][0].keys() - rows[0].keys() == {
-        "confidence",
         "highlights",
         "link",
         "snippet_lines",
         "stale",
     }
     counts = {"matches", "facets", "counts_exact"}
-    assert found.keys() == {"hits", "has_more", "corrected", "ingesting", *counts}
+    assert found.keys() == {"hits", "has_more", "corrected", "ingesting", "waiting", *counts}
     assert [hit["uri"] for hit in rag.find("late card")["hits"]] == [row["uri"] for row in rows]
 
 
@@ -39,6 +38,41 @@ def test_documents_that_hold_every_word_are_counted(notes, rag, find):
     assert find(query="card", mode="keyword", filter="$.year == 2023", k=0)["matches"] == 1
     assert find(query="card banana", mode="keyword")["matches"] == 0
     assert find(query="how often is the database saved")["matches"] == 1
+
+
+def test_without_counts_the_rest_of_the_response_is_the_same(notes, find):
+    for request in ({"query": "late card", "k": 2}, {"k": 2}):
+        uncounted = dict.fromkeys(["matches", "facets", "counts_exact"])
+        assert find(counts=False, facets=["team"], **request) == find(**request) | uncounted
+
+
+def test_documents_that_no_worker_has_finished_are_counted(notes, rag, sql, find, cli):
+    for text in ("Otters hold hands.", "Otters hold paws."):
+        for uri in ("one", "other"):
+            sql("select ragsql.put_document(%s, %s)", uri, text)
+    assert find(query="river animals")["waiting"] == find()["waiting"] == 2
+    said = cli("search", "river animals", "--mode", "dense", "--database", rag.url).stderr
+    assert "2 documents" in said and "ragsql worker" in said
+    rag.drain()
+    assert find(query="river animals")["waiting"] == 0
+
+
+def test_a_vector_alone_is_a_search_in_either_form(notes, sql, find):
+    [(vector, embedder)] = sql(
+        "select ragsql.embed('dead rows')::real[], embedder from ragsql.collections"
+    )
+    assert find(embedding={embedder: vector}) == find(embedding=vector)
+    assert find(embedding=vector)["hits"][0]["uri"] == "vacuum.md"
+
+
+def test_only_the_start_of_a_huge_query_is_read(notes, rag):
+    rag.add("zh", "北京")
+    for filler, read in (("zebra ", 1_600), ("数据", 245)):
+        found = [
+            rag.find(f"{filler * size} 北京", mode="keyword")["hits"]
+            for size in (read, read + 100, 2_000_000)
+        ]
+        assert [len(hits) for hits in found] == [1, 0, 0]
 
 
 def test_counting_stops_at_the_cap(rag, sql, find, embedding_server):
@@ -164,7 +198,7 @@ def test_a_bad_request_names_its_key_and_the_fix(rag, find, request_, message):
 
 
 def test_no_request_gives_an_unexplained_error(notes, rag, sql):
-    keys = [key for (key,) in sql("select key from ragsql._request_keys()")]
+    keys = [key for (key,) in sql("select jsonb_object_keys(ragsql._request_keys())")]
     plain = st.sampled_from([None, True, 0, 0.5, 3, 1e30, "", "card", "year", "$.a > 1", "\0'%s"])
     inner = st.sampled_from(["key", "filter", "weight", "recent", "role", "content"])
     values = st.recursive(plain, lambda v: st.lists(v, max_size=2) | st.dictionaries(inner, v))
@@ -175,7 +209,7 @@ def test_no_request_gives_an_unexplained_error(notes, rag, sql):
     @settings(max_examples=300)
     def check(query, request):
         try:
-            assert rag.find(**{"query": query} | request)["matches"] >= 0
+            assert rag.find(**{"query": query} | request)["waiting"] == 0
         except ragsql.Error as error:
             assert isinstance(error, ragsql.UsageError) or "collection" in request
 

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+import ragsql
+
 WORDS = "otter river stone fish bank reed heron mud pool weir mill lock eel pike".split()  # noqa: SIM905
 
 
@@ -31,12 +33,12 @@ def test_pages_laid_end_to_end_are_one_list(many, rag):
     ):
         whole = rag.find("otter by the mill", k=1000, **request)
         ids, scores = ([hit[key] for hit in whole["hits"]] for key in ("parent_id", "score"))
-        assert (len(set(ids)), whole["has_more"]) == (1000, False), request
+        assert (len(set(ids)), whole["has_more"]) == (1000, True), request
         assert scores == pytest.approx(sorted(scores, reverse=True))
         for offset, k in ((0, 1), (0, 10), (10, 10), (45, 10), (190, 25), (990, 20)):
             page = rag.find("otter by the mill", k=k, offset=offset, **request)
             assert page["hits"] == whole["hits"][offset : offset + k]
-            assert (page["has_more"], page["matches"]) == (offset < 990, whole["matches"])
+            assert (page["has_more"], page["matches"]) == (True, whole["matches"])
 
     found = rag.search("otter by the mill", k=5, options={"offset": 60})
     paged = rag.find("otter by the mill", k=5, offset=60)["hits"]
@@ -46,6 +48,34 @@ def test_pages_laid_end_to_end_are_one_list(many, rag):
     teams = rag.find("otter", distinct="team")
     assert sorted(hit["metadata"]["team"] for hit in teams["hits"]) == list(range(7))
     assert not teams["has_more"]
+
+
+def test_the_page_after_the_longest_list_names_the_limit(many, rag):
+    for query in ("otter", None):
+        assert rag.find(query, offset=990)["has_more"]
+        with pytest.raises(ragsql.UsageError, match="ends at 1000"):
+            rag.find(query, offset=1000)
+        fewer = {"uris": [f"{n}.txt" for n in range(1000)]}
+        assert not rag.find(query, offset=990, **fewer)["has_more"]
+        assert rag.find(query, offset=1000, **fewer)["hits"] == []
+
+
+def test_a_large_boost_lifts_a_match_from_any_depth(many, rag):
+    whole = [hit["uri"] for hit in rag.find("otter by the mill", k=1000)["hits"]]
+    for uri in (whole[25], whole[300], whole[999]):
+        for weight, test in ((1000, "=="), (-1000, "!=")):
+            boost = [{"filter": f'$.uri {test} "{uri}"', "weight": weight}]
+            first, *others = rag.find("otter by the mill", boost=boost)["hits"]
+            assert (first["uri"], [hit["uri"] for hit in others]) == (uri, whole[:9])
+            assert first["score"] == pytest.approx(sum(first["signals"].values()))
+
+
+def test_a_large_boost_for_recent_documents_finds_the_newest_matches(many, rag, sql):
+    sql("""select ragsql.put_document(uri, content, metadata => jsonb_build_object(
+               'at', current_date - split_part(uri, '.', 1)::integer)) from ragsql.documents""")
+    boost = [{"recent": "at", "half_life_days": 100, "weight": 1000}]
+    hits = rag.find("otter by the mill", boost=boost, k=5)["hits"]
+    assert [hit["uri"] for hit in hits] == [f"{n}.txt" for n in range(5)]
 
 
 def test_one_long_document_leaves_room_for_others(rag, uris, embedding_server):

@@ -1,6 +1,9 @@
 """What a search finds, and in which order."""
 
+import json
 import math
+import random
+import re
 
 import psycopg
 import pytest
@@ -8,6 +11,7 @@ from embedding_support import names
 from files import write
 
 import ragsql
+from ragsql.models import embedders
 
 RECIPES = {
     "dal.md": "# An Indian lentil dish\n\nSimmer red lentils with turmeric and cumin.",
@@ -51,10 +55,45 @@ def test_a_hit_says_where_it_is_and_why(rag, folder):
     assert hit.score == pytest.approx(sum(hit.signals.values()))
 
 
-def test_search_is_rerank_over_hybrid_search(recipes, sql):
-    staged = """select * from ragsql.rerank('lentil soup', array(
-                    select c from ragsql.hybrid_search('lentil soup', k => 50) as c))"""
-    assert sql(staged) == sql("select * from ragsql.search('lentil soup')") != []
+def test_every_client_gets_the_hits_of_hybrid_search_and_then_rerank(rag, sql, embedding_server):
+    rag.collections.create("default", embedder="openai:m-32")
+    choice = random.Random(0)
+    words = "otter river stone heron water shore willow meadow bridge island".split()  # noqa: SIM905
+    for n in range(90):
+        parts = [
+            f"# {choice.choice(words)}\n\n{' '.join(choice.choices(words, k=6))}" for _ in "ab"
+        ]
+        sql("select ragsql.put_document(%s, %s)", f"{n}.md", "\n\n".join(parts))
+    rag.drain()
+    embed = embedders.load("openai:m-32").embed_query
+    for _ in range(12):
+        query, k = " ".join(choice.sample(words, choice.randint(1, 4))), choice.choice([1, 10, 30])
+        given = query, k, json.dumps(embed(query).tolist())
+        found = sql("select to_jsonb(h) from ragsql.search(%s, k => %s, embedding => %s) h", *given)
+        staged = """select to_jsonb(h) from ragsql.rerank(%s, k => %s, embedding => %s,
+                        candidates => array(select c from ragsql.hybrid_search(
+                            %s, k => 50, embedding => %s) as c)) as h"""
+        assert len(found) == k and sql(staged, *given, query, given[2]) == found
+        hits = [hit for (hit,) in found]
+        assert [hit.to_dict() for hit in rag.search(query, k=k)] == hits
+        assert [{key: h[key] for key in hits[0]} for h in rag.find(query, k=k)["hits"]] == hits
+
+
+def test_the_stages_correct_a_query_and_move_copies_as_search_does(rag, recipes, sql):
+    rag.add("again", RECIPES["dal.md"])
+    rag.add("once more", RECIPES["dal.md"])
+    staged = """select * from ragsql.rerank('lentl soup', array(
+                    select c from ragsql.hybrid_search('lentl soup', k => 50) as c))"""
+    assert sql(staged) == sql("select * from ragsql.search('lentil soup')")
+    assert any("moved" in hit.signals for hit in rag.search("lentil soup"))
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "dense", "keyword"])
+def test_context_shows_the_hits_of_search_in_any_mode(recipes, sql, mode):
+    hits = sql("select uri, score, signals from ragsql.search('lentils', mode => %s)", mode)
+    [(text,)] = sql("select ragsql.context('lentils', options => %s)", json.dumps({"mode": mode}))
+    assert re.findall(r"(?m)^\[\d+\] ([^:]+)", text) == [uri for uri, *_ in hits] != []
+    assert [score for _, score, _ in hits] == pytest.approx([sum(s.values()) for *_, s in hits])
 
 
 def test_rerank_takes_any_candidates(recipes, sql):
@@ -139,14 +178,14 @@ def test_without_weights_sql_searches_by_keywords_and_says_so(rag, recipes, conn
     ("arguments", "message"),
     [
         ("collection => 'nope'", 'collection "nope" does not exist'),
-        ("mode => 'fuzzy'", "unknown mode 'fuzzy'"),
-        ("k => -1", "k is -1"),
-        ("dense_weight => 2", "dense_weight is out of range"),
+        ("mode => 'fuzzy'", "mode can't be .fuzzy"),
+        ("k => -1", "k can't be -1"),
+        ("dense_weight => 2", "dense_weight can't be 2"),
         ("options => '{\"speed\": 1}'", 'unknown option "speed"'),
         ("embedding => '[1,2,3]'", "has 3 dimensions, not 384"),
         ("filter => '$.year'", "is not a predicate"),
         ("filter => '$ ? (@.year > 1)'", "is not a predicate"),
-        ("metadata => '[]'", "not a JSON object"),
+        ("metadata => '[]'", "metadata can't be"),
     ],
 )
 def test_a_bad_argument_is_named_with_its_fix(rag, sql, arguments, message):

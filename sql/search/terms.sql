@@ -1,13 +1,26 @@
--- What a search makes of its query: weighted terms.
+-- A query's terms, and those that may stand for them.
+--
+-- A clause is one word of the query. A text meets it by holding the word, or what stands for it.
 
 -- A test for all of these terms. No term has a quote or a backslash.
 create or replace function ragsql._all_of(terms text[]) returns tsquery
 language sql stable parallel safe
 return nullif('''' || array_to_string(terms, ''' & ''') || '''', '''''')::tsquery;
 
--- The weight of each of these terms, and whether the collection holds it.
+create or replace function ragsql._clause_of(term text, weight float8) returns ragsql._clause
+language sql stable parallel safe
+return (
+    array[term], ragsql._all_of(array[term]), weight, term ~ '[0-9_]|::|[+#]$', null
+)::ragsql._clause;
+
+-- "e-mail" as a whole is no clause, since "e mail" will do.
+create or replace function ragsql._is_hyphenated(term text) returns boolean
+language sql immutable parallel safe
+return term ~ '^[a-z]+(-[a-z]+)+$';
+
+-- The inverse document frequency of each of these terms, and whether the collection holds it.
 create or replace function ragsql._idfs(c ragsql._collections, terms text[], chunks float8)
-returns table (term text, weight float8, is_held boolean)
+returns table (term text, idf float8, is_held boolean)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     return query execute format($sql$
@@ -17,36 +30,13 @@ begin
     $sql$, c.terms) using terms, chunks;
 end $$;
 
--- Lets a text meet the needs for the `typed` terms by holding all the `other` ones. Together those
--- weigh a little less than the typed ones, however rare they are.
-create or replace function ragsql._with_alternative(
-    c ragsql._collections, q ragsql._weighted_terms, typed text[], other text[]
-) returns ragsql._weighted_terms
-language plpgsql stable set search_path from current as $$
-declare
-    share constant float8 := 0.9;
-    typed_weight constant float8 := (select sum(weight) from _idfs(c, typed, q.chunks));
-begin
-    select q.terms || array_agg(term),
-           q.weights || array_agg(share * least(weight, typed_weight / cardinality(other)))
-    into q.terms, q.weights
-    from _idfs(c, other, q.chunks) where is_held and term <> all(q.terms);
-    q.needs := array(
-        select case when n.terms[1] = any(typed) and other <> '{}'
-            then (n.terms || other, n.test || _all_of(other), n.weight, n.is_identifier,
-                  n.beginning)::_need
-            else n end
-        from unnest(q.needs) as n);
-    return q;
-end $$;
-
 -- The terms of a query. Capitals make a name of a stop word only where they can mean that: not in
 -- a query that is all in capitals or has one for each word, and not as the syntax of other engines.
 create or replace function ragsql._query_lexemes(c ragsql._collections, query text)
 returns tsvector
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
-    lexemes constant tsvector := _lexemes(_query_text(query), c.language::regconfig);
+    lexemes constant tsvector := _lexemes(query, c.language::regconfig);
     capitalised constant text[] :=
         array(select term from unnest(tsvector_to_array(lexemes)) as term where term ~ '^[A-Z]');
 begin
@@ -85,38 +75,42 @@ begin
             select term from _idfs(c, array(select joined.other from joined), 1) where is_held);
 end $$;
 
--- A query's terms, heaviest first: up to 64 that the collection holds, which are searched for, and
--- as many that it lacks, which are only needs. A term counts as often as it is written.
-create or replace function ragsql._query_terms(c ragsql._collections, query text)
-returns ragsql._weighted_terms
+-- Lets a text meet the clauses of the `typed` terms by holding all the `other` ones. Together those
+-- weigh a little less than the typed ones, however rare they are.
+create or replace function ragsql._with_alternative(q ragsql._query, typed text[], other text[])
+returns ragsql._query
 language plpgsql stable set search_path from current as $$
 declare
-    most constant integer := 64;
-    lexemes constant tsvector := _query_lexemes(c, query);
-    q _weighted_terms;
+    share constant float8 := 0.9;
+    typed_weight constant float8 := (select sum(idf) from _idfs(q.c, typed, q.chunks));
+begin
+    select q.terms || array_agg(term),
+           q.weights || array_agg(share * least(idf, typed_weight / cardinality(other)))
+    into q.terms, q.weights
+    from _idfs(q.c, other, q.chunks) where is_held and term <> all(q.terms);
+    q.clauses := array(
+        select case when one.terms[1] = any(typed) and other <> '{}'
+            then (one.terms || other, one.test || _all_of(other), one.weight, one.is_identifier,
+                  one.prefix)::_clause
+            else one end
+        from unnest(q.clauses) as one);
+    return q;
+end $$;
+
+-- The query with its words' synonyms, and with the other ways to write its identifiers.
+create or replace function ragsql._with_alternatives(q ragsql._query, lexemes tsvector)
+returns ragsql._query
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
+declare
     alternative record;
 begin
-    select * into q.chunks, q.mean_length from _size(c);
-    select coalesce(array_agg(term) filter (where is_held), '{}'),
-           array_agg(weight) filter (where is_held),
-           -- "e-mail" as a whole is no need, since "e mail" will do.
-           array_agg((array[term], _all_of(array[term]), weight, term ~ '[0-9_]|::|[+#]$', null)::_need)
-               filter (where term !~ '^[a-z]+(-[a-z]+)+$')
-    into q.terms, q.weights, q.needs
-    from (
-        select *, row_number() over (partition by is_held order by weight desc, term collate "C")
-        from (select term, is_held, weight * cardinality(positions) as weight
-              from _idfs(c, tsvector_to_array(lexemes), q.chunks)
-              join unnest(lexemes) on lexeme = term) as counted
-    ) as typed
-    where row_number <= most;
-    for alternative in select * from _synonyms_in(c, query) loop
-        q := _with_alternative(c, q, alternative.typed, alternative.other);
+    for alternative in
+        select * from _synonyms_in(q.c, q.text)
+        union all
+        select * from _other_joins(q.c, lexemes) where q.text ~ '[A-Za-z][-_0-9]'
+    loop
+        q := _with_alternative(q, alternative.typed, alternative.other);
     end loop;
-    if query ~ '[A-Za-z][-_0-9]' then
-        for alternative in select * from _other_joins(c, lexemes) loop
-            q := _with_alternative(c, q, alternative.typed, alternative.other);
-        end loop;
-    end if;
     return q;
 end $$;

@@ -1,0 +1,163 @@
+-- The chunks that a scope holds, as the indexes of a search can use them.
+
+-- Whether a policy or the request keeps anything of the collection out.
+create or replace function ragsql._is_partial(s ragsql._scope) returns boolean
+language sql immutable parallel safe
+return s.on_document <> 'true' or s.on_parent <> 'true';
+
+-- Up to `most` parents that pass. It starts from the side that has an index to use, and "offset 0"
+-- pins that order, which stale statistics could otherwise upset.
+create or replace function ragsql._passing_parents(s ragsql._scope, most integer) returns bigint[]
+language plpgsql stable set search_path from current as $$
+declare
+    documents_first constant text := format($sql$
+        select p.id
+        from %s as d, lateral (select id from %s as p where document_id = d.id and %s offset 0) as p
+        where ($2 is null or d.uri = any((select $2)::text[])) and %s
+    $sql$, (s.c).documents, (s.c).parents, s.on_parent, s.on_document);
+    parents_first constant text := format($sql$
+        select p.id
+        from %s as p, lateral (select from %s as d where d.id = p.document_id and %s offset 0) as d
+        where %s
+    $sql$, (s.c).parents, (s.c).documents, s.on_document, s.on_parent);
+    ids bigint[];
+begin
+    execute format('select array(%s limit $1)', case
+        when s.has_phrases and s.uris is null then parents_first else documents_first
+    end) into ids using most, s.uris;
+    return ids;
+end $$;
+
+-- Here and below, a subquery hides a long array, which the planner would pore over.
+create or replace function ragsql._chunks_of(c ragsql._collections, parent_ids bigint[])
+returns bigint[]
+language plpgsql stable set enable_seqscan = off as $$
+declare
+    ids bigint[];
+begin
+    execute format('select array(select id from %s where parent_id = any((select $1)::bigint[]))',
+                   c.chunks) into ids using parent_ids;
+    return ids;
+end $$;
+
+-- The uris of the rows that a followed table shows the role, or null if there are more than `most`.
+create or replace function ragsql._few_visible_uris(c ragsql._collections, most integer)
+returns text[]
+language plpgsql stable set search_path from current as $$
+declare
+    uris text[];
+begin
+    if row_security_active(_source(c)) then
+        execute format('select array(select uri from %s limit $1)', _source_object(c, 'rows'))
+            into uris using most + 1;
+    end if;
+    return case when cardinality(uris) <= most then uris end;
+end $$;
+
+-- Fills in which chunks pass. If they are few, they are listed, and then searched exactly. Else a
+-- condition on `parent_id` is tested on what the indexes find.
+create or replace function ragsql._with_chunks(s ragsql._scope) returns ragsql._scope
+language plpgsql stable set search_path from current as $$
+declare
+    c constant _collections := s.c;
+    -- A list costs in step with its length, and an index scan with how rarely a row passes. So the
+    -- length at which they cost the same grows as the root of the collection's size.
+    always_listed constant integer := 2000;
+    listed_per_root constant integer := 16;
+    longest_list integer;
+    tested _scope := s;
+    uris text[];
+    parent_ids bigint[];
+begin
+    s.on_chunk := 'true';
+    s.chunk_ids := case s.visible when 'false' then '{}'::bigint[] end;
+    if s.visible = 'false' or not _is_partial(s) then
+        return s;
+    end if;
+
+    longest_list := greatest(always_listed, listed_per_root * sqrt((_size(c)).chunks));
+    if c.follows is not null then
+        uris := _few_visible_uris(c, longest_list);
+        -- No row need be tested again if it was just listed, or if the tables' policies test it.
+        if uris is not null
+            or row_security_active(c.documents) and not has_table_privilege(c.documents, 'insert')
+        then
+            tested.on_document := s.filters;
+            tested.uris := coalesce(uris, s.uris);
+        end if;
+    end if;
+    if uris is not null or s.filters <> 'true' or s.on_parent <> 'true' then
+        parent_ids := _passing_parents(tested, longest_list + 1);
+        if cardinality(parent_ids) <= longest_list then
+            s.chunk_ids := _chunks_of(c, parent_ids);
+            return s;
+        elsif uris is not null then
+            tested := s;
+        end if;
+    end if;
+    s.on_chunk := case when _is_partial(tested) then format(
+        'exists (select from %s as p join %s as d on d.id = p.document_id
+                 where p.id = parent_id and %s and %s offset 0)',
+        c.parents, c.documents, tested.on_document, s.on_parent) else 'true' end;
+    return s;
+end $$;
+
+-- The first of these chunks that still exist and are in scope.
+create or replace function ragsql._first_in_scope(
+    s ragsql._scope, chunk_ids bigint[], wanted integer
+) returns bigint[]
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    execute format($sql$
+        select array(
+            select found from unnest($1) as found
+            where (select true from %s where id = found and %s)
+            limit $2)
+    $sql$, (s.c).chunks, s.on_chunk) into chunk_ids using chunk_ids, wanted;
+    return chunk_ids;
+end $$;
+
+-- The k nearest chunks, by a scan of all that are in scope.
+create or replace function ragsql._nearest_in_scope(s ragsql._scope, target halfvec, k integer)
+returns bigint[]
+language plpgsql stable set search_path from current set enable_seqscan = off
+set work_mem = '64MB' as $$
+declare
+    ids bigint[];
+begin
+    execute format($sql$
+        select array(
+            select chunk_id from (
+                select chunk_id, parent_id from %s
+                where $3 is null or chunk_id = any((select $3)::bigint[])
+                order by embedding <#> $1, chunk_id limit $4 offset 0) as by_distance
+            where %s limit $2)
+    $sql$, (s.c).vectors, s.on_chunk) into ids
+    using target, k, s.chunk_ids, case s.on_chunk when 'true' then k end;
+    return ids;
+end $$;
+
+-- The first `most` of these terms that a chunk in scope holds, each with the text of a few such
+-- chunks. The vocabulary is shared by all rows, so only this shows that the caller may see a word.
+create or replace function ragsql._samples(
+    s ragsql._scope, terms text[], most integer, size integer
+)
+returns table (term text, texts text[])
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+declare
+    most_tried constant integer := 5000;
+begin
+    return query execute format($sql$
+        select * from (
+            select wanted collate "default", array(
+                select _chunk_text(
+                    (select content from %s where id = parent_id), start, size, own_text)
+                from (select id from (select unnest(chunk_ids) as id from %s where term = wanted) as p
+                      where $2 is null or id in (select unnest($2)) limit $5) as posted,
+                     lateral (select * from %s where id = posted.id and %s offset 0) as k
+                limit $4) as texts
+            from unnest($1) as wanted offset 0) as sampled
+        where texts <> '{}' limit $3
+    $sql$, (s.c).parents, (s.c).postings, (s.c).chunks, s.on_chunk)
+    using terms, s.chunk_ids, most, size, most_tried;
+end $$;
