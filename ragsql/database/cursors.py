@@ -1,12 +1,17 @@
 """Running one statement, on a sync connection or on an async one."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import psycopg
-from psycopg import sql
+from psycopg import postgres, sql
+from psycopg.adapt import AdaptersMap
 from psycopg.rows import DictRow, dict_row
+from psycopg.types.array import register_all_arrays
+from psycopg.types.json import set_json_dumps, set_json_loads
 
 from ragsql.database.halfvecs import MatrixDumper
 
@@ -15,6 +20,29 @@ if TYPE_CHECKING:
 
 Query = str | bytes | sql.Composed
 Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+
+@cache
+def _adapters() -> AdaptersMap:
+    """psycopg's defaults, made afresh, since an app may have changed a connection's or everyone's.
+
+    Django, for one, loads jsonb as text.
+    """
+    adapters = AdaptersMap(types=postgres.types)
+    postgres.register_default_adapters(adapters)
+    register_all_arrays(adapters)
+    set_json_dumps(json.dumps, adapters)
+    set_json_loads(json.loads, adapters)
+    adapters.register_dumper("numpy.ndarray", MatrixDumper)
+    return adapters
+
+
+class _SyncCursor(psycopg.Cursor[DictRow]):
+    adapters = property(lambda _: _adapters())
+
+
+class _AsyncCursor(psycopg.AsyncCursor[DictRow]):
+    adapters = property(lambda _: _adapters())
 
 
 class Bridge:
@@ -29,8 +57,7 @@ class Bridge:
         return self._connection.broken
 
     def rows(self, query: Query, params: Parameters) -> list[DictRow]:
-        cursor = psycopg.AsyncCursor(self._connection, row_factory=dict_row)
-        cursor.adapters.register_dumper("numpy.ndarray", MatrixDumper)
+        cursor = _AsyncCursor(self._connection, row_factory=dict_row)
         self._lane.wait(cursor.execute(query, params, prepare=False))
         return [] if cursor.description is None else self._lane.wait(cursor.fetchall())
 
@@ -53,7 +80,8 @@ Connection = psycopg.Connection[Any] | Bridge
 
 
 class Cursor:
-    """It prepares and registers nothing in its connection, which may be borrowed or pooled."""
+    """Its connection may be borrowed or pooled, so it prepares and registers nothing there, and
+    uses none of its adapters or factories."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -61,8 +89,7 @@ class Cursor:
     def rows(self, query: Query, params: Parameters = None) -> list[DictRow]:
         if isinstance(self.connection, Bridge):
             return self.connection.rows(query, params)
-        with psycopg.Cursor(self.connection, row_factory=dict_row) as cursor:
-            cursor.adapters.register_dumper("numpy.ndarray", MatrixDumper)
+        with _SyncCursor(self.connection, row_factory=dict_row) as cursor:
             cursor.execute(query, params, prepare=False)
             return [] if cursor.description is None else cursor.fetchall()
 

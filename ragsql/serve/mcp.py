@@ -16,6 +16,7 @@ from ragsql.client import Client
 from ragsql.errors import Error
 from ragsql.filters import Filters
 
+_LONGEST_URI = 2000  # No part of one is longer, and a huge one takes minutes to make a pattern of.
 _HIT_KEYS = (
     *("uri", "title", "heading", "page", "start_line", "end_line", "content", "parent_id"),
     *("score", "metadata", "confidence", "link"),
@@ -38,7 +39,7 @@ def server(rag: Client, collection: str, where: str | None) -> MCPServer:
     def search(
         query: Query,
         k: Annotated[int, Field(description="How many passages", ge=1, le=50)] = 5,
-        path: PathPart = None,
+        path: Annotated[PathPart, Field(max_length=_LONGEST_URI)] = None,
         metadata: Metadata = None,
         offset: Annotated[int, Field(description="Passages to skip", ge=0, le=1000)] = 0,
         distinct: Annotated[bool, Field(description="Only each document's best passage")] = False,

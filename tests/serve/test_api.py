@@ -110,6 +110,19 @@ def test_a_body_has_a_limit_whether_or_not_it_states_its_size(api, monkeypatch):
         assert api.post("/api/find", content=content).status_code == 413
 
 
+def test_a_huge_question_or_chat_is_refused_before_any_work(api, mock_server):
+    huge = "refunds " * 2**20
+    messages = [{"role": "system", "content": huge}, {"role": "user", "content": QUESTION}]
+    for path, body in {
+        "/api/ask": {"question": huge},
+        "/v1/chat/completions": {"model": "default", "messages": messages, "stream": True},
+    }.items():
+        response = api.post(path, json=body)
+        assert response.status_code == 400
+        assert "as a document" in response.json()["error"]["message"]
+    assert api.get("/api/sessions").json() == mock_server.requests == []
+
+
 def test_it_has_only_the_rights_of_its_role(rag, serve, postgres, url):
     rag.add("open", "Open."), rag.add("secret", "Secret.", "private")
     rag.grant(role := postgres.role())

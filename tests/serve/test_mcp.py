@@ -56,3 +56,13 @@ def test_no_tool_reaches_outside_the_scope(rag):
     uris = [[hit["uri"] for hit in each.structured_content["result"]] for each in found]
     assert uris == [["ops"], [], []]
     assert read.is_error
+
+
+def test_a_path_longer_than_any_uri_is_refused(rag):
+    async def session():
+        async with Client(mcp.server(rag, "default", None)) as client:
+            return await client.call_tool("search", {"query": "refunds", "path": "a" * 2001})
+
+    rag.add("refunds", "Refunds take 30 days.")
+    refusal = asyncio.run(session())
+    assert refusal.is_error and "at most 2000" in refusal.content[0].text

@@ -23,6 +23,9 @@ from ragsql.settings import DEFAULT_COLLECTION
 
 router = APIRouter()
 
+# Some 250,000 tokens. A body may hold far more, which takes seconds to find too long for the model.
+CHAT_CHARACTERS = 1_000_000
+
 
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -40,6 +43,14 @@ def client(request: Request) -> AsyncClient:
     return rag
 
 
+def require_short(*texts: str) -> None:
+    if sum(map(len, texts)) > CHAT_CHARACTERS:
+        raise UsageError(
+            f"the question or chat is longer than the limit of {CHAT_CHARACTERS:,} characters",
+            "Add a long text as a document and ask about it, or start a new chat.",
+        )
+
+
 @router.post("/find")
 async def find(
     request: Request, body: Annotated[dict[str, Any], Body(examples=[{"query": "refunds", "k": 5}])]
@@ -51,6 +62,7 @@ async def find(
 @router.post("/ask", response_class=Events, status_code=200)
 async def ask(request: Request, body: Question) -> Events:
     """An event for each step, whose `type` is text, call, result, notice, answer or error."""
+    require_short(body.question)
     scope = body.model_dump(exclude={"question"})
     agent = await client(request).agent(**request.state.chat, **scope)
 

@@ -13,7 +13,7 @@ from ragsql.agent import Answer
 from ragsql.aliases import Json
 from ragsql.client.asynchronous import AsyncAgent
 from ragsql.errors import Error, UsageError
-from ragsql.serve.web.api import client
+from ragsql.serve.web.api import client, require_short
 from ragsql.serve.web.replies import Events, failure, while_wanted
 
 router = APIRouter()
@@ -51,6 +51,7 @@ async def complete(request: Request, body: Completion) -> Response:
     """Answers the last message from the collection that `model` names. Sources follow the text."""
     if not body.messages or body.messages[-1].role != "user":
         raise UsageError("the last message is not the user's", "End the messages with a question.")
+    require_short(*(message.text for message in body.messages))
     if body.model not in [model["id"] for model in (await models(request))["data"]]:
         raise HTTPException(404, f'there is no collection "{body.model}". See /v1/models.')
     *earlier, question = body.messages
