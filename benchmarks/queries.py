@@ -7,6 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median, quantiles
+from typing import Any
+
+import psycopg
 
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
@@ -62,14 +65,21 @@ def deal_buckets(rig: Rig, collection: str) -> None:
 
 
 def timer(
-    rig: Rig, function: str, collection: str, filter: str | None = None, options: Json | None = None
+    rig: Rig,
+    function: str,
+    collection: str,
+    filter: str | None = None,
+    options: Json | None = None,
+    connection: psycopg.Connection[Any] | None = None,
 ) -> Timer:
     """Times a function as a driver sees it, from the query's vector to the last row."""
     call = f"select * from ragsql.{function}(%s, %s, filter => %s, embedding => %s, options => %s)"
 
     def run(query: Query) -> None:
         as_json = [value and json.dumps(value) for value in (query.vector, options)]
-        rig.connection.execute(call, [query.text, collection, filter, *as_json]).fetchall()
+        (connection or rig.connection).execute(
+            call, [query.text, collection, filter, *as_json]
+        ).fetchall()
 
     return lambda query: 1000 * seconds(lambda: run(query))
 

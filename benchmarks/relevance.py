@@ -79,15 +79,15 @@ def passage_questions(rig: Rig) -> Iterator[tuple[str, Callable[[Iterable[Hit]],
 
 
 def _passages(rig: Rig) -> dict[str, float]:
-    collection = rig.collection("passages")
+    search = partial(rig.rag.search, collection="passages", k=15)
     shares: dict[str, list[float]] = {}
     for query, share in passage_questions(rig):
         vector = rig.model.embed_query(query).tolist()
         found = {
-            "keyword": collection.search(query, k=15, mode="keyword"),
-            "dense": collection.search(query, k=15, mode="dense", embedding=vector),
+            "keyword": search(query, mode="keyword"),
+            "dense": search(query, mode="dense", embedding=vector),
             "hybrid": _unreranked(rig, query, vector),
-            "reranked": collection.search(query, k=15, embedding=vector),
+            "reranked": search(query, embedding=vector),
         }
         for name, hits in found.items():
             shares.setdefault(name, []).append(share(hits))
@@ -95,11 +95,7 @@ def _passages(rig: Rig) -> dict[str, float]:
 
 
 def _unreranked(rig: Rig, query: str, vector: list[float]) -> list[Hit]:
-    rows = rig.database.rows(
-        """select * from ragsql._hits(ragsql._collection('passages'), array(
-               select b from ragsql._best_per_parent(array(
-                   select s from ragsql.hybrid_search(%s, 'passages', 50, embedding => %s) as s
-               )) as b order by score desc, chunk_id limit 15))""",
-        [query, json.dumps(vector)],
-    )
-    return [Hit(**row) for row in rows]
+    """Every candidate's parent, in the order of the first stage."""
+    hits = rig.rag.search(query, "passages", 50, embedding=vector)
+    pooled = (hit for hit in hits if "depth" not in hit.signals)
+    return sorted(pooled, key=lambda hit: (-hit.signals["child"], hit.chunk_id))[:15]

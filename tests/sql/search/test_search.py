@@ -80,8 +80,8 @@ def test_every_client_gets_the_hits_of_hybrid_search_and_then_rerank(rag, sql, e
 
 
 def test_the_stages_correct_a_query_and_move_copies_as_search_does(rag, recipes, sql):
-    rag.add("again", RECIPES["dal.md"])
-    rag.add("once more", RECIPES["dal.md"])
+    for uri in ("one", "again", "once more"):
+        rag.add(uri, "# Lentil soup\n\nA soup of lentils.")
     staged = """select * from ragsql.rerank('lentl soup', array(
                     select c from ragsql.hybrid_search('lentl soup', k => 50) as c))"""
     assert sql(staged) == sql("select * from ragsql.search('lentil soup')")
