@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 6566e330ca2c5231
+-- functions: f31f6bb16c55610a

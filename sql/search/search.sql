@@ -149,6 +149,8 @@ declare
 begin
     if q.is_exact then
         select 'infinity', 'infinity', null into budget, admitting, wanted;
+    elsif (q.scope).chunk_ids is not null then
+        admitting := 'infinity';  -- The scope's list admits them.
     elsif not _is_partial(q.scope) then
         admitting := admitting * least(cardinality(q.terms) / long_query, 1);
         depth := 2 * wanted;  -- Some may have been deleted.
