@@ -45,8 +45,7 @@ def _build(rig: Rig) -> None:
         for uri, group in groupby(pairs, lambda pair: pair[0]["uri"]):
             batch.append(_spliced(f"{number}/{uri}", list(group)))
             if len(batch) == 200 or uri == chunks[-1]["uri"]:
-                with writer.transaction() as cursor:
-                    writer.write(cursor, batch)
+                writer.store(batch)
                 writer.upkeep.after_batch()
                 batch.clear()
 

@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: f31f6bb16c55610a
+-- functions: da3f689cc9430d4c

@@ -22,7 +22,7 @@ _CELL = 300  # Characters of a value that the model sees.
 
 def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolResult]:
     """The tool for one collection. It connects to `url`, a login that can read nothing else."""
-    if collection.rows(statements.source_state)[0]["has_row_security"]:
+    if collection.rows(statements.health)[0]["has_row_security"]:
         raise UsageError(
             "the sql tool has a login of its own, so row security would not know who is asking",
             "Leave out the tool.",
@@ -69,10 +69,9 @@ def _embedded_login(collection: Collection) -> str:
 def _check_login(url: str, collection: str) -> None:
     with _connect(url) as connection:
         try:
-            confined = Cursor(connection).value(
-                *statements.is_confined_to(collection_name=collection)
-            )
-        except psycopg.ProgrammingError:  # It can't even see the schema.
+            [health] = Cursor(connection).rows(*statements.health(c=collection))
+            confined = health["is_login_confined"]
+        except psycopg.ProgrammingError:  # It can't even see the collection.
             confined = False
     if not confined:
         raise UsageError(

@@ -63,12 +63,11 @@ class Collections:
 
         Documents with no file behind them are also cut again, if an older release cut them.
         """
-        from ragsql.ingest.upkeep import reindex, worker
-        from ragsql.ingest.writing import versions
+        from ragsql.ingest.upkeep import health, reindex, worker
 
         collection = Collection(self._database, name).for_upkeep()
         parents = reindex.reindex(collection, progress)
-        if versions.requeue_outdated(collection):
+        if health.requeue_outdated(collection):
             for problem in worker.drain(self._database, name).failed:
                 raise Error(f"{problem.uri}: {problem.reason}", "Mend that, and run this again.")
         return parents
@@ -85,7 +84,7 @@ class Collections:
         Collection(self._database, name).load_weights()
 
     def drop_weights(self, name: str = DEFAULT_COLLECTION) -> None:
-        Collection(self._database, name).for_upkeep().rows(sql.drop_weights)
+        Collection(self._database, name).for_upkeep().rows(sql.use_weights, is_wanted=False)
 
 
 class Documents:

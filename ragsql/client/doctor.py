@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Literal
 
 from ragsql.aliases import Json
@@ -11,7 +10,7 @@ from ragsql.database import schema
 from ragsql.database.connection import Database, open_database
 from ragsql.database.explanations import LOCKS_PER_COLLECTION, locks_hint
 from ragsql.errors import Error
-from ragsql.ingest.writing import versions
+from ragsql.ingest.upkeep import health
 from ragsql.models import embedders
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
@@ -47,10 +46,14 @@ def examine(url: str | None, deep: bool) -> Iterator[Finding]:
 
 
 def _collection(collection: Collection, deep: bool) -> Iterator[Finding]:
-    checks = _indexes, partial(_consistency, deep=deep), _source, _waiting, _outdated, _embedder
     try:
-        for check in checks:
-            yield from check(collection)
+        state = health.examine(collection, deep)
+        yield from _indexes(state)
+        yield from _consistency(collection, state, deep)
+        yield from _followed_table(collection, state)
+        yield from _waiting(collection, state)
+        yield from _outdated(collection, state)
+        yield from _embedder(collection)
     except Error as error:  # Such as a lock. The other collections are still checked.
         yield Finding("error", "tables", error.message, error.hint)
 
@@ -100,69 +103,67 @@ def _locks(database: Database, collections: int) -> Iterator[Finding]:
         yield Finding("warning", "server", detail, locks_hint(bool(database.server)))
 
 
-def _indexes(collection: Collection) -> Iterator[Finding]:
-    fixes = collection.database.column(*sql.index_repairs(c=collection.name))
-    for fix in fixes:
+def _indexes(state: health.Health) -> Iterator[Finding]:
+    for fix in state.index_repairs:
         advice = f"As the owner, run: {fix}"
         if "_index_vectors" in fix:
             advice = f"Wait for a first ingest, which builds it last. Or as the owner, run: {fix}"
         yield Finding("error", "indexes", "one is missing or invalid", advice)
-    if not fixes:
+    if not state.index_repairs:
         yield Finding("ok", "indexes", "HNSW and GIN are in place")
 
 
-def _consistency(collection: Collection, deep: bool) -> Iterator[Finding]:
-    faults = collection.rows(sql.inconsistencies, is_deep=deep)
-    for fault in faults:
+def _consistency(collection: Collection, state: health.Health, deep: bool) -> Iterator[Finding]:
+    for problem, instances in state.inconsistencies.items():
         fix = f"Run: ragsql collections reindex {collection.flag}"
-        if "lack their vector" in fault["problem"]:
+        if "lack their vector" in problem:
             fix += "; then ingest its files again, if it has any"
-        yield Finding("error", "indexes", f"{fault['problem']}: {fault['instances']:,}", fix)
-    if deep and not faults:
+        yield Finding("error", "indexes", f"{problem}: {instances:,}", fix)
+    if deep and not state.inconsistencies:
         yield Finding("ok", "indexes", "statistics, postings and vectors agree with the chunks")
 
 
-def _source(collection: Collection) -> Iterator[Finding]:
+def _followed_table(collection: Collection, state: health.Health) -> Iterator[Finding]:
     if not collection.setup().is_followed:
         return
-    [state] = collection.rows(sql.source_state)
-    table = shlex.quote(state["source"] or "TABLE")
-    again = f"Run again: ragsql follow {table} {collection.flag} --content …"
-    if not state["source"]:
+    table = state.followed_table
+    again = (
+        f"Run again: ragsql follow {shlex.quote(table or 'TABLE')} {collection.flag} --content …"
+    )
+    if not table:
         yield Finding("warning", "table", "it follows none any more, so it is closed", again)
-    elif not state["has_triggers"]:
+    elif not state.has_triggers:
         yield Finding("error", "table", "a trigger is missing or disabled", again)
-    elif state["is_backfilling"]:
+    elif state.is_backfilling:
         run = f"As a role that sees them all, run: ragsql worker --once {collection.flag}"
-        yield Finding("warning", "table", f"rows of {state['source']} are still to be read", run)
+        yield Finding("warning", "table", f"rows of {table} are still to be read", run)
     else:
-        yield Finding("ok", "table", f"it follows {state['source']}")
+        yield Finding("ok", "table", f"it follows {table}")
 
 
-def _waiting(collection: Collection) -> Iterator[Finding]:
+def _waiting(collection: Collection, state: health.Health) -> Iterator[Finding]:
     run = f"ragsql worker --once {collection.flag}"
-    for row in collection.rows(sql.backlog):
-        if row["status"] == "waiting":
-            detail = f"{row['documents']} waiting for a worker"
-            yield Finding("warning", "documents", detail, f"Run: {run}")
-        else:
-            detail = f"{row['documents']} failed, such as {row['example']}"
-            yield Finding("error", "documents", detail, f"Mend the cause, then run: {run}")
+    if state.waiting:
+        yield Finding(
+            "warning", "documents", f"{state.waiting} waiting for a worker", f"Run: {run}"
+        )
+    if state.failed:
+        detail = f"{state.failed} failed, such as {state.first_failure}"
+        yield Finding("error", "documents", detail, f"Mend the cause, then run: {run}")
     if target := collection.setup().next_embedder:
         run = f"ragsql collections reembed {collection.flag} --embedder {shlex.quote(target)}"
         detail = "a change of embedder is under way"
         yield Finding("warning", "documents", detail, f"Finish it with: {run}")
 
 
-def _outdated(collection: Collection) -> Iterator[Finding]:
+def _outdated(collection: Collection, state: health.Health) -> Iterator[Finding]:
     reindex = f"Leave a worker running, or run: ragsql collections reindex {collection.flag}"
-    if collection.value(sql.needs_reindex):
+    if state.needs_reindex:
         yield Finding("warning", "indexes", "the keyword index is due to be rebuilt", reindex)
-    documents = versions.outdated(collection)
-    if files := {document["file_uri"] for document in documents} - {None}:
+    if files := {document["file_uri"] for document in state.outdated} - {None}:
         detail = f"{len(files)} of the files must be read again, such as {min(files)}"
         yield Finding("warning", "documents", detail, f"Run: ragsql ingest {collection.flag}")
-    if others := sum(not document["file_uri"] for document in documents):
+    if others := sum(not document["file_uri"] for document in state.outdated):
         detail = f"{others} of the documents that have no file must be read again"
         yield Finding("warning", "documents", detail, reindex)
 

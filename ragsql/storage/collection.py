@@ -63,7 +63,7 @@ class Collection:
         return Setup(**self.database.rows(*sql.collection(collection=self.name))[0])
 
     def exists(self) -> bool:
-        return bool(self.database.value(*sql.exists(collection_name=self.name)))
+        return bool(self.database.value(sql.collection_exists, [self.name]))
 
     def ensure(
         self,
@@ -101,14 +101,21 @@ class Collection:
             except weights.CannotRunInSqlError as error:
                 log.log(logging.INFO if tell else logging.DEBUG, "%s", error)
                 if error.was_tried:
-                    self.rows(sql.drop_weights)
+                    self.rows(sql.use_weights, is_wanted=False)
 
     def load_weights(self) -> None:
         weights.store(self.database, self.setup().embedder)
-        self.rows(sql.use_weights)
+        self.rows(sql.use_weights, is_wanted=True)
 
     def is_owned(self) -> bool:
-        return bool(self.database.value(*sql.is_owner()))
+        return bool(self.database.value(sql.is_owner))
+
+    def require_unfollowed(self) -> None:
+        if self.setup().is_followed:
+            raise Error(
+                f'collection "{self.name}" belongs to a table',
+                "Write to that table while it is followed, or to another collection.",
+            )
 
     def require_documents(self) -> None:
         if not self.value(sql.has_documents):

@@ -4,8 +4,6 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
-from psycopg.types.json import Jsonb
-
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
 from ragsql.errors import Error
@@ -94,26 +92,17 @@ class Journal:
 
     def begin(self, question: str, model: str) -> int:
         """Store the question, and return the number of its turn."""
-        beginning = sql.begin_turn(
-            name=storable(self.session),
-            collection_name=self._collection,
-            question=storable(question),
-            model=model,
-        )
-        return int(self._database.value(*beginning))
+        return self._save(collection=self._collection, question=question, model=model)
 
     def finish(
         self, turn: int, status: Status, answer: str, messages: list[Json], sources: list[Json]
     ) -> None:
-        ending = sql.finish_turn(
-            name=storable(self.session),
-            turn=turn,
-            status=status,
-            answer=storable(answer) or None,
-            messages=Jsonb(storable(messages)),
-            sources=Jsonb(storable(sources)),
-        )
-        self._database.rows(*ending)
+        answered = storable(answer) or None
+        self._save(turn=turn, status=status, answer=answered, messages=messages, sources=sources)
+
+    def _save(self, **turn: object) -> int:
+        saving = sql.save_turn(given=storable(turn | {"session": self.session}))
+        return int(self._database.value(*saving))
 
 
 def last_collection(database: Database, session: str) -> str | None:

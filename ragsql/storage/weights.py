@@ -3,7 +3,6 @@
 import logging
 
 from ragsql.database.connection import Database
-from ragsql.database.cursors import Cursor
 from ragsql.errors import Error
 from ragsql.models import embedders
 from ragsql.storage import statements as sql
@@ -11,7 +10,6 @@ from ragsql.storage import statements as sql
 log = logging.getLogger(__name__)
 
 _PROBE = "Does the café's 2nd Straße-map work?"
-_PIECES_AT_ONCE = 10_000
 
 
 class CannotRunInSqlError(Error):
@@ -33,53 +31,34 @@ def pin(database: Database, name: str) -> embedders.Embedder:
     return embedders.load(name, database.value(*pinning))
 
 
-def store(database: Database, name: str) -> int:
-    """The id of an embedder's weights. Collections with the same embedder share them."""
-    embedder = pin(database, name) if embedders.is_local(name) else None
-    with database.for_upkeep(lock_timeout="0").transaction() as cursor:
-        return int(cursor.value(*sql.claim_model(embedder=name)) or _add(cursor, name, embedder))
-
-
-def _add(cursor: Cursor, name: str, embedder: embedders.Embedder | None) -> int:
-    if embedder is None:  # It is on a server, and ONNX Runtime need not load to say so.
+def store(database: Database, name: str) -> None:
+    """Stores an embedder's weights, unless they are there: its collections share them."""
+    if database.rows(*sql.pin_embedder(embedder=name))[0]["has_weights"]:
+        return
+    if not embedders.is_local(name):  # ONNX Runtime need not load to say so.
         raise CannotRunInSqlError(name)
-
-    import numpy as np
 
     from ragsql.models.embedders.export import Export
     from ragsql.models.embedders.local import LocalEmbedder
 
+    embedder = pin(database, name)
     if not isinstance(embedder, LocalEmbedder) or not embedder.checkpoint.weights:
         raise CannotRunInSqlError(name)
     export = Export(embedder.checkpoint, embedder.checkpoint.weights)
     if not export.has_known_tokenizer:
         raise CannotRunInSqlError(name, was_tried=True)
 
-    log.info("Loading %s into the database, so that SQL can embed queries", name)
     codes, templates = map(list, zip(*export.letters(), strict=True))
-    model: int = cursor.value(
-        *sql.add_model(
-            embedder=name, config=export.config(), first_codes=codes, templates=templates
-        )
+    adding = sql.add_model(
+        embedder=name, config=export.config(), first_codes=codes, templates=templates
     )
-    vocabulary = list(export.pieces())
-    for start in range(0, len(vocabulary), _PIECES_AT_ONCE):
-        pieces, likelihoods, vectors = zip(
-            *vocabulary[start : start + _PIECES_AT_ONCE], strict=True
-        )
-        cursor.execute(
-            *sql.add_pieces(
-                model=model,
-                pieces=list(pieces),
-                log_probabilities=list(likelihoods),
-                embeddings=np.array(vectors),
-            )
-        )
-    for key, matrix in export.matrices():
-        cursor.execute(*sql.add_matrix(model=model, matrix=key, vectors=matrix))
-
-    # A model may differ from a plain BERT in a way that its config does not show.
-    vector = cursor.value(*sql.finish_model(model=model, query=_PROBE))
-    if not vector or embedder.embed_query(_PROBE) @ vector < 0.9999:
-        raise CannotRunInSqlError(name, was_tried=True)
-    return model
+    with database.for_upkeep(lock_timeout="0").transaction() as cursor:
+        if not (model := cursor.value(*adding)):  # Another has stored them meanwhile.
+            return
+        log.info("Loading %s into the database, so that SQL can embed queries", name)
+        for part in export.parts():
+            cursor.execute(*sql.add_weights(model=model, **part))
+        # A model may differ from a plain BERT in a way that its config does not show.
+        vector = cursor.value(*sql.finish_model(model=model, query=_PROBE))
+        if not vector or embedder.embed_query(_PROBE) @ vector < 0.9999:
+            raise CannotRunInSqlError(name, was_tried=True)

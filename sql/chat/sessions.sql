@@ -86,37 +86,32 @@ begin
     return found;
 end $$;
 
--- Stores a question, and returns the number of its turn.
-create or replace function ragsql._begin_turn(
-    name text, collection_name text, question text, model text
-) returns integer
+-- Stores a turn, given as a JSON row, and returns its number. One with no number yet has just been
+-- asked, and one with a number is over.
+create or replace function ragsql._save_turn(given jsonb) returns integer
 language plpgsql set search_path from current as $$
 declare
-    number integer;
+    t record;
 begin
     perform _await_sessions('row exclusive');
-    select coalesce(max(turn), 0) into number
-    from sessions where owner = (select _session_owner()) and session = name;
+    t := jsonb_populate_record(null::sessions, given);
+    if t.turn is not null then
+        update sessions
+        set status = t.status, answer = t.answer, messages = t.messages, sources = t.sources,
+            finished_at = clock_timestamp()
+        where owner = (select _session_owner()) and session = t.session and turn = t.turn;
+        return t.turn;
+    end if;
+
+    select coalesce(max(turn), 0) into t.turn
+    from sessions where owner = (select _session_owner()) and session = t.session;
     loop  -- A number may be taken, by another process or by a row that this role can't see.
-        number := number + 1;
+        t.turn := t.turn + 1;
         insert into sessions (session, turn, collection, question, model)
-        values (name, number, collection_name, question, model)
+        values (t.session, t.turn, t.collection, t.question, t.model)
         on conflict do nothing;
         if found then
-            return number;
+            return t.turn;
         end if;
     end loop;
-end $$;
-
-create or replace function ragsql._finish_turn(
-    name text, turn integer, status text, answer text, messages jsonb, sources jsonb
-) returns void
-language plpgsql set search_path from current as $$
-#variable_conflict use_variable
-begin
-    perform _await_sessions('row exclusive');
-    update sessions as s
-    set status = status, answer = answer, messages = messages, sources = sources,
-        finished_at = clock_timestamp()
-    where s.owner = (select _session_owner()) and s.session = name and s.turn = turn;
 end $$;

@@ -21,19 +21,6 @@ begin
         where 'gin' not in (select amname from present);
 end $$;
 
--- How many documents are waiting and how many have failed, with one of the failures.
-create or replace function ragsql._backlog(c ragsql._collections)
-returns table (status text, documents bigint, example text)
-language plpgsql stable set search_path from current as $$
-begin
-    return query execute format($sql$
-        select _status(d.digest, j.error), count(*), min(d.uri || ': ' || j.error) collate "default"
-        from %s as j join %s as d on d.id = j.document_id and d.revision = j.revision
-        where d.digest is null
-        group by 1
-    $sql$, c.jobs, c.documents);
-end $$;
-
 -- Where what is derived disagrees with the chunks, as of one snapshot. A reindex mends them all.
 -- The deep checks read every chunk's terms.
 create or replace function ragsql._inconsistencies(c ragsql._collections, is_deep boolean)
@@ -94,6 +81,68 @@ begin
     end loop;
 end $$;
 
+create or replace function ragsql._needs_reindex(c ragsql._collections, out is_due boolean)
+language plpgsql stable set search_path from current as $$
+begin
+    execute format(
+        'select terms_version < _terms_version() or reindexed_to is not null from %s', c.upkeep)
+    into is_due;
+end $$;
+
+-- All that a client asks about a collection's state. Two parts read whole tables, and so are
+-- empty unless their arguments are given.
+create or replace function ragsql._health(
+    c ragsql._collections,
+    is_deep boolean default null,
+    newest_reader integer default null,
+    newest_chunker integer default null,
+    out index_repairs text[],
+    out inconsistencies jsonb,  -- How many of each. It needs `is_deep`.
+    out outdated jsonb,  -- The finished documents that are not of the newest versions.
+    out needs_reindex boolean,
+    out waiting bigint,
+    out failed bigint,
+    out first_failure text,
+    out is_login_confined boolean,
+    out followed_table text,  -- Null if there is none, or if the collection is closed.
+    out has_row_security boolean,
+    out has_triggers boolean,
+    out is_backfilling boolean,
+    out row_estimate bigint
+)
+language plpgsql stable set search_path from current as $$
+declare
+    followed constant regclass := _source(c);
+begin
+    index_repairs := array(select _index_repairs(c));
+    needs_reindex := _needs_reindex(c);
+    is_login_confined := _is_confined_to(c.name);
+    select coalesce(jsonb_object_agg(problem, instances), '{}') into inconsistencies
+    from _inconsistencies(c, is_deep) where is_deep is not null;
+
+    execute format($sql$
+        select coalesce(jsonb_agg(d), '[]')
+        from (select uri, file_uri, reader_version, chunker_version from %s
+              where digest is not null and (reader_version < $1 or chunker_version < $2)) as d
+    $sql$, c.documents) into outdated using newest_reader, newest_chunker;
+
+    execute format($sql$
+        select count(*) - count(j.error), count(j.error), min(d.uri || ': ' || j.error)
+        from %s as j join %s as d on d.id = j.document_id and d.revision = j.revision
+        where d.digest is null
+    $sql$, c.jobs, c.documents) into waiting, failed, first_failure;
+
+    select followed, relrowsecurity into followed_table, has_row_security
+    from pg_class where oid = followed;
+    select count(*) filter (where tgenabled in ('O', 'A')) = 4 into has_triggers
+    from pg_trigger where tgrelid = followed and tgfoid = to_regproc(_source_object(c, 'note'));
+    select coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0) into row_estimate
+    from pg_class
+    where relkind = 'r'
+        and oid = any(followed || array(select relid from pg_partition_tree(followed)));
+    execute format('select backfill is not null from %s', c.upkeep) into is_backfilling;
+end $$;
+
 -- A collection's row in ragsql.collection_status. It is all null while its tables are locked, and
 -- for a role that may not read the table that it follows.
 create or replace function ragsql._state(
@@ -140,13 +189,3 @@ from ragsql._readable_collections as c,
     ragsql._state(row(c.*)::ragsql._collections) as s;
 comment on view ragsql.collection_status is
 'For each collection that the role may read: its backlog, its size, and when a worker last ran.';
-
--- The tables that are worth a VACUUM after ragsql._tidy, and those after a large change. The
--- vectors are left to autovacuum, since cleaning a graph is slow.
-create or replace function ragsql._keyword_tables(c ragsql._collections) returns text[]
-language sql immutable parallel safe
-return array[c.terms, c.postings, c.totals];
-
-create or replace function ragsql._text_tables(c ragsql._collections) returns text[]
-language sql immutable parallel safe
-return array[c.documents, c.parents, c.chunks];

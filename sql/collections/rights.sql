@@ -52,7 +52,7 @@ comment on function ragsql.revoke_access is
 create or replace function ragsql._is_confined_to(collection_name text) returns boolean
 language plpgsql stable set search_path from current as $$
 begin
-    return array(select name from _readable_collections) = array[collection_name]
+    return array(select name from _readable_collections limit 2) = array[collection_name]
         and not exists (
             select from pg_roles
             where pg_has_role(oid, 'member') and (

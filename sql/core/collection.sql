@@ -46,10 +46,6 @@ begin
     return coalesce(dense_weight, _dense_weight(c));
 end $$;
 
-create or replace function ragsql._exists(collection_name text) returns boolean
-language sql stable
-return collection_name in (select c.name from ragsql._readable_collections as c);
-
 create or replace function ragsql._is_read_committed() returns boolean
 language sql stable parallel safe
 return current_setting('transaction_isolation') in ('read committed', 'read uncommitted');

@@ -40,11 +40,11 @@ begin
         c.has_dictionary);
 end $$;
 
--- Records what a client has found out about an embedder, and returns the revision that holds.
--- That is the first to be named, since collections with the same embedder share its weights.
+-- Records what a client has found out about an embedder, and says what holds. Of revisions,
+-- that is the first to be named, since collections with the same embedder share its weights.
 create or replace function ragsql._pin_embedder(
     embedder text, revision text default null, dimensions integer default null
-) returns text
+) returns table (pinned text, has_weights boolean)
 language plpgsql set search_path from current as $$
 #variable_conflict use_variable
 begin
@@ -56,7 +56,9 @@ begin
             is distinct from (coalesce(e.revision, revision), dimensions);
         perform _copy_embedder(embedder);
     end if;
-    return (select e.revision from _embedders as e where e.name = embedder);
+    return query select
+        (select e.revision from _embedders as e where e.name = embedder),
+        exists (select from _models as m where m.embedder = embedder);
 end $$;
 
 -- A vocabulary can tell an English word from a typing error if it has whole words for all but rare

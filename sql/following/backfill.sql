@@ -64,23 +64,18 @@ begin
     return rows_read;
 end $$;
 
--- What `ragsql follow` and `ragsql doctor` want to know. `source` is null if it is closed.
-create or replace function ragsql._source_state(
-    c ragsql._collections,
-    out source text, out has_row_security boolean, out has_triggers boolean,
-    out is_backfilling boolean, out row_estimate bigint
+-- A worker's step for a followed table: it applies the next changes after an id or, if there are
+-- none and it may, does a batch of the backfill.
+create or replace function ragsql._take_rows(
+    c ragsql._collections, after bigint, size integer, may_backfill boolean,
+    out last_change bigint, out has_worked boolean
 )
-language plpgsql stable set search_path from current as $$
-declare
-    relation constant regclass := _source(c);
+language plpgsql set search_path from current as $$
 begin
-    select relation, relrowsecurity into source, has_row_security
-    from pg_class where oid = relation;
-    select count(*) filter (where tgenabled in ('O', 'A')) = 4 into has_triggers
-    from pg_trigger where tgrelid = relation and tgfoid = to_regproc(_source_object(c, 'note'));
-    select sum(greatest(reltuples, pg_stat_get_live_tuples(oid))) into row_estimate
-    from pg_class
-    where relkind = 'r'
-        and (oid = relation or oid in (select relid from pg_partition_tree(relation)));
-    execute format('select backfill is not null from %s', c.upkeep) into is_backfilling;
+    c := _writing(c.name);
+    last_change := _apply_changes(c, after, size);
+    has_worked := last_change is not null;
+    if may_backfill and not has_worked then
+        has_worked := _backfill(c, size) is not null;
+    end if;
 end $$;

@@ -40,46 +40,93 @@ create or replace function ragsql._put(
     modified timestamptz default null,  -- The file's own time.
     reader_version integer default 0,
     chunker_version integer default 0,
-    exact_metadata jsonb default '{}',  -- Laid over the rest, whose numbers a client has rounded.
     keep_chunks boolean default false,
     out id bigint,
     out revision bigint
 )
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
-    facets jsonb;
+    d _documents;
 begin
     perform _check_names(c, uri, title);
-    metadata := metadata || exact_metadata;
     if modified is null and not metadata ? 'modified' then  -- A worker's turn is no new write.
         execute format($sql$
             select facets ->> 'modified' from %s
             where uri = $1 and put_digest = $2 and not metadata ? 'modified'
         $sql$, c.documents) into modified using uri, put_digest;
     end if;
-    facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
+    select uri, title, metadata, content, put_digest, digest, file_uri
+    into d.uri, d.title, d.metadata, d.content, d.put_digest, d.digest, d.file_uri;
+    select reader_version, chunker_version, now()
+    into d.reader_version, d.chunker_version, d.updated_at;
+    d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
     -- A revision is a new id. A new document takes its first revision as its own id.
+    d.revision := nextval(c.ids);
+    d.id := d.revision;
     execute format($sql$
-        insert into %1$s as stored (id, revision, uri, updated_at, %2$s)
-        values ($1, $1, $2, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, null)
-        on conflict (uri) do update
-        set (revision, updated_at, %2$s) = ($1, now(), $3, $4, $5, $6, $7, $8, $9, $10, $11, null)
+        insert into %1$s as stored select ($1).*
+        on conflict (uri) do update set (%2$s) = (select %2$s from (select excluded.*) as new)
         where stored.file_uri is not distinct from excluded.file_uri
             and (stored.digest = excluded.digest
                  and stored.reader_version >= excluded.reader_version
                  and stored.chunker_version >= excluded.chunker_version) is not true
         returning id, revision
     $sql$, c.documents,
-        'title, metadata, facets, content, put_digest, digest, file_uri, reader_version, '
-        'chunker_version, stale_reason')
-    into id, revision using nextval(c.ids), uri,
-        title, metadata, facets, content, put_digest, digest, file_uri, reader_version,
-        chunker_version;
+        'revision, updated_at, title, metadata, facets, content, put_digest, digest, '
+        'reader_version, chunker_version, stale_reason')
+    into id, revision using d;
     if id is null then
         perform _require_same_owner(c, uri, file_uri);
     elsif id <> revision and not keep_chunks then
         execute format('delete from %s where document_id = $1', c.parents) using id;
     end if;
+end $$;
+
+-- Stores the documents that a client has read and embedded, given as a JSON array, and keeps the
+-- collection on that client's embedder until the transaction ends. Their parents must follow.
+-- Their contents come apart, since one may be too long for JSON.
+--
+-- One with a `job` finishes it. It is left out if a writer has the document, or has replaced it.
+create or replace function ragsql._put_documents(
+    c ragsql._collections, generation integer, documents jsonb, contents text[]
+) returns table (uri text, id bigint, outcome text)
+language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
+declare
+    given record;
+    stored _documents;
+begin
+    c := _writing(c.name);
+    if c.generation <> generation then
+        raise exception 'collection "%" has moved to another embedder', c.name
+            using errcode = 'serialization_failure', hint = 'Run this again.';
+    end if;
+    for given in
+        select d.*, contents[i] as content
+        from jsonb_array_elements(documents) with ordinality as items(item, i),
+             jsonb_to_record(item) as d(
+                 uri text, title text, metadata jsonb, digest bytea, file_uri text,
+                 modified timestamptz, reader_version integer, chunker_version integer, job bigint)
+        order by d.uri collate "C"  -- So two writers can't each hold one that the other wants.
+    loop
+        stored := null;
+        if given.job is not null then
+            execute format(
+                'select * from %s where uri = $1 and revision = $2 for update skip locked',
+                c.documents) into stored using given.uri, given.job;
+            continue when stored.id is null;
+            execute format('delete from %s where revision = $1', c.jobs) using given.job;
+        end if;
+        return query
+            select given.uri, put.id, case
+                when put.id is null then 'unchanged'
+                when put.id = put.revision then 'added'
+                else 'updated' end
+            from _put(
+                c, given.uri, given.title,
+                given.metadata || coalesce(stored.metadata, '{}'),  -- A client rounds numbers.
+                given.content, stored.put_digest, given.digest, given.file_uri, given.modified,
+                given.reader_version, given.chunker_version) as put;
+    end loop;
 end $$;
 
 -- Adds parents, given as a JSON array with their chunks inside. Returns the chunks in order.
@@ -142,12 +189,14 @@ begin
     $sql$, c.vectors) using c, parents, digests, embeddings;
 end $$;
 
--- The vectors that a generation has already, of the texts with these digests.
+-- The vectors that a generation has already, of the texts with these digests. A client asks before
+-- it embeds, so a role that may not write is stopped before it has paid for that.
 create or replace function ragsql._known_vectors(
     c ragsql._collections, generation integer, digests bytea[]
 ) returns table (digest bytea, embedding bytea)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
+    perform _writable(c.name);
     if generation <> c.generation then
         return;
     end if;

@@ -1,24 +1,21 @@
 -- The files of a collection's paths, and their documents, as an ingest needs them. Files are locked
 -- before documents, and each in the order of their uris, so that writers can't deadlock.
 
-create or replace function ragsql._list_files(c ragsql._collections) returns setof ragsql._files
-language plpgsql stable as $$
-begin
-    return query execute format('select * from %s order by uri', c.files);
-end $$;
-
-create or replace function ragsql._file_documents(c ragsql._collections)
-returns table (
-    uri text, file_uri text, digest bytea, reader_version integer, chunker_version integer,
-    stale_reason text
-)
-language plpgsql stable as $$
+create or replace function ragsql._list_files(c ragsql._collections)
+returns table (file ragsql._files, documents jsonb)
+language plpgsql stable set search_path from current set jit = off as $$
 begin
     return query execute format($sql$
-        select uri collate "default", file_uri collate "default", digest, reader_version,
-               chunker_version, stale_reason
-        from %s where file_uri is not null
-    $sql$, c.documents);
+        select f::_files, coalesce(own.documents, '[]')
+        from %s as f
+        left join (
+            select file_uri, jsonb_agg(jsonb_build_object(
+                'uri', uri, 'digest', encode(digest, 'hex'), 'reader_version', reader_version,
+                'chunker_version', chunker_version, 'stale_reason', stale_reason)) as documents
+            from %s where file_uri is not null group by file_uri
+        ) as own on own.file_uri = f.uri
+        order by f.uri
+    $sql$, c.files, c.documents);
 end $$;
 
 -- Stores files, given as a JSON array of rows. Their documents take on their uris and times. Each
@@ -95,18 +92,4 @@ begin
         delete from %s as f
         where uri = any($1) and not exists (select from %s where file_uri = f.uri)
     $sql$, c.files, c.documents) using file_uris;
-end $$;
-
--- Notes why documents may differ from their files or, with a null, that they don't.
-create or replace function ragsql._mark_stale(c ragsql._collections, uris text[], reasons text[])
-returns void
-language plpgsql as $$
-begin
-    execute format($sql$
-        update %1$s as d set stale_reason = given.reason
-        from unnest($1, $2) as given(uri, reason)
-        where d.uri = given.uri and d.id in (
-            select id from %1$s where uri = any($1) and file_uri is not null
-            order by uri for no key update)
-    $sql$, c.documents) using uris, reasons;
 end $$;

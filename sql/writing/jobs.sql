@@ -1,14 +1,5 @@
 -- The queue of documents that wait for a worker. A job names one revision of one document.
 
-create or replace function ragsql._require_primary() returns void
-language plpgsql stable as $$
-begin
-    if current_setting('transaction_read_only')::boolean then
-        raise exception 'a worker can''t run on a read-only connection'
-            using errcode = 'read_only_sql_transaction';
-    end if;
-end $$;
-
 -- The two below let a worker see where jobs have come without touching any collection's tables.
 -- PostgreSQL's counters lag by some seconds and are lost in a crash, so they are only hints.
 create or replace function ragsql._rows_inserted() returns bigint
@@ -27,16 +18,41 @@ begin
             when c.follows is null then 0 else pg_stat_get_tuples_inserted(to_regclass(c.changes))
         end
         from _readable_collections as c
-        where has_table_privilege(to_regclass(c.documents), 'insert')
-        order by c.name;
+        where has_table_privilege(to_regclass(c.documents), 'insert');
 end $$;
 
--- Notes that a worker is here, unless that was done within `lately`. Tells it if there are jobs.
-create or replace function ragsql._check_in(
-    c ragsql._collections, lately interval, out has_jobs boolean
+-- The database's count of inserted rows and, unless that is still `before`, the collections.
+create or replace function ragsql._poll(
+    before bigint, out rows_inserted bigint, out collections jsonb
 )
-language plpgsql as $$
+language plpgsql stable set search_path from current as $$
 begin
+    if current_setting('transaction_read_only')::boolean then
+        raise exception 'a worker can''t run on a read-only connection'
+            using errcode = 'read_only_sql_transaction';
+    end if;
+    rows_inserted := _rows_inserted();
+    if rows_inserted is distinct from before then
+        select coalesce(jsonb_object_agg(number, w), '{}') into collections
+        from _writable_collections() as w;
+    end if;
+end $$;
+
+-- Notes that a worker is here, unless that was done within `lately`, and says if there are jobs.
+-- The documents that it finds `outdated` get one, to be read and cut again from their stored text.
+create or replace function ragsql._check_in(
+    c ragsql._collections, lately interval, outdated text[] default null, out has_jobs boolean
+)
+language plpgsql set search_path from current as $$
+begin
+    perform _writable(c.name);
+    if outdated is not null then
+        execute format($sql$
+            insert into %s (revision, document_id)
+            select revision, id from %s where uri = any($1) and file_uri is null order by revision
+            on conflict do nothing
+        $sql$, c.jobs, c.documents) using outdated;
+    end if;
     execute format($sql$
         update %1$s set worked_at = clock_timestamp()
         where generation = (
@@ -59,58 +75,39 @@ return least(4 ^ least(attempts, 6), 3600) * interval '1 second';
 
 -- The first free jobs after a revision, with their documents: up to `size` of them, and fewer if
 -- they are long. They stay locked until the transaction ends, so a killed worker frees them at
--- once. The uri is null if the document has been replaced or deleted since. A job that was tried at
--- infinity has failed for good.
+-- once. One whose document has been replaced or deleted since is dropped, and has no uri. A job
+-- that was tried at infinity has failed for good.
 create or replace function ragsql._claim_jobs(
     c ragsql._collections, after bigint, size integer, honours_backoff boolean
-) returns table (
-    revision bigint, uri text, title text, metadata text, content text, put_digest bytea
-)
+) returns table (revision bigint, uri text, title text, metadata text, content text)
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
     enough_bytes constant integer := 50000;
 begin
+    perform _writable(c.name);
     return query execute format($sql$
-        select revision, uri collate "default", title, metadata::text, content, put_digest
-        from (
-            select j.revision, d.uri, d.title, d.metadata, d.content, d.put_digest,
+        with claimed as (
+            select j.revision, d.uri, d.title, d.metadata, d.content,
                    sum(octet_length(d.content)) over (
                        order by j.revision rows unbounded preceding exclude current row)
                        as bytes_before
             from (
-                select revision, document_id from %s
+                select revision, document_id from %1$s
                 where revision > $1 and (tried_at is null or tried_at < case
                     when $3 then now() - _backoff(attempts) else 'infinity' end)
                 order by revision limit $2 for update skip locked
             ) as j
             left join lateral (
-                select * from %s where id = j.document_id and revision = j.revision offset 0
+                select * from %2$s where id = j.document_id and revision = j.revision offset 0
             ) as d on true
-        ) as claimed
+        ), dropped as (
+            delete from %1$s
+            where revision = any(array(select revision from claimed where uri is null))
+        )
+        select revision, uri collate "default", title, metadata::text, content from claimed
         where coalesce(bytes_before, 0) < $4
         order by revision
     $sql$, c.jobs, c.documents) using after, size, honours_backoff, enough_bytes;
-end $$;
-
--- Locks the documents of some jobs, and returns their revisions. It leaves out one that has a
--- newer revision, or that a writer has.
-create or replace function ragsql._lock_documents(
-    c ragsql._collections, uris text[], revisions bigint[], out locked bigint[]
-)
-language plpgsql set enable_seqscan = off as $$
-begin
-    execute format($sql$
-        select array(
-            select revision from %s where uri = any($1) and revision = any($2)
-            for update skip locked)
-    $sql$, c.documents) into locked using uris, revisions;
-end $$;
-
-create or replace function ragsql._finish_jobs(c ragsql._collections, revisions bigint[])
-returns void
-language plpgsql as $$
-begin
-    execute format('delete from %s where revision = any($1)', c.jobs) using revisions;
 end $$;
 
 create or replace function ragsql._fail_job(c ragsql._collections, revision bigint, error text)
@@ -121,27 +118,4 @@ begin
         update %s set attempts = attempts + 1, error = $2, tried_at = clock_timestamp()
         where revision = $1
     $sql$, c.jobs) using revision, error;
-end $$;
-
--- The finished documents that a reader or chunker below these versions made.
-create or replace function ragsql._documents_before(
-    c ragsql._collections, newest_reader integer, newest_chunker integer
-) returns table (uri text, file_uri text, reader_version integer, chunker_version integer)
-language plpgsql stable as $$
-begin
-    return query execute format($sql$
-        select uri collate "default", file_uri collate "default", reader_version, chunker_version
-        from %s where digest is not null and (reader_version < $1 or chunker_version < $2)
-    $sql$, c.documents) using newest_reader, newest_chunker;
-end $$;
-
--- Has a worker read and cut these documents again, from their stored text.
-create or replace function ragsql._requeue(c ragsql._collections, uris text[]) returns void
-language plpgsql as $$
-begin
-    execute format($sql$
-        insert into %s (revision, document_id)
-        select revision, id from %s where uri = any($1) and file_uri is null order by revision
-        on conflict do nothing
-    $sql$, c.jobs, c.documents) using uris;
 end $$;

@@ -1,31 +1,6 @@
 -- Making a collection's terms anew from its stored text, a batch of parents at a time. Each batch
 -- leaves the index usable, so searches and writes go on, and a run that is cut off can resume.
 
-create or replace function ragsql._needs_reindex(c ragsql._collections, out is_due boolean)
-language plpgsql stable set search_path from current as $$
-begin
-    execute format(
-        'select terms_version < _terms_version() or reindexed_to is not null from %s', c.upkeep)
-    into is_due;
-end $$;
-
--- Begins a run, unless one for today's terms is under way.
-create or replace function ragsql._start_reindex(c ragsql._collections) returns void
-language plpgsql set search_path from current as $$
-begin
-    execute format($sql$
-        update %s set next_terms_version = _terms_version(), reindexed_to = 0
-        where next_terms_version is distinct from _terms_version()
-    $sql$, c.upkeep);
-end $$;
-
-create or replace function ragsql._parents_to_reindex(c ragsql._collections, out parents bigint)
-language plpgsql stable as $$
-begin
-    execute format('select count(*) from %s where id > (select reindexed_to from %s)',
-                   c.parents, c.upkeep) into parents;
-end $$;
-
 -- Gives some parents and their chunks today's terms, and keeps the statistics true. A term that a
 -- chunk has lost keeps its posting until the run ends, and a search passes over it.
 create or replace function ragsql._renew_terms(c ragsql._collections, parent_ids bigint[])
@@ -105,7 +80,6 @@ declare
     batch bigint[];
     free bigint[];
 begin
-    c := _writing(c.name);
     execute format('select reindexed_to from %s for no key update', c.upkeep) into done_to;
     if done_to is null then
         return null;
@@ -133,4 +107,28 @@ begin
     execute format('update %s set reindexed_to = $1', c.upkeep)
         using coalesce(batch[cardinality(batch)], done_to);
     return cardinality(batch);
+end $$;
+
+-- A batch of the run that is due, or that the caller `begins`. It gives no row if there is no such
+-- run. One that begins is also told how many parents it has to go through.
+create or replace function ragsql._reindex(c ragsql._collections, size integer, begins boolean)
+returns table (parents integer, total bigint)
+language plpgsql set search_path from current as $$
+begin
+    if not (begins or _needs_reindex(c)) then
+        return;
+    end if;
+    c := _writing(c.name);
+    -- A run for today's terms that is under way carries on.
+    execute format($sql$
+        update %s set next_terms_version = _terms_version(), reindexed_to = 0
+        where next_terms_version is distinct from _terms_version()
+            and ($1 or terms_version < _terms_version() or reindexed_to is not null)
+    $sql$, c.upkeep) using begins;
+    if begins then
+        execute format('select count(*) from %s where id > (select reindexed_to from %s)',
+                       c.parents, c.upkeep) into total;
+    end if;
+    parents := _reindex_batch(c, size);
+    return next;
 end $$;

@@ -157,43 +157,43 @@ class Memory:
         files, dropped = list(self._changed_files), self._stored_paths - self.paths.keys()
         if not (paths or files or dropped):
             return
-        c, new = self.collection.name, [file.uri for file in files if not file.stored_uri]
-        with self.collection.database.transaction() as cursor:
-            if self._revision and not cursor.value(
-                *sql.claim(c=c, revision=self._revision, new=new)
-            ):
-                raise OutdatedError("another run has changed the paths", "Run this again.")
-            if paths:
-                cursor.execute(*sql.save_paths(c=c, paths=as_json(paths)))
-            for file in self._dropped_files:
-                uris = [file.uri + place for place in file.documents]
-                cursor.execute(*sql.prune(c=c, uris=uris, file_uris=[file.uri]))
-            for some in _in_batches(files):
-                cursor.execute(*sql.save_files(c=c, files=as_json(some)))
-            if dropped:
-                cursor.execute(*sql.drop_paths(c=c, locations=[*map(os.fsencode, dropped)]))
+        pruned = self.collection.value(
+            sql.update_paths,
+            revision=self._revision,
+            paths=as_json(paths),
+            pruned_documents=[f.uri + place for f in self._dropped_files for place in f.documents],
+            pruned_files=[file.uri for file in self._dropped_files],
+            files=[as_json(some) for some in _in_batches(files)],
+            dropped_paths=[*map(os.fsencode, dropped)],
+        )
+        if pruned is None:
+            raise OutdatedError("another run has changed the paths", "Run this again.")
         self._revision, self._dropped_files = None, []
         for file in files:
             file.stored_uri, file.restores = file.uri, False
         self._stored_paths, self._changed_paths, self._changed_files = set(self.paths), set(), {}
 
     def _load(self) -> None:
-        self._revision = self.collection.value(sql.paths_revision)
-        # Each is read before its owners, so that none lacks them.
-        documents = self.collection.rows(sql.file_documents)
+        """The paths come first, so if they change while the files are read, `save` finds out."""
+        self._revision = ""
+        for row in self.collection.rows(sql.list_paths):
+            self._revision, location = row.pop("revision"), os.fsdecode(row.pop("location"))
+            del row["stored_by"]
+            self.paths[location] = StoredPath(location, **row)
         for row in self.collection.rows(sql.list_files):
             row |= {key: row[key] and os.fsdecode(row[key]) for key in ("path", "location")}
             row["removed"] = frozenset(row["removed"])
-            self.files[row["uri"]] = File(**row, stored_uri=row["uri"])
-        for row in self.collection.rows(sql.list_paths):
-            location = os.fsdecode(row.pop("location"))
-            self.paths[location] = StoredPath(location, **row)
-        self.files = {uri: file for uri, file in self.files.items() if file.path in self.paths}
-        for row in documents:
-            if file := self.files.get(row["file_uri"]):
-                file.documents[row["uri"][len(file.uri) :]] = StoredDocument(
-                    row["digest"], versions.is_current(row), row["stale_reason"]
-                )
+            row["documents"] = dict(_placed(each, row["uri"]) for each in row["documents"])
+            if row["path"] in self.paths:
+                self.files[row["uri"]] = File(**row, stored_uri=row["uri"])
+
+
+def _placed(document: Json, file_uri: str) -> tuple[str, StoredDocument]:
+    is_current = versions.is_current(document | {"file_uri": file_uri})
+    digest = bytes.fromhex(document["digest"] or "")
+    return document["uri"][len(file_uri) :], StoredDocument(
+        digest, is_current, document["stale_reason"]
+    )
 
 
 def _in_batches(files: list[File]) -> Iterator[list[File]]:

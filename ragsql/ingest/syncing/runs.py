@@ -12,7 +12,6 @@ from ragsql.ingest.syncing.account import Account, enclosing
 from ragsql.ingest.syncing.intake import Intake, Meter
 from ragsql.ingest.syncing.stores import Rehearsal, Store, Storing
 from ragsql.ingest.syncing.survey import Survey
-from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
 _TRIES = 20  # Each but the last has lost a race with another run, which goes on.
@@ -33,7 +32,7 @@ def _run(collection: Collection, request: Request) -> IngestReport:
     if not is_dry:
         collection.ensure(options.get("embedder"), options.get("language"))
     if is_stored := exists or not is_dry:
-        collection.rows(sql.require_no_source)
+        collection.require_unfollowed()
     language = collection.setup().language if is_stored else options.get("language") or "english"
 
     memory = Memory(collection.for_upkeep(), is_stored)

@@ -75,9 +75,9 @@ class Storing:
                 self._make_due(file)
         self._memory.save()
         if uris or dropped:
-            with self._writer.transaction() as cursor:
-                pruning = sql.prune(c=self._collection.name, uris=uris, file_uris=dropped)
-                self._report.deleted += cursor.value(*pruning)
+            self._report.deleted += self._collection.value(
+                sql.update_paths, pruned_documents=uris, pruned_files=dropped
+            )
         for file in account.read_once_pruned:
             if leaving.get(file) == account.leaving[file]:
                 file.status = "read"
@@ -85,9 +85,11 @@ class Storing:
 
     def finish(self, accounts: list[Account]) -> None:
         self._memory.save()
-        if stale := {uri: why for account in accounts for uri, why in account.stale.items()}:
-            self._collection.rows(sql.mark_stale, uris=[*stale], reasons=[*stale.values()])
-        self._collection.rows(sql.note_run, paths=as_json([account.path for account in accounts]))
+        self._collection.rows(
+            sql.note_run,
+            paths=as_json([account.path for account in accounts]),
+            stale={uri: why for account in accounts for uri, why in account.stale.items()},
+        )
         self._writer.upkeep.finish(self._writer.written)
 
     def _make_due(self, file: File) -> None:

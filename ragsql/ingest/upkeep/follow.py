@@ -24,10 +24,10 @@ def take_in(collection: Collection, progress: Progress | None) -> IngestReport:
                 has_more = queue.take_turn(report)
             except BusyError:  # The app is writing to a row, and comes first.
                 has_more = True
-            [state] = collection.rows(sql.source_state)
+            [state] = collection.rows(sql.health)
             if progress:
                 done = sum(each.updated for each in reports)
-                progress(done, max(done, state["row_estimate"] or 0))
+                progress(done, max(done, state["row_estimate"]))
             if not has_more:
                 if not state["is_backfilling"] or queue.has_given_up:
                     return

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
@@ -41,11 +40,12 @@ class Queue:
     def take_turn(self, report: IngestReport) -> bool:
         """Works for about a second. Returns whether the pass has further to go."""
         writer, deadline = Writer(self._collection), time.monotonic() + TURN_SECONDS
-        steps: list[Callable[[Writer, IngestReport], bool]] = [self._finish_jobs]
-        if writer.setup.is_followed:
-            steps = [self._apply_changes, self._finish_jobs, self._backfill]
         try:
-            while not self.has_given_up and any(step(writer, report) for step in steps):
+            while not self.has_given_up and (
+                self._take_rows(writer, may_backfill=False)
+                or self._finish_jobs(writer, report)
+                or self._take_rows(writer, may_backfill=True)
+            ):
                 writer.upkeep.tidy()
                 if time.monotonic() > deadline:
                     return True
@@ -53,16 +53,14 @@ class Queue:
         finally:
             report.embedded += writer.embedded
 
-    def _apply_changes(self, writer: Writer, _: IngestReport) -> bool:
-        with writer.transaction() as cursor:
-            call = sql.apply_changes(c=self._name, after=self._last_change, size=_ROWS_AT_ONCE)
-            last = cursor.value(*call)
-        self._last_change = last or self._last_change
-        return last is not None
-
-    def _backfill(self, writer: Writer, _: IngestReport) -> bool:
-        with writer.transaction() as cursor:
-            return cursor.value(*sql.backfill(c=self._name, size=_ROWS_AT_ONCE)) is not None
+    def _take_rows(self, writer: Writer, may_backfill: bool) -> bool:
+        if not writer.setup.is_followed:
+            return False
+        [step] = self._collection.rows(
+            sql.take_rows, after=self._last_change, size=_ROWS_AT_ONCE, may_backfill=may_backfill
+        )
+        self._last_change = step["last_change"] or self._last_change
+        return bool(step["has_worked"])
 
     def _finish_jobs(self, writer: Writer, report: IngestReport) -> bool:
         claim = sql.claim_jobs(
@@ -71,12 +69,10 @@ class Queue:
         with self._collection.database.transaction() as cursor:
             if not (jobs := cursor.rows(*claim)):
                 return False
-            outdated = [job["revision"] for job in jobs if job["uri"] is None]
             live = [job for job in jobs if job["uri"] is not None]
-            done = self._finish(writer, cursor, live, report, {}) if live else []
-            cursor.execute(*sql.finish_jobs(c=self._name, revisions=outdated + done))
+            done = self._finish(writer, cursor, live, report, {}) if live else 0
         self._last_job = jobs[-1]["revision"]
-        report.updated += len(done)
+        report.updated += done
         return True
 
     def _finish(
@@ -86,40 +82,34 @@ class Queue:
         jobs: list[Json],
         report: IngestReport,
         results: dict[int, Embedded | Error],
-    ) -> list[int]:
-        """The revisions that are done. A job stays if it fails, or a writer has its document.
+    ) -> int:
+        """How many are done. A job stays if it fails, or a writer has its document.
 
         `results` keeps what the embedder gave for each revision, so that none is embedded twice.
         """
-        uris, revisions = ([job[key] for job in jobs] for key in ("uri", "revision"))
         try:
             new = [job for job in jobs if job["revision"] not in results]
             drafts = [_draft(job, writer.setup.is_followed) for job in new]
             coming = writer.embed_each([(draft, writer.cut(draft)) for draft in drafts])
             for job, result in zip(new, coming, strict=True):
                 results[job["revision"]] = result
-            embedded = [or_raise(results[revision]) for revision in revisions]
+            embedded = [or_raise(results[job["revision"]]) for job in jobs]
             with self._collection.database.savepoint(cursor):
-                writer.begin(cursor)
-                lock = sql.lock_documents(c=self._name, uris=uris, revisions=revisions)
-                locked: list[int] = cursor.value(*lock)
-                pairs = zip(revisions, embedded, strict=True)
-                writer.write(cursor, [item for revision, item in pairs if revision in locked])
-                return locked
+                return len(writer.write(cursor, embedded))
         except Exception as error:  # Whatever is wrong with one document, the rest must go on.
             if cursor.connection.broken or isinstance(error, BusyError):
                 raise
             if len(jobs) > 1:
                 alone = takewhile(lambda _: not self.has_given_up, jobs)
-                each = (self._finish(writer, cursor, [job], report, results) for job in alone)
-                return [revision for done in each for revision in done]
-            report.failed.append(Problem(uris[0], reason := storable(str(error))))
-            cursor.execute(*sql.fail_job(c=self._name, revision=revisions[0], error=reason))
+                return sum(self._finish(writer, cursor, [job], report, results) for job in alone)
+            [job] = jobs
+            report.failed.append(Problem(job["uri"], reason := storable(str(error))))
+            cursor.execute(*sql.fail_job(c=self._name, revision=job["revision"], error=reason))
             self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0
-            return []
+            return 0
 
 
 def _draft(job: Json, is_row: bool) -> Draft:
     name = "row.md" if is_row else None  # A key's ending says nothing about the text.
     draft = from_text(job["uri"], job["content"], job["title"], json.loads(job["metadata"]), name)
-    return replace(draft, put_digest=job["put_digest"], exact_metadata=job["metadata"])
+    return replace(draft, job=job["revision"])

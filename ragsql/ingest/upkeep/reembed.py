@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from datetime import timedelta
 
 import numpy as np
 
@@ -30,7 +31,8 @@ def reembed(collection: Collection, name: str, progress: Progress | None = None)
 
     Naming the collection's present embedder calls off a move that was not finished.
     """
-    setup, name, embedded = collection.setup(), embedders.canonical(name), 0
+    setup, name = collection.setup(), embedders.canonical(name)
+    embedded, switch = 0, None
     embedder = weights.pin(collection.database, name)
     if (name, embedder.dimensions) == (setup.embedder, setup.dimensions):
         collection.rows(sql.start_reembedding, embedder=None, dimensions=None)
@@ -42,65 +44,55 @@ def reembed(collection: Collection, name: str, progress: Progress | None = None)
                 weights.store(collection.database, name)
             except weights.CannotRunInSqlError as error:
                 log.info("%s", error)
-        move.switch()
-        embedded = move.embedded
-    collection.rows(sql.drop_old_vectors)
+        switch, embedded = move.switch(), move.embedded
+    collection.rows(sql.end_reembedding, switch=switch, grace=timedelta(seconds=_GRACE_SECONDS))
     return embedded
 
 
 class _Move:
     def __init__(self, collection: Collection, name: str, embedder: embedders.Embedder) -> None:
-        self._collection, self._c, self._embedder = collection, collection.name, embedder
-        collection.rows(sql.start_reembedding, embedder=name, dimensions=embedder.dimensions)
-        generation = collection.setup().generation
-        self._claim = sql.claim_reembedding(c=self._c, embedder=name, generation=generation)
-        self._last = self.embedded = 0
+        self._database, self._c, self._embedder = collection.database, collection.name, embedder
+        [start] = collection.rows(
+            sql.start_reembedding, embedder=name, dimensions=embedder.dimensions
+        )
+        self._run = {"c": self._c, "embedder": name, "generation": start["generation"]}
+        self._total, self._last, self.embedded = start["chunks"], 0, 0
         self._failure: BaseException | None = None
 
     def embed(self, progress: Progress | None) -> None:
-        total = self._collection.value(sql.count_unembedded)
         while True:
-            with self._turn() as cursor:
+            with self._database.transaction() as cursor:
                 has_more = self._embed_some(cursor)
             self._raise_any_failure()  # Only now, since vectors may cost money.
             if not has_more:
                 return
             if progress:
-                progress(min(self.embedded, total), total)
+                progress(min(self.embedded, self._total), self._total)
 
-    def switch(self) -> None:
-        with self._turn() as cursor:
-            cursor.execute(*sql.index_next_vectors(c=self._c))
+    def switch(self) -> str:
+        """Returns the transaction that did it."""
         switch = self._try_to_switch()
         if not switch:
             log.info("Waiting for a transaction that writes to this collection to end.")
         while not switch:
             time.sleep(_PAUSE_SECONDS)
             switch = self._try_to_switch()
-
-        deadline, older = time.monotonic() + _GRACE_SECONDS, sql.has_readers_before(switch=switch)
-        while self._collection.database.value(*older) and time.monotonic() < deadline:
-            time.sleep(0.1)
+        return switch
 
     def _try_to_switch(self) -> str | None:
-        """The transaction that did it, or None if it had to give way to a writer."""
+        """None if it had to give way to a writer."""
         self.embed(None)  # What has come meanwhile, so that writers are held up for less.
-        with suppress(BusyError), self._turn() as cursor:
-            cursor.execute(*sql.hold_writers(c=self._c))
+        with suppress(BusyError), self._database.transaction() as cursor:
+            if switch := cursor.value(*sql.switch_embedder(**self._run)):
+                return str(switch)
             self._last = 0  # Writers may have committed chunks with lower ids since.
             while self._embed_some(cursor):
                 self._raise_any_failure()
-            return str(cursor.value(*sql.switch_embedder(c=self._c)))
+            return str(cursor.value(*sql.switch_embedder(**self._run)))
         return None
 
-    @contextmanager
-    def _turn(self) -> Iterator[Cursor]:
-        with self._collection.database.transaction() as cursor:
-            cursor.execute(*self._claim)
-            yield cursor
-
     def _embed_some(self, cursor: Cursor) -> bool:
-        rows = cursor.rows(*sql.unembedded_chunks(c=self._c, after=self._last, size=_BATCH))
+        rows = cursor.rows(*sql.claim_chunks(**self._run, after=self._last, size=_BATCH))
         if not rows:
             return False
         done = list(self._embed(rows))

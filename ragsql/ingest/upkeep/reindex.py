@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Iterator
 
 from ragsql.aliases import Progress
 from ragsql.ingest.writing.indexes import Upkeep
@@ -18,10 +17,9 @@ _SILENT_PAUSES = 10
 
 def reindex(collection: Collection, progress: Progress | None = None) -> int:
     """Returns how many parents it went through. After an interruption, it carries on."""
-    collection.database.rows(*sql.writable(collection=collection.name))
-    collection.rows(sql.start_reindex)
-    total, done, pauses = collection.value(sql.parents_to_reindex), 0, 0
-    for parents in _batches(collection):
+    [first] = collection.rows(sql.reindex, size=BATCH, begins=True)
+    parents, total, done, pauses = first["parents"], first["total"], 0, 0
+    while parents is not None:
         done += parents
         if progress:
             progress(min(done, total), total)
@@ -30,20 +28,17 @@ def reindex(collection: Collection, progress: Progress | None = None) -> int:
             log.info("Waiting for a transaction that writes to this collection to end.")
         if pauses:
             time.sleep(_PAUSE_SECONDS)
+        parents = collection.value(sql.reindex, size=BATCH, begins=False)
+    Upkeep(collection).tidy(after_writes=0)
     return done
 
 
 def step(collection: Collection) -> bool:
     """One batch, if a reindex is due. Returns whether it got anywhere."""
-    if not collection.value(sql.needs_reindex):
-        return False
-    collection.rows(sql.start_reindex)
-    if (parents := next(_batches(collection), None)) is None:
-        log.info('Reindexed collection "%s".', collection.name)
-    return bool(parents)
-
-
-def _batches(collection: Collection) -> Iterator[int]:
-    while (parents := collection.value(sql.reindex_batch, size=BATCH)) is not None:
-        yield parents
-    Upkeep(collection).vacuum_keywords()
+    match collection.rows(sql.reindex, size=BATCH, begins=False):
+        case [{"parents": None}]:
+            Upkeep(collection).tidy(after_writes=0)
+            log.info('Reindexed collection "%s".', collection.name)
+        case [{"parents": parents}]:
+            return bool(parents)
+    return False

@@ -13,12 +13,10 @@ import psycopg
 from ragsql.database.connection import Database
 from ragsql.errors import BusyError, Error
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.upkeep import reindex
+from ragsql.ingest.upkeep import health, reindex
 from ragsql.ingest.upkeep.jobs import Queue
-from ragsql.ingest.upkeep.lookout import Lookout
-from ragsql.ingest.writing import versions
-from ragsql.ingest.writing.indexes import SELDOM, Upkeep
-from ragsql.ingest.writing.writer import Writer
+from ragsql.ingest.upkeep.polling import Poller
+from ragsql.ingest.writing.indexes import Upkeep
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -35,7 +33,7 @@ _NOW, _LATELY = timedelta(0), timedelta(minutes=1)
 def drain(database: Database, collection: str | None) -> IngestReport:
     """Tries each waiting document once."""
     database, report = database.for_upkeep(lock_timeout=LOCK_TIMEOUT), IngestReport()
-    names = [collection] if collection else sorted(Lookout(database, None).news([]))
+    names = [collection] if collection else sorted(Poller(database, None).news([]))
     collections = (Collection(database, name) for name in names)
     turns = deque((each, Queue(each, honours_backoff=False)) for each in collections)
     while turns:
@@ -59,16 +57,16 @@ def serve(
 ) -> Iterator[IngestReport]:
     """A report of each round that did something. It outlives a restart of the server."""
     database.connect().close()  # These fail at once on what no waiting would mend.
-    database.rows(*sql.require_primary())
+    database.rows(*sql.poll(before=None))
     if collection:
-        Writer(Collection(database, collection))
+        Collection(database, collection).rows(sql.check_in, lately=_LATELY)
     while not stop.is_set():
         try:
             with closing(database.connect()) as listener:
                 listener.execute("listen ragsql")
-                rota, heard = _Rota(database, collection), list[str]()
+                scheduler, heard = _Scheduler(database, collection), list[str]()
                 while not stop.is_set():
-                    report, is_busy = rota.round(heard)
+                    report, is_busy = scheduler.round(heard)
                     if report != IngestReport():
                         yield report
                     wait, enough = (0, None) if is_busy else (POLL_SECONDS, 1)
@@ -79,10 +77,10 @@ def serve(
             stop.wait(POLL_SECONDS)
 
 
-class _Rota:
+class _Scheduler:
     def __init__(self, database: Database, only: str | None) -> None:
         self._database = database.for_upkeep(lock_timeout=LOCK_TIMEOUT)
-        self._lookout = Lookout(database, only)
+        self._poller = Poller(database, only)
         self._due: set[str] = set()  # They may have jobs.
         self._passes: dict[str, tuple[Queue, float]] = {}  # Under way, each with its end.
         self._resting: dict[str, float] = {}
@@ -92,19 +90,19 @@ class _Rota:
 
     def round(self, notifications: list[str]) -> tuple[IngestReport, bool]:
         """A turn for each collection that is due. Also returns whether to go straight on."""
-        report, news = IngestReport(), self._lookout.news(notifications)
-        self._due = (self._due | news).intersection(self._lookout.names)
+        report, news = IngestReport(), self._poller.news(notifications)
+        self._due = (self._due | news).intersection(self._poller.names)
         unfinished = [
             name for name in sorted(self._due) if self._try(self._take_turn, name, report)
         ]
         if unfinished:
             return report, True
 
-        self._unvisited = self._unvisited or self._lookout.names
+        self._unvisited = self._unvisited or self._poller.names
         if not self._unvisited or time.monotonic() < self._next_visit:
             return report, False
         name = self._unvisited[-1]
-        if name in self._lookout.names and self._try(self._visit, name, report):
+        if name in self._poller.names and self._try(self._visit, name, report):
             return report, True
         self._unvisited.pop()
         self._next_visit = time.monotonic() + VISIT_SECONDS
@@ -145,10 +143,9 @@ class _Rota:
         if collection.value(sql.check_in, lately=_LATELY):
             self._due.add(collection.name)
         if collection.name not in self._requeued:
-            requeued = versions.requeue_outdated(collection)
+            requeued = health.requeue_outdated(collection)
             self._requeued.add(collection.name)
             if requeued:
                 return True
         Upkeep(collection).recover()
-        collection.rows(sql.tidy, writes=SELDOM)
         return reindex.step(collection)

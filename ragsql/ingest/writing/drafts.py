@@ -18,10 +18,9 @@ class Draft:
     document: Document
     title: str | None
     content: str
-    put_digest: bytes | None = None  # Of the text that SQL was given, if it came from there.
     file_uri: str | None = None
     modified: datetime | None = None  # Its file's time.
-    exact_metadata: str = "{}"  # As JSON, whose numbers have more digits than Python's floats.
+    job: int | None = None  # The revision that it finishes, if SQL was given its text.
 
     @cached_property
     def digest(self) -> bytes:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from ragsql.aliases import Json
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -26,25 +27,24 @@ class Upkeep:
 
     def tidy(self, after_writes: int = SELDOM) -> None:
         """Merges what the writes have appended to the keyword index."""
-        if self._collection.for_upkeep().value(sql.tidy, writes=after_writes):
-            self.vacuum_keywords()
+        self._maintain(after_writes, quiet_for=None)
 
     def finish(self, chunks_written: int) -> None:
         """After a large change, a search should not have to wait for autovacuum."""
-        if self._end_bulk(quiet_for=timedelta(0)):
-            self._collection.rows(sql.rebuild_keyword_index)
-            self.vacuum_keywords(full=True)
-            self.vacuum_keywords()  # Only this marks pages as visible to all.
-        self.tidy(after_writes=4)
+        done = self._maintain(after_writes=4, quiet_for=timedelta(0))
         if chunks_written >= _LARGE_CHANGE:
-            self._collection.database.vacuum(self._collection.value(sql.text_tables))
+            self._collection.database.vacuum(done["text_tables"])
 
     def recover(self) -> None:
-        """Builds the graph that an ingest left out, if that was cut off."""
-        self._end_bulk(quiet_for=_CUT_OFF)
+        """Tidies, and builds the graph that an ingest left out, if that was cut off."""
+        self._maintain(SELDOM, quiet_for=_CUT_OFF)
 
-    def vacuum_keywords(self, full: bool = False) -> None:
-        self._collection.database.vacuum(self._collection.value(sql.keyword_tables), full)
-
-    def _end_bulk(self, quiet_for: timedelta) -> bool:
-        return self._may_bulk and bool(self._collection.value(sql.end_bulk, quiet_for=quiet_for))
+    def _maintain(self, after_writes: int, quiet_for: timedelta | None) -> Json:
+        [done] = self._collection.for_upkeep().rows(
+            sql.maintain, writes=after_writes, quiet_for=quiet_for if self._may_bulk else None
+        )
+        if done["is_rebuilt"]:
+            self._collection.database.vacuum(done["keyword_tables"], full=True)
+        if done["is_tidied"]:  # Even after a full one, as only this marks pages as visible to all.
+            self._collection.database.vacuum(done["keyword_tables"])
+        return done

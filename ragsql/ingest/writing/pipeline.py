@@ -99,8 +99,7 @@ class Pipeline:
 
     def _store(self, embedded: list[Embedded]) -> list[str | Problem]:
         try:
-            with self._writer.transaction() as cursor:
-                outcomes = self._writer.write(cursor, embedded)
+            outcomes = self._writer.store(embedded)
         except UnavailableError:
             raise
         except Error as error:

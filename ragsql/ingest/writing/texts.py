@@ -5,7 +5,6 @@ from ragsql.ingest import readers
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.writing import drafts
 from ragsql.ingest.writing.writer import Writer, tally
-from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
 
@@ -14,11 +13,9 @@ def add(
 ) -> IngestReport:
     draft = drafts.from_text(uri, text, title, readers.check_metadata(metadata))
     collection.ensure()
-    collection.rows(sql.require_no_source)
+    collection.require_unfollowed()
     writer, report = Writer(collection), IngestReport()
-    embedded = writer.embed([(draft, writer.cut(draft))])
-    with writer.transaction() as cursor:
-        tally(report, writer.write(cursor, embedded))
+    tally(report, writer.store(writer.embed([(draft, writer.cut(draft))])))
     writer.upkeep.tidy()
     report.embedded = writer.embedded
     return report

@@ -3,7 +3,6 @@
 import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,7 +12,7 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
-from ragsql.errors import BusyError, Error, UnavailableError
+from ragsql.errors import Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing import chunking, versions
 from ragsql.ingest.writing.chunking import Span
@@ -51,7 +50,6 @@ class Writer:
 
     def __init__(self, collection: Collection) -> None:
         self._collection, self._name = collection, collection.name
-        collection.database.rows(*sql.writable(collection=self._name))
         self.setup = collection.setup()
         self.embedded = self.written = 0
         self.upkeep = Upkeep(collection)
@@ -87,30 +85,21 @@ class Writer:
                 yield fault or Embedded(draft, cut, np.array(own, np.float16))
             next(coming, None)  # For the last report of progress.
 
-    @contextmanager
-    def transaction(self) -> Iterator[Cursor]:
+    def store(self, batch: Sequence[Embedded]) -> list[str]:
         with self._collection.database.transaction() as cursor:
-            self.begin(cursor)
-            yield cursor
-
-    def begin(self, cursor: Cursor) -> None:
-        """Keeps the collection on this writer's embedder until the transaction ends."""
-        if cursor.value(*sql.writing(collection=self._name)) != self.setup.generation:
-            raise BusyError(
-                f'collection "{self._name}" has moved to another embedder', "Run this again."
-            )
+            return self.write(cursor, batch)
 
     def write(self, cursor: Cursor, batch: Sequence[Embedded]) -> list[str]:
-        """What became of each document: "added", "updated" or "unchanged"."""
-        outcomes, written = [], []
-        # In one order, so that two writers can't each hold a document that the other wants.
-        for item in sorted(batch, key=lambda item: item.draft.uri):
-            row = self._put(cursor, item.draft)
-            if row["id"] is None:
-                outcomes.append("unchanged")
-            else:
-                outcomes.append("added" if row["id"] == row["revision"] else "updated")
-                written.append((row["id"], item))
+        """What became of the documents: "added", "updated" or "unchanged"."""
+        items = {item.draft.uri: item for item in batch}
+        putting = sql.put_documents(
+            c=self._name,
+            generation=self.setup.generation,
+            documents=Jsonb([_document(item.draft) for item in batch]),
+            contents=[item.draft.content for item in batch],
+        )
+        rows = cursor.rows(*putting)
+        written = [(row["id"], items[row["uri"]]) for row in rows if row["id"]]
 
         parents = (parent for id, item in written for parent in _parents(id, item))
         embedded = (
@@ -128,7 +117,7 @@ class Writer:
                 )
             )
             self.written += count
-        return outcomes
+        return [row["outcome"] for row in rows]
 
     def _vectors(self, texts: list[str], check: Callable[[], None]) -> Iterator[Vectors | Error]:
         """Only a text that the collection has never seen goes through the model."""
@@ -160,21 +149,17 @@ class Writer:
         # In half precision at once, so that new and reused vectors give the same parents.
         return vector.astype(np.float16)
 
-    def _put(self, cursor: Cursor, draft: Draft) -> Json:
-        putting = sql.put(
-            c=self._name,
-            uri=draft.uri,
-            title=draft.title,
-            metadata=draft.document.metadata,
-            exact_metadata=draft.exact_metadata,
-            content=draft.content,
-            digest=draft.digest,
-            put_digest=draft.put_digest,
-            file_uri=draft.file_uri,
-            modified=draft.modified,
-            **versions.today(draft.uri, draft.file_uri),
-        )
-        return cursor.rows(*putting)[0]
+
+def _document(draft: Draft) -> Json:
+    return versions.today(draft.uri, draft.file_uri) | {
+        "uri": draft.uri,
+        "title": draft.title,
+        "metadata": draft.document.metadata,
+        "digest": f"\\x{draft.digest.hex()}",
+        "file_uri": draft.file_uri,
+        "modified": draft.modified and draft.modified.isoformat(),
+        "job": draft.job,
+    }
 
 
 def _parents(document_id: int, item: Embedded) -> Iterator[Json]:

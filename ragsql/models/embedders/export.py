@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ _CODE_POINTS = (
     range(0xE0000, 0xE0200),
     (0xF0000, 0xFFFFE, 0x100000, 0x10FFFE),
 )
+_PIECES_AT_ONCE = 10_000
 
 
 class Export:
@@ -71,13 +72,22 @@ class Export:
             if template != previous:
                 yield code, (previous := template)
 
-    def pieces(self) -> Iterator[tuple[str, float | None, Vectors]]:
+    def parts(self) -> Iterator[Json]:
+        """The weights, each part as the arguments of `_add_weights`."""
         embeddings = self.weights["embeddings.word_embeddings.weight"]
         likelihoods = dict(self.vocabulary["vocab"]) if "unk_id" in self.vocabulary else {}
-        for piece, number in self.tokenizer.get_vocab().items():
-            yield piece, likelihoods.get(piece), embeddings[number]
+        numbers = self.tokenizer.get_vocab()
+        remaining = iter(numbers)
+        while pieces := list(islice(remaining, _PIECES_AT_ONCE)):
+            yield {
+                "pieces": pieces,
+                "log_probabilities": [likelihoods.get(piece) for piece in pieces],
+                "vectors": embeddings[[numbers[piece] for piece in pieces]],
+            }
+        for name, matrix in self._matrices():
+            yield {"matrix": name, "vectors": matrix}
 
-    def matrices(self) -> Iterator[tuple[str, Vectors]]:
+    def _matrices(self) -> Iterator[tuple[str, Vectors]]:
         config = self.checkpoint.config
         head_size = config["hidden_size"] / config["num_attention_heads"]
         yield "positions", bert.positions(self.weights)[:QUERY_TOKENS]

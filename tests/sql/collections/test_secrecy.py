@@ -33,7 +33,7 @@ CALLS = """
         from unnest(proargtypes::oid[]) as type))
     from pg_proc as p
     where pronamespace = 'ragsql'::regnamespace and prokind = 'f'
-        and proname <> '_rows_inserted'  -- One of PostgreSQL's own counters.
+        and proname not in ('_rows_inserted', '_poll')  -- One of PostgreSQL's own counters.
     order by 1"""
 
 

@@ -81,14 +81,14 @@ def test_a_locked_collection_holds_up_no_other(two, rag, sql, url, table):
 
 def test_an_idle_round_runs_as_many_statements_with_many_collections(two, rag, sql, monkeypatch):
     def statements_in_idle_rounds():
-        rota, run, execute = worker._Rota(rag._database, None), [], Cursor.rows
+        scheduler, run, execute = worker._Scheduler(rag._database, None), [], Cursor.rows
         for _ in range(32):  # A first visit costs more.
-            rota.round([])
+            scheduler.round([])
         with monkeypatch.context() as patch:
             patch.setattr(Cursor, "rows", lambda *args: run.append(args[1]) or execute(*args))
             for _ in range(2):
-                rota.round([])
-        return [statement for statement in run if "_writable_collections" not in statement]
+                scheduler.round([])
+        return run
 
     few = statements_in_idle_rounds()
     sql(
@@ -102,12 +102,12 @@ def test_a_job_is_found_by_any_one_hint(two, rag, sql, monkeypatch, hint):
     if hint != "counter":
         sql("""create or replace function ragsql._rows_inserted() returns bigint return 0""")
     if hint != "none":
-        monkeypatch.setattr(worker._Rota, "_visit", lambda *_: False)
-    rota = worker._Rota(rag._database, None)
-    rota.round([])
+        monkeypatch.setattr(worker._Scheduler, "_visit", lambda *_: False)
+    scheduler = worker._Scheduler(rag._database, None)
+    scheduler.round([])
     sql(PUT, "first", "b")
     sql("select pg_stat_force_next_flush()")
     [heard] = sql("select id::text from ragsql._collection('b')")
     for _ in range(3):
-        rota.round(list(heard) if hint == "notification" else [])
+        scheduler.round(list(heard) if hint == "notification" else [])
     assert is_ready(rag, "b")

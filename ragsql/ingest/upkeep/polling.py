@@ -10,7 +10,7 @@ from ragsql.storage import statements as sql
 _REFRESH_SECONDS = 60  # A new grant moves no counter that is watched.
 
 
-class Lookout:
+class Poller:
     """Notifications are quick, but a pooler drops them. So it watches PostgreSQL's counters too."""
 
     def __init__(self, database: Database, only: str | None) -> None:
@@ -20,21 +20,19 @@ class Lookout:
 
     @property
     def names(self) -> list[str]:
-        return [row["name"] for row in self._known.values()]
+        return sorted(row["name"] for row in self._known.values())
 
     def news(self, notifications: Iterable[str]) -> set[str]:
         """The collections to look at. The first time, that is all of them."""
         numbers, before = set(notifications), self._known
-        rows_inserted = self._database.value(*sql.rows_inserted())
-        if (
-            rows_inserted != self._rows_inserted
-            or numbers - before.keys()
-            or time.monotonic() > self._refresh_at
-        ):
-            self._rows_inserted = rows_inserted
+        is_outdated = numbers - before.keys() or time.monotonic() > self._refresh_at
+        [now] = self._database.rows(*sql.poll(before=None if is_outdated else self._rows_inserted))
+        if (writable := now["collections"]) is not None:
+            self._rows_inserted = now["rows_inserted"]
             self._refresh_at = time.monotonic() + _REFRESH_SECONDS
-            rows = self._database.rows(*sql.writable_collections())
-            self._known = {str(r["number"]): r for r in rows if self._only in (None, r["name"])}
+            self._known = {
+                n: row for n, row in writable.items() if self._only in (None, row["name"])
+            }
         return {
             row["name"]
             for number, row in self._known.items()
