@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ragsql.cli import options, reports
+from ragsql.cli import background, options, reports
 from ragsql.cli.output import say
 from ragsql.cli.progress import progress
 
@@ -90,5 +90,6 @@ def ingest(
     if not as_json:
         reports.show_skipped(report.skipped, [])
     reports.show(report, as_json, one_line=True)
+    background.start_worker(options.database_url(), collection)
     say("Watching for changes. Ctrl-C stops.")
     return reports.follow(reports.news(report, later), as_json)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import click
 
-from ragsql.cli import options, watching
+from ragsql.cli import background, options
 from ragsql.cli.agent_options import agent_options
 from ragsql.cli.output import say
 from ragsql.errors import Error, UsageError
@@ -51,8 +51,9 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
     say("Press Ctrl-C to stop.")
     if not no_open:
         _open(address)
+    background.start_worker(options.database_url())
     if watch:
-        watching.start(options.database_url())
+        background.start_watches(options.database_url())
     app = web.app(options.database_url(), token, cast(AgentOptions, chat | {"download": yes}))
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     with suppress(KeyboardInterrupt):
