@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: da3f689cc9430d4c
+-- functions: 0c716441d34c2b56

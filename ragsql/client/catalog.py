@@ -101,13 +101,13 @@ class Documents:
         """In the order of their uris."""
         if limit is not None:
             require_within(range(2**63), limit=limit)
-        source = Collection(self._database, collection)
-        return source.rows(sql.list_documents, request=Filters.of(where).request, size=limit)
+        stored = Collection(self._database, collection)
+        return stored.rows(sql.list_documents, request=Filters.of(where).request, size=limit)
 
     def show(self, uri: str, collection: str = DEFAULT_COLLECTION) -> Json:
         """A document with its parents, and their chunks."""
-        document, source = self._find(uri, collection), Collection(self._database, collection)
-        return document | {"parents": source.rows(sql.list_parents, document_id=document["id"])}
+        document, stored = self._find(uri, collection), Collection(self._database, collection)
+        return document | {"parents": stored.rows(sql.list_parents, document_id=document["id"])}
 
     def text(self, uri: str, collection: str = DEFAULT_COLLECTION) -> str:
         """A document's whole text, as its reader gave it."""

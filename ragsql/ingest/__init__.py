@@ -1,1 +1,1 @@
-"""Getting documents into a collection, and keeping them in step with their sources."""
+"""Getting documents into a collection, and keeping them in step with their files and tables."""

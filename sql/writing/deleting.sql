@@ -17,7 +17,7 @@ language plpgsql set search_path from current set enable_seqscan = off set jit =
 declare
     c constant _collections := _writing(collection);
 begin
-    perform _require_no_source(c);
+    perform _require_unfollowed(c);
     execute format($sql$
         update %s as f set removed = f.removed || gone.places
         from (select file_uri, array_agg(substr(uri, length(file_uri) + 1)) as places

@@ -267,7 +267,7 @@ create or replace function ragsql._put_text(
 ) returns bigint
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
-    source bytea;
+    given_digest bytea;
     d record;
     stored _documents;
     is_same_text boolean;
@@ -284,16 +284,16 @@ begin
                  'the metadata has over 100 levels, or a number past 1e308',
                  'Drivers cannot read that back. Store that part as text.');
 
-    source := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
+    given_digest := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
     execute format('select * from %s where uri = $1 for update', c.documents) into stored using uri;
-    if stored.put_digest = source then
+    if stored.put_digest = given_digest then
         return stored.id;
     end if;
 
     -- If the text is the same, its vectors stay, and the worker will find them.
     is_same_text := coalesce(stored.content = content, false);
     select * into d
-    from _put(c, uri, title, metadata, content, source, keep_chunks => is_same_text);
+    from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text);
     if not is_same_text and (is_wanted_at_once or stored.id is not null) then
         perform from _add_parents(c, _provisional_parents(
             d.id, case when content ~ '\S' then content else title end));
@@ -313,7 +313,7 @@ begin
     end if;
 end $$;
 
-create or replace function ragsql._require_no_source(c ragsql._collections) returns void
+create or replace function ragsql._require_unfollowed(c ragsql._collections) returns void
 language plpgsql immutable as $$
 begin
     if c.follows is not null then
@@ -334,7 +334,7 @@ language plpgsql set search_path from current as $$
 declare
     c _collections := _collection(collection);
 begin
-    perform _require_no_source(c);  -- First, since no grant would help.
+    perform _require_unfollowed(c);  -- First, since no grant would help.
     c := _writing(collection);
     perform _wake_workers(c.id);
     return _put_text(c, uri, content, title, coalesce(metadata, '{}'));

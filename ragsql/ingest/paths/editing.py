@@ -37,21 +37,21 @@ def listed(collection: Collection) -> list[Json]:
 def move(collection: Collection, old: str | os.PathLike[str], new: str | os.PathLike[str]) -> int:
     """Returns how many documents the path has, with those inside it."""
     memory = Memory(collection)
-    source, target = _remembered(memory, old, or_around=True), located(new)
-    if places.is_address(source) or places.is_address(target):
+    origin, target = _remembered(memory, old, or_around=True), located(new)
+    if places.is_address(origin) or places.is_address(target):
         raise UsageError("a web address can't be moved", "Ingest the new one, then forget the old.")
     if not os.path.exists(target):
         raise walk.explanation(target, FileNotFoundError())
-    files = [file for file in memory.files.values() if places.is_within(file.path, source)]
+    files = [file for file in memory.files.values() if places.is_within(file.path, origin)]
     moving = set(files)
-    if files and os.path.isfile(target) != (files[0].location == source):
+    if files and os.path.isfile(target) != (files[0].location == origin):
         raise UsageError("one is a file, and the other a folder", "Name two of a kind.")
-    for path in memory.within(source):
-        if (at := target + path.location[len(source) :]) in memory.paths and at != path.location:
+    for path in memory.within(origin):
+        if (at := target + path.location[len(origin) :]) in memory.paths and at != path.location:
             hint = f"Forget one of them with: ragsql paths forget PATH {memory.collection.flag}"
             raise Error(f"the collection has the path {at} already", hint)
     twins = {file.location: file for file in memory.files.values() if file not in moving}
-    moves.relocate(memory, {source: target})
+    moves.relocate(memory, {origin: target})
     roots = {at: memory.root(at) for at in {file.path for file in files}}
     uris = {file: roots[file.path].uri(str(file.location)) for file in files}
     taken = memory.taken_by_programs(uris.values())

@@ -18,7 +18,7 @@ LONGEST_URI = 2000  # Bytes.
 
 
 @dataclass(frozen=True)
-class Source:
+class Loaded:
     """A file's or a page's content, at the moment of reading."""
 
     name: str  # Chooses the reader, and is what patterns are matched with.
@@ -40,7 +40,7 @@ class Task:
     account: "Account"
     recipe: Recipe
     digest: bytes  # The recipe's, for this file.
-    load: Callable[[], Source | None]  # None if it has not changed.
+    load: Callable[[], Loaded | None]  # None if it has not changed.
     modified: float  # The newest go first.
     work: int  # About its bytes.
     is_due: bool = True  # Else only loading it can tell.

@@ -21,7 +21,7 @@ from ragsql.ingest.readers import files, limits, secrets
 from ragsql.ingest.readers.choice import MAILBOX
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import exclusions
-from ragsql.ingest.syncing.account import DELETED, FEW, LONGEST_URI, Account, Source, Task
+from ragsql.ingest.syncing.account import DELETED, FEW, LONGEST_URI, Account, Loaded, Task
 
 
 class Folder:
@@ -218,7 +218,7 @@ class Folder:
         return changed is not None and not is_stale and changed.isdisjoint(places.upwards(location))
 
 
-def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Source:
+def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Loaded:
     location = str(file.location)
     content: bytes | Path = Path(location)
     if readers.is_container(name):
@@ -230,7 +230,7 @@ def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Source:
     if keeps_time and sha256 == file.sha256:
         modified = file.modified or modified
     has_grown = was_current and MAILBOX.fullmatch(name) and _has_more_messages(file, location)
-    return Source(name, content, sha256, size, modified, start=(has_grown and file.size) or 0)
+    return Loaded(name, content, sha256, size, modified, start=(has_grown and file.size) or 0)
 
 
 def _has_more_messages(file: File, location: str) -> bool:

@@ -17,7 +17,7 @@ from ragsql.ingest.readers import secrets
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.reading import Found, Reading
 from ragsql.ingest.report import IngestReport
-from ragsql.ingest.syncing.account import DELETED, Source, Task, stale_places
+from ragsql.ingest.syncing.account import DELETED, Loaded, Task, stale_places
 from ragsql.ingest.writing.drafts import Draft, with_metadata
 from ragsql.ingest.writing.pipeline import Callback
 
@@ -59,12 +59,12 @@ class _Outcome:
     is_stored_at_all: bool = True
 
 
-def documents_in(task: Task, source: Source, language: str) -> Iterator[Found]:
+def documents_in(task: Task, loaded: Loaded, language: str) -> Iterator[Found]:
     recipe, known = task.recipe, task.file.documents.keys() | task.file.removed
     reading = Reading(recipe.choice, recipe.fields, language if recipe.ocr == "auto" else None)
-    if source.start:
-        reading.start, reading.known = source.start, known
-    for place, one in reading.found(source.name, source.content):
+    if loaded.start:
+        reading.start, reading.known = loaded.start, known
+    for place, one in reading.found(loaded.name, loaded.content):
         if place in task.file.removed:
             one = readers.Skipped(DELETED)
         yield (
@@ -80,7 +80,7 @@ class Intake:
     def take(self, task: Task) -> None:
         file, account = task.file, task.account
         try:
-            source = task.load()
+            loaded = task.load()
         except (readers.Skipped, readers.Unreadable) as error:
             if isinstance(error, readers.Skipped):
                 self._note_skip(task, "", error.message)
@@ -93,27 +93,27 @@ class Intake:
                 self._sink.keep(file)
             return self._meter.advance(task.work)
 
-        if source is None or (source.sha256 == file.sha256 and file.is_current(task.digest)):
-            if source:
-                file.validators, file.modified = source.validators, source.modified
+        if loaded is None or (loaded.sha256 == file.sha256 and file.is_current(task.digest)):
+            if loaded:
+                file.validators, file.modified = loaded.validators, loaded.modified
                 self._sink.keep(file)
             account.pass_over(file)
             return self._meter.advance(task.work)
         self._sink.begin(file)
         failures = len(self._report.failed)
-        outcome = self._read(task, source)
-        source = source if isinstance(source.content, Path) else replace(source, content=b"")
-        return self._sink.then(partial(self._finish, task, source, outcome, failures))
+        outcome = self._read(task, loaded)
+        loaded = loaded if isinstance(loaded.content, Path) else replace(loaded, content=b"")
+        return self._sink.then(partial(self._finish, task, loaded, outcome, failures))
 
-    def _read(self, task: Task, source: Source) -> _Outcome:
+    def _read(self, task: Task, loaded: Loaded) -> _Outcome:
         file, account, outcome, work = task.file, task.account, _Outcome(), float(task.work)
-        if source.start:
+        if loaded.start:
             account.pass_over(file)
             outcome.failed = dict(file.failed)
             outcome.taken = {at: d.digest for at, d in file.documents.items() if not d.stale_reason}
-        for place, one in documents_in(task, source, self._language):
+        for place, one in documents_in(task, loaded, self._language):
             if isinstance(one, Document):
-                draft, stored = self._draft(task, source, place, one), file.documents.get(place)
+                draft, stored = self._draft(task, loaded, place, one), file.documents.get(place)
                 outcome.taken[place] = draft.digest
                 if stored and stored.is_current and stored.digest == draft.digest:
                     self._report.unchanged += 1
@@ -132,7 +132,7 @@ class Intake:
         self._meter.advance(work)
         return outcome
 
-    def _finish(self, task: Task, source: Source, outcome: _Outcome, failures: int) -> None:
+    def _finish(self, task: Task, loaded: Loaded, outcome: _Outcome, failures: int) -> None:
         """Once its documents are written. `failures` were in the report before it was read."""
         file, account = task.file, task.account
         for problem in self._report.failed[failures:]:
@@ -147,12 +147,12 @@ class Intake:
         if not outcome.is_stored_at_all:
             return account.drop(file)
 
-        file.sha256, file.size, file.recipe = source.sha256, source.size, task.digest
-        file.validators, file.led_to = source.validators, source.led_to
+        file.sha256, file.size, file.recipe = loaded.sha256, loaded.size, task.digest
+        file.validators, file.led_to = loaded.validators, loaded.led_to
         file.reader_version = readers.file_version(file.uri)
         if "" not in stale:
-            file.modified = source.modified
-        is_read = outcome.is_final and not _has_grown(source)
+            file.modified = loaded.modified
+        is_read = outcome.is_final and not _has_grown(loaded)
         if leaving := file.documents.keys() - outcome.taken.keys() - stale.keys():
             account.leaving[file] = leaving
             account.read_once_pruned |= {file} if is_read else set()
@@ -164,18 +164,18 @@ class Intake:
         if reason in secrets.REASONS:
             task.account.secrets.add(task.file.uri + place)
 
-    def _draft(self, task: Task, source: Source, place: str, document: Document) -> Draft:
+    def _draft(self, task: Task, loaded: Loaded, place: str, document: Document) -> Draft:
         uri = task.file.uri + place
         if document.warning:
             log.warning("Warning: %s: %s", uri.rpartition("#")[0] or uri, document.warning)
-        document = replace(document, metadata=source.metadata | document.metadata)
+        document = replace(document, metadata=loaded.metadata | document.metadata)
         return Draft(
             uri=uri,
             document=with_metadata(document, task.recipe.metadata),
             title=document.title or (PurePath(uri).stem if document.key is None else None),
             content="\n\n".join(section.text.strip("\n") for section in document.sections),
             file_uri=task.file.uri,
-            modified=source.modified,
+            modified=loaded.modified,
         )
 
 
@@ -185,8 +185,8 @@ def _is_blank_page(task: Task, place: str, skip: Error) -> bool:
     return bool(was_stored) and not place and skip.message in ("empty", "no text")
 
 
-def _has_grown(source: Source) -> bool:
+def _has_grown(loaded: Loaded) -> bool:
     """A large file is read from its disk, and may be written to meanwhile."""
     with suppress(OSError):
-        return isinstance(source.content, Path) and os.path.getsize(source.content) != source.size
+        return isinstance(loaded.content, Path) and os.path.getsize(loaded.content) != loaded.size
     return True

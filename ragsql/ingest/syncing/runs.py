@@ -10,7 +10,7 @@ from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import pruning, upgrade
 from ragsql.ingest.syncing.account import Account, enclosing
 from ragsql.ingest.syncing.intake import Intake, Meter
-from ragsql.ingest.syncing.stores import Rehearsal, Store, Storing
+from ragsql.ingest.syncing.stores import DryRun, Store, Storing
 from ragsql.ingest.syncing.survey import Survey
 from ragsql.storage.collection import Collection
 
@@ -36,7 +36,7 @@ def _run(collection: Collection, request: Request) -> IngestReport:
     language = collection.setup().language if is_stored else options.get("language") or "english"
 
     memory = Memory(collection.for_upkeep(), is_stored)
-    store: Store = Rehearsal(report) if is_dry else Storing(memory, report)
+    store: Store = DryRun(report) if is_dry else Storing(memory, report)
     accounts = _accounts(memory, Naming(memory, request, report).roots(), report)
     with closing(Survey(memory, request, report)) as survey:
         found = {account: list(survey.tasks(account)) for account in accounts}

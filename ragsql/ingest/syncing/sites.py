@@ -15,7 +15,7 @@ from ragsql.ingest.finding.sitemaps import Listed
 from ragsql.ingest.paths.memory import Memory, Root
 from ragsql.ingest.paths.rows import File
 from ragsql.ingest.readers import Skipped, Unreadable, formats, secrets
-from ragsql.ingest.syncing.account import DELETED, LONGEST_URI, Account, Source, Task
+from ragsql.ingest.syncing.account import DELETED, LONGEST_URI, Account, Loaded, Task
 
 PAGES = 50_000
 SITEMAPS = 1_000
@@ -156,7 +156,7 @@ class Site:
             phrase = httpx.codes.get_reason_phrase(reply.status)
             raise Unreadable(f"its server said {reply.status} {phrase}".strip())
 
-    def _load(self, file: File, url: httpx.URL, reply: Reply | Error | None) -> Source | None:
+    def _load(self, file: File, url: httpx.URL, reply: Reply | Error | None) -> Loaded | None:
         if isinstance(reply := reply or self._get(file, url), Error):
             raise reply
         if reply.status == 304 and file.is_current(self._digest):
@@ -175,7 +175,7 @@ class Site:
         if reason and not (reason in secrets.REASONS and choice.insists_on(name)):
             raise Skipped(reason)
         modified = pages.modified(reply) or (sha256 == file.sha256 and file.modified)
-        return Source(
+        return Loaded(
             *(name, pages.content(reply), sha256, len(reply.content)),
             modified=modified or datetime.now(UTC),
             metadata={"format": formats.format_of(name)},

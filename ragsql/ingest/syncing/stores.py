@@ -97,7 +97,7 @@ class Storing:
         self._memory.keep_file(file)
 
 
-class Rehearsal:
+class DryRun:
     def __init__(self, report: IngestReport) -> None:
         self._report = report
 

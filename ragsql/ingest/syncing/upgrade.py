@@ -107,8 +107,8 @@ def _giving_documents(tasks: Iterable[Task], language: str) -> list[Task]:
     for task in tasks:
         with suppress(Error):
             if len(giving) >= _TRIALS or (
-                (source := task.load())
-                and any(isinstance(d, Document) for _, d in documents_in(task, source, language))
+                (loaded := task.load())
+                and any(isinstance(d, Document) for _, d in documents_in(task, loaded, language))
             ):
                 giving.append(task)
     return giving
