@@ -16,7 +16,8 @@ def code(file):
 
 
 def test_the_list_names_every_file_once():
-    assert sorted(FILES) == sorted(schema.folder("sql").rglob("*.sql"))
+    folder = schema.folder("sql")
+    assert sorted([*FILES, folder / "schema.sql"]) == sorted(folder.rglob("*.sql"))
 
 
 def test_no_file_uses_a_later_one():
