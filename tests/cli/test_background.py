@@ -9,6 +9,9 @@ from embedding_support import eventually, start
 from files import write
 from psycopg.conninfo import make_conninfo
 
+import ragsql
+from ragsql.cli import background
+
 PUT = "select ragsql.put_document(%s, %s)"
 SERVE = "serve", "--no-open", "--port=0"
 
@@ -44,16 +47,20 @@ def test_what_sql_puts_is_soon_found_by_meaning(stored, rag, sql, url, command):
         eventually(lambda: is_found("during"))
 
 
-@pytest.mark.parametrize("limit", ["role", "connection"])
-def test_a_server_that_may_not_write_serves_all_the_same(stored, rag, sql, url, postgres, limit):
+def test_a_reader_serves_and_leaves_the_documents_waiting(stored, rag, sql, url, postgres):
     rag.grant(reader := postgres.role())
-    limited = {
-        "role": postgres.as_role(url, reader),
-        "connection": make_conninfo(url, options="-c default_transaction_read_only=on"),
-    }
     sql(PUT, "put", "Otters swim.")
-    with running(*SERVE, url=limited[limit]) as address:
+    with running(*SERVE, url=postgres.as_role(url, reader)) as address:
+        with postgres.superuser(url) as watcher:
+            listening = "select from pg_stat_activity where usename = %s and query ^@ 'listen'"
+            eventually(lambda: watcher.execute(listening, [reader]).rowcount)
         base, _, token = address.partition("#token=")
         headers = {"Authorization": f"Bearer {token}"}
         reply = httpx.get(f"{base}api/collections", headers=headers, timeout=60, trust_env=False)
         assert [row["waiting"] for row in reply.json()] == [1]
+
+
+def test_on_a_read_only_connection_the_worker_ends_in_silence(url, capsys):
+    with ragsql.connect(make_conninfo(url, options="-c default_transaction_read_only=on")) as rag:
+        background._work(rag, None)
+    assert capsys.readouterr().err == ""

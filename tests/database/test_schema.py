@@ -53,8 +53,9 @@ def test_it_makes_the_catalog_that_the_migrations_make(new_database):
     ragsql.Admin(migrated).migrate()
     with psycopg.connect(described) as connection:
         connection.execute("create schema ragsql; set search_path = ragsql, public")
-        for file in (schema.folder("sql") / "schema.sql", *schema.function_files()):
-            connection.execute(file.read_bytes())
+        connection.execute((schema.folder("sql") / "schema.sql").read_bytes())
+    with psycopg.connect(migrated) as connection:  # The one default that needs a function.
+        connection.execute("alter table ragsql.sessions alter owner set default current_user")
 
     shown, made = catalog(described), catalog(migrated)
     assert "_documents: content text not null" in made
