@@ -106,26 +106,24 @@ class Documents:
 
     def show(self, uri: str, collection: str = DEFAULT_COLLECTION) -> Json:
         """A document with its parents, and their chunks."""
-        document, stored = self._find(uri, collection), Collection(self._database, collection)
-        return document | {"parents": stored.rows(sql.list_parents, document_id=document["id"])}
+        document = self._find(uri, collection, "parents")
+        return {key: document[key] for key in document if key not in ("content", "path", "sha256")}
 
     def text(self, uri: str, collection: str = DEFAULT_COLLECTION) -> str:
         """A document's whole text, as its reader gave it."""
-        id = self._find(uri, collection)["id"]
-        return Collection(self._database, collection).value(sql.document_text, document_id=id) or ""
+        return self._find(uri, collection, "text")["content"] or ""
 
     def original(self, uri: str, collection: str = DEFAULT_COLLECTION) -> Path | None:
         """The file that a document was ingested from, if it is on this machine and unchanged.
 
         A writer can store any path, but not the hash of a file that it has never read.
         """
-        id = self._find(uri, collection)["id"]
-        for row in Collection(self._database, collection).rows(sql.original, document_id=id):
-            with suppress(OSError, ValueError):
-                if (path := Path(os.fsdecode(row["path"]))).is_file():
-                    with path.open("rb") as file:
-                        is_same = hashlib.file_digest(file, "sha256").digest() == row["sha256"]
-                    return path if is_same else None
+        found = self._find(uri, collection, "file")
+        with suppress(OSError, ValueError):
+            if found["path"] and (path := Path(os.fsdecode(found["path"]))).is_file():
+                with path.open("rb") as file:
+                    is_same = hashlib.file_digest(file, "sha256").digest() == found["sha256"]
+                return path if is_same else None
         return None
 
     def around(
@@ -160,12 +158,12 @@ class Documents:
             uris = storable([*uri])
         return int(self._database.value(*sql.delete_documents(collection=collection, uris=uris)))
 
-    def _find(self, uri: str, collection: str) -> Json:
+    def _find(self, uri: str, collection: str, part: str | None = None) -> Json:
         """By its uri, or by its file's path as one would type it."""
         typed = [uri := storable(uri), storable(os.path.realpath(uri))]
         uris = typed + [unicodedata.normalize(form, u) for u in typed for form in ("NFC", "NFD")]
-        if rows := Collection(self._database, collection).rows(sql.list_documents, uris=uris):
-            return min(rows, key=lambda row: uris.index(row["uri"]))
+        if rows := Collection(self._database, collection).rows(sql.document, uris=uris, part=part):
+            return rows[0]
         raise Error(
             f'collection "{collection}" has no document "{uri}"',
             f"List them with: ragsql documents list -c {shlex.quote(collection)}",

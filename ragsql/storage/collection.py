@@ -118,7 +118,8 @@ class Collection:
             )
 
     def require_documents(self) -> None:
-        if not self.value(sql.has_documents):
+        """A followed collection counts as having some, since they differ from caller to caller."""
+        if not (self.setup().is_followed or self.rows(sql.list_documents, size=1)):
             raise EmptyCollectionError(self.name)
 
     def matching_words(self, query: str, text: str) -> list[str]:

@@ -59,15 +59,11 @@ grant_access = Function("grant_access")
 revoke_access = Function("revoke_access")
 
 # Reading
-has_documents = Function("_has_documents")
-list_documents = Function("_list_documents", "id, uri, title, metadata, status, error, updated_at")
-list_parents = Function(
-    "_list_parents", "id, position, heading, page, start_line, end_line, content, chunks"
-)
-original = Function("_original", "path, sha256")
-document_text = Function("_document_text")
+_LISTED = "id, uri, title, metadata, status, error, updated_at"
+list_documents = Function("_list_documents", _LISTED)
+document = Function("_document", f"{_LISTED}, content, parents, path, sha256")
 around = Function("_around", "uri, title, heading, page, start_line, end_line, content, parent_id")
-metadata_keys = Function("_metadata_keys")
+metadata_keys = Function("_summary", "metadata_keys")
 
 # Searching
 reply = Function("_reply")

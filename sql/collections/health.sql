@@ -169,7 +169,7 @@ begin
                (select min(updated_at) from pending where error is null),
                worked_at, backfill is not null
         from %s
-    $sql$, c.jobs, c.documents, _visibility(c), c.upkeep)
+    $sql$, c.jobs, c.documents, (_scope_of(c)).on_document, c.upkeep)
     into waiting, failed, oldest_waiting, waiting_since, worker_ran_at, is_backfilling;
     waiting := greatest(waiting, changes);  -- A change that is applied already has a job too.
     chunks := (_size(c)).chunks;

@@ -1,33 +1,5 @@
 -- Reading one collection, other than by searching it.
 
-create or replace function ragsql._summary(c ragsql._collections)
-returns table (
-    name text, embedder text, dimensions integer, language text, dense_weight float8,
-    embeds_in_sql boolean, next_embedder text, created_at timestamptz, documents bigint,
-    chunks bigint, follows jsonb
-)
-language plpgsql stable set search_path from current as $$
-declare
-    visibility constant text := _quiet_visibility(c);
-begin
-    if c.follows is null then
-        execute format('select count(*) from %s', c.documents) into documents;
-        chunks := (_size(c)).chunks;
-    elsif visibility is null then
-        select 0, 0 into documents, chunks;
-    else
-        execute format($sql$
-            with visible as (select id from %s as d where %s)
-            select (select count(*) from visible),
-                   (select count(*) from %s where document_id in (table visible))
-        $sql$, c.documents, visibility, c.chunks) into documents, chunks;
-    end if;
-    return query select
-        c.name, c.embedder, c.dimensions, c.language, _dense_weight(c), c.model_id is not null,
-        c.next_embedder, c.created_at, documents, chunks,
-        jsonb_build_object('table', _source(c)::text) || c.follows;
-end $$;
-
 -- A followed collection counts as having some, since what it has differs from caller to caller.
 create or replace function ragsql._has_documents(c ragsql._collections, out has boolean)
 language plpgsql stable as $$
@@ -38,58 +10,38 @@ begin
     end if;
 end $$;
 
-create or replace function ragsql._document_text(
-    c ragsql._collections, document_id bigint, out content text
-)
-language plpgsql stable set search_path from current as $$
-begin
-    execute format('select content from %s as d where id = $1 and %s', c.documents, _visibility(c))
-    into content using document_id;
-end $$;
-
--- The file that a document was read from, and that file's SHA-256 at the time.
-create or replace function ragsql._original(c ragsql._collections, document_id bigint)
-returns table (path bytea, sha256 bytea)
-language plpgsql stable set search_path from current as $$
-begin
-    return query execute format($sql$
-        select f.location, f.sha256 from %s as d join %s as f on f.uri = d.file_uri
-        where d.id = $1 and d.uri = f.uri and f.location is not null and %s
-    $sql$, c.documents, c.files, _visibility(c)) using document_id;
-end $$;
-
--- How a document was cut.
-create or replace function ragsql._list_parents(c ragsql._collections, document_id bigint)
+-- A collection's settings and size. The keys are the commonest in a sample of the metadata. They go
+-- into a prompt, so only plain ones count.
+create or replace function ragsql._summary(c ragsql._collections)
 returns table (
-    id bigint, "position" integer, heading text, page integer,  -- noqa: RF06
-    start_line integer, end_line integer, content text, chunks jsonb
+    name text, embedder text, dimensions integer, language text, dense_weight float8,
+    embeds_in_sql boolean, next_embedder text, created_at timestamptz, documents bigint,
+    chunks bigint, follows jsonb, metadata_keys text[]
 )
-language plpgsql stable as $$
+language plpgsql stable set search_path from current as $$
+declare
+    sample_size constant integer := 1000;  -- Enough to meet any key that is worth a filter.
+    most_keys constant integer := 20;  -- A line of a prompt.
+    s constant _scope := _quiet_scope(c);
 begin
-    return query execute format($sql$
-        select id, position, heading, page, start_line, end_line, content, (
-            select jsonb_agg(to_jsonb(k) order by position)
-            from (select id, position, start_line, end_line,
-                         ragsql._chunk_text(p.content, start, size, own_text) as content
-                  from %s where parent_id = p.id) as k)
-        from %s as p
-        where document_id = $1 and exists (select from %s as d where d.id = $1 and %s)
-        order by position
-    $sql$, c.chunks, c.parents, c.documents, ragsql._visibility(c)) using document_id;
-end $$;
-
--- The commonest keys in a sample of the metadata. They go into a prompt, so only plain ones count.
-create or replace function ragsql._metadata_keys(c ragsql._collections, out keys text[])
-language plpgsql stable as $$
-begin
-    execute format($sql$
-        select array(
-            select key
-            from (select metadata from %s as d where %s limit 1000) as sample,
-                 jsonb_object_keys(metadata) as key
-            where key ~ '^[\w-]{1,40}$'
-            group by key order by count(*) desc, key limit 20)
-    $sql$, c.documents, ragsql._visibility(c)) into keys;
+    select 0, 0, '{}' into documents, chunks, metadata_keys;
+    if s.on_document is not null then
+        execute format($sql$
+            with visible as not materialized (select id, metadata from %s as d where %s)
+            select (select count(*) from visible),
+                   coalesce($1, (select count(*) from %s join visible as d on d.id = document_id)),
+                   array(select key
+                         from (table visible limit $2) as sample, jsonb_object_keys(metadata) as key
+                         where key ~ '^[\w-]{1,40}$'
+                         group by key order by count(*) desc, key limit $3)
+        $sql$, c.documents, s.on_document, c.chunks) into documents, chunks, metadata_keys
+        using case s.on_document when 'true' then (_size(c)).chunks::bigint end,
+            sample_size, most_keys;
+    end if;
+    return query select
+        c.name, c.embedder, c.dimensions, c.language, _dense_weight(c), c.model_id is not null,
+        c.next_embedder, c.created_at, documents, chunks,
+        jsonb_build_object('table', _source(c)::text) || c.follows, metadata_keys;
 end $$;
 
 -- The first `size` documents that pass a filter and have one of these uris or ids, without their
@@ -111,6 +63,33 @@ begin
         order by d.uri limit $3
     $sql$, c.documents, c.jobs, (_scope_of(c, request)).on_document)
     using uris, ids, size;
+end $$;
+
+-- The document that has the earliest of these uris, as it is listed, and with one part of it: its
+-- `text`, its `parents` with their chunks, or the `file` that it was read from, as it was then.
+create or replace function ragsql._document(c ragsql._collections, uris text[], part text)
+returns table (
+    id bigint, uri text, title text, metadata jsonb, status text, error text,
+    updated_at timestamptz, content text, parents json, path bytea, sha256 bytea
+)
+language plpgsql stable set search_path from current as $$
+begin
+    return query execute format($sql$
+        select listed.*, case $3 when 'text' then d.content end,
+               case $3 when 'parents' then coalesce((
+                   select json_agg(parent order by position) from (
+                       select id, position, heading, page, start_line, end_line, content, (
+                           select jsonb_agg(chunk order by position) from (
+                               select id, position, start_line, end_line,
+                                      _chunk_text(p.content, start, size, own_text) as content
+                               from %s where parent_id = p.id) as chunk) as chunks
+                       from %s as p where document_id = d.id) as parent), '[]') end,
+               f.location, f.sha256
+        from (select * from _list_documents($1, $2)
+              order by array_position($2, uri) limit 1) as listed
+        join %s as d using (id)
+        left join %s as f on $3 = 'file' and f.uri = d.file_uri and f.uri = d.uri
+    $sql$, c.chunks, c.parents, c.documents, c.files) using c, uris, part;
 end $$;
 
 -- Some parents, each with `reach` others on either side of it, in their documents' order. Those of

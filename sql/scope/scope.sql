@@ -59,3 +59,8 @@ begin
     end if;
     return s;
 end $$;
+
+-- Null if the role may see nothing. What lists all collections must not fail for the sake of one.
+create or replace function ragsql._quiet_scope(c ragsql._collections) returns ragsql._scope
+language sql stable
+return case when c.follows is null or ragsql._may_read_source(c) then ragsql._scope_of(c) end;
