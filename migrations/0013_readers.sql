@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 0474116b0c0bd381
+-- functions: 201445de2f8e40e2
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

@@ -70,9 +70,11 @@ begin
             select word from (select distinct word from likely offset 0) as words where case
                 when word ~ '[!-/:-@[-`{-~]'
                     then lower(regexp_replace(word, '^[vV](?=\d+\.)', '') collate "C") = any(terms)
-                -- The next two cases only spare most words the slow call in the last.
+                -- The next three cases only spare most words the slow call in the last.
                 when tsvector_to_array(to_tsvector(language, word)) && terms then true
                 when word ~ '^[A-Z]?[a-z]+$' then false
+                when word ~ ('[' || _unspaced() || ']')
+                    then string_to_array(normalize(word, nfkc), null) && terms
                 else tsvector_to_array(_lexemes(word, language)) && terms end
         )
         select number, word, start, start + length(word) from likely join marked using (word);
