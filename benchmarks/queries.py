@@ -54,7 +54,8 @@ def deal_buckets(rig: Rig, collection: str) -> None:
     """Spreads the documents evenly and at random over 10,000 values of `bucket`."""
     table = rig.tables(collection).documents
     rig.database.rows(
-        f"""update {table} as d set metadata = dealt, facets = facets || dealt
+        f"""update {table} as d set metadata = dealt, facets = facets || dealt,
+                typed = typed || ragsql._typed(dealt)
             from (select id, jsonb_build_object(
                       'bucket', (rank() over (order by md5(uri)) - 1) * 10000 / count(*) over ()
                   ) as dealt

@@ -119,7 +119,8 @@ create table ragsql._documents (
     updated_at timestamptz not null default now(),
     reader_version integer not null default 1,  -- what made it; a provisional one has 0 for both
     chunker_version integer not null default 1,
-    stale_reason text  -- why it may differ from its file
+    stale_reason text,  -- why it may differ from its file
+    typed jsonb  -- the facets as the numbers and times that they spell; null only in a migration
 );
 
 -- The passages that a search returns.
@@ -355,6 +356,19 @@ create type ragsql._scope as (
     has_phrases boolean,
     on_chunk text,  -- a search adds these two: all of the above as a condition on `parent_id`,
     chunk_ids bigint[]  -- or, if few chunks pass, as their list
+);
+
+-- How many documents hold each type of value under a key. filters/values.sql has the types.
+create type ragsql._type_counts as (
+    number integer,
+    numeral integer,
+    code integer,
+    boolean integer,
+    flag integer,
+    time integer,
+    unclear_date integer,
+    unclear_number integer,
+    text integer
 );
 
 -- What `find` takes, and what `search` makes of its arguments. Most fields are its keys.

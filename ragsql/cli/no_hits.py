@@ -1,6 +1,9 @@
 """Why a search found nothing."""
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
 
 from ragsql.aliases import Json
 from ragsql.cli.output import short_place
@@ -9,11 +12,9 @@ from ragsql.errors import EmptyCollectionError
 if TYPE_CHECKING:
     from ragsql.client import Client
 
-_HOW_TO_WRITE = {
-    "number": "a number. Write its value without quotes.",
-    "string": "text. Put its value in single quotes.",
-    "boolean": "true or false. Write that without quotes.",
-}
+_BUILT_IN_KEYS = ("uri", "title", "format", "modified")
+_MOST_KEYS_SHOWN = 20
+_MOST_LOOKS_FOR_KEYS = 5
 
 
 def reason(client: "Client", request: Json) -> str:
@@ -33,26 +34,35 @@ def reason(client: "Client", request: Json) -> str:
 
 def _fault(client: "Client", collections: list[str], where: str) -> str | None:
     """What keeps every document from passing a condition, if anything does."""
-    from ragsql.filters.where import comparisons
+    from ragsql.filters.where import parse, tests
 
-    def first(**test: str) -> Json | None:
-        return next(iter(client.find(collection=collections, k=1, **test)["hits"]), None)
+    def listed(k: int = 1, **filters: Any) -> list[Json]:
+        hits: list[Json] = client.find(collection=collections, k=k, counts=False, **filters)["hits"]
+        return hits
 
-    example = first()
-    if not example or first(where=where):
+    if not (example := listed()) or listed(where=where):
         return None
-    compared = comparisons(where)
-    for key, path, kind in compared:
-        if not first(filter=f"exists({path})"):
-            keys = ", ".join(["uri", "title", "format", "modified", *example["metadata"]])
-            return f"No document has the key {key}. The newest has: {keys}."
-        if not first(filter=f'{path}[*].type() == "{kind}"'):
-            for other, advice in _HOW_TO_WRITE.items():
-                if first(filter=f'{path}[*].type() == "{other}"'):
-                    return f"The key {key} holds {advice}"
-    if any(key == "uri" for key, *_ in compared) and example["uri"].startswith("/"):
+    keys = {".".join(test["key"]): test["key"] for test in tests(parse(where))}
+    for name, key in keys.items():
+        if not listed(where={"not": {"key": key, "op": "is null"}}):
+            return f"No document has the key {name}. {_other_keys(name, listed)}"
+    if "uri" in keys and (uri := example[0]["uri"]).startswith("/"):
         return (
-            f"A file's uri is its whole path, such as {example['uri']}. "
-            f"To match its end, write uri LIKE '%/{short_place(example['uri']).lstrip('/')}'."
+            f"A file's uri is its whole path, such as {uri}. "
+            f"To match its end, write uri LIKE '%/{short_place(uri).lstrip('/')}'."
         )
     return "No document passes --where. `ragsql documents list --json` shows their metadata."
+
+
+def _other_keys(missing: str, listed: Callable[..., list[Json]]) -> str:
+    """The nearest of the visible documents' keys, or else a list of them."""
+    known = dict.fromkeys(_BUILT_IN_KEYS)
+    for _ in range(_MOST_LOOKS_FOR_KEYS):
+        is_new = " && ".join(f"@.key != {json.dumps(key)}" for key in [*known][:200])
+        if not (hits := listed(k=100, filter=f"exists($.keyvalue() ? ({is_new}))")):
+            break
+        known |= dict.fromkeys(key for hit in hits for key in hit["metadata"])
+    by_lower_case = {key.lower(): key for key in known if key != missing}
+    if nearest := get_close_matches(missing.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]}?"
+    return f"They have keys such as: {', '.join([*known][:_MOST_KEYS_SHOWN])}."

@@ -59,6 +59,6 @@ begin
     end if;
 
 {steps}
-    perform ragsql._set_first_rights(older);
+    perform ragsql._type_stored_facets(), ragsql._set_first_rights(older);
     perform set_config(name, value, true) from unnest(settings, callers) as s(name, value);
 end $ragsql$;

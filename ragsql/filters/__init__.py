@@ -2,20 +2,21 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ragsql.aliases import Json
-from ragsql.errors import UsageError, require
+from ragsql.errors import require
 from ragsql.text import storable
 
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """The two arguments that SQL takes. A document must pass both."""
+    """The filters that SQL takes. A document must pass them all."""
 
     metadata: Json | None = None
-    filter: str | None = None
+    filter: str | None = None  # A jsonpath predicate.
+    where: Json | None = None  # The syntax tree of a SQL condition.
 
     @staticmethod
     def of(
@@ -23,22 +24,21 @@ class Filters:
     ) -> "Filters":
         require(str, where=where, filter=filter)
         require(dict, metadata=metadata)
-        if where is not None:
-            if filter is not None:
-                raise UsageError("both where and filter are given", "Use one of them.")
-            from ragsql.filters.where import to_jsonpath
+        if where is None:
+            return Filters(storable(metadata), filter)
+        from ragsql.filters.where import parse
 
-            filter = to_jsonpath(storable(where))
-        return Filters(storable(metadata), filter)
+        return Filters(storable(metadata), filter, parse(storable(where)))
 
     @property
     def request(self) -> Json:
         """As the keys of a request to SQL."""
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        given = {"metadata": self.metadata, "filter": self.filter, "where": self.where}
+        return {key: value for key, value in given.items() if value is not None}
 
     def having(self, test: str) -> "Filters":
         """What passes these and a jsonpath predicate."""
-        return Filters(self.metadata, _both(self.filter, f"({test})"))
+        return replace(self, filter=_both(self.filter, f"({test})"))
 
     def narrowed(self, path: str | None, metadata: Json | None) -> "Filters":
         """What passes these, and also has `path` in its uri and contains `metadata`."""
@@ -46,9 +46,10 @@ class Filters:
         if path:  # A jsonpath string is a JSON string, and flag q makes the pattern plain text.
             filter = _both(filter, f'$.uri like_regex {json.dumps(storable(path))} flag "iq"')
         try:
-            return Filters(_union(self.metadata or {}, storable(metadata or {})) or None, filter)
+            metadata = _union(self.metadata or {}, storable(metadata or {}))
         except _ContradictionError:
             return Filters(filter="false")
+        return replace(self, metadata=metadata or None, filter=filter)
 
 
 class _ContradictionError(Exception):

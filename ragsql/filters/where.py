@@ -1,127 +1,146 @@
-"""From a SQL condition on a document's metadata to the jsonpath that `filter` takes."""
+"""From a SQL condition to its syntax tree. sql/filters/where.sql gives the tree its meaning."""
 
-import json
 import re
-from decimal import Decimal
+from collections.abc import Iterator
 
 import sqlglot
 from sqlglot import exp
 
+from ragsql.aliases import Json
 from ragsql.errors import UsageError
 
 MAX_CHARACTERS = 1_000_000
+MAX_CONNECTIVES = 10_000  # Parsing this many takes about a second.
 
-_COMPARISONS = {exp.EQ: "==", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
+_OPERATORS: dict[type[exp.Expr], str] = {
+    exp.EQ: "in",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.LT: "<",
+    exp.LTE: "<=",
+}
+_TEXT_OR_CONNECTIVE = re.compile(r"'[^']*+'?|\b(and|or)\b", re.IGNORECASE)
 _MIRRORED = str.maketrans("<>", "><")
 _HINT = (
-    "Compare fields with values, using = != < <= > >=, IN, LIKE, IS NULL, AND, OR and NOT, "
-    "as in: team = 'ops' AND year >= 2024"
+    "Compare fields with values, using = != < <= > >=, BETWEEN, IN, LIKE, IS NULL, AND, OR and "
+    "NOT, as in: team = 'ops' AND year >= 2024"
 )
 
 
-def to_jsonpath(where: str) -> str:
+def parse(where: str) -> Json:
     if len(where) > MAX_CHARACTERS:
         raise UsageError(
             f"the condition is longer than the limit of {MAX_CHARACTERS:,} characters",
             "Give the documents a key in their metadata that stands for the list.",
         )
+    if sum(map(bool, _TEXT_OR_CONNECTIVE.findall(where))) > MAX_CONNECTIVES:
+        raise UsageError(
+            f"the condition has more than the limit of {MAX_CONNECTIVES:,} ANDs and ORs",
+            "Use IN for a list.",
+        )
     try:
-        return _predicate(sqlglot.parse_one(where, "postgres", into=exp.Condition), negated=False)
+        return _tree(sqlglot.parse_one(where, "postgres", into=exp.Condition))
     except sqlglot.errors.SqlglotError as error:
         raise UsageError(f"can't read the condition: {where[:200]}", _HINT) from error
     except RecursionError as error:
         raise UsageError("the condition is nested too deeply", "Use IN for a list.") from error
 
 
-def comparisons(where: str) -> list[tuple[str, str, str]]:
-    """The fields that a valid condition compares: their names, paths and values' types."""
-    found: dict[tuple[str, str, str], None] = {}
-    for value in sqlglot.parse_one(where, "postgres").find_all(exp.Literal, exp.Boolean):
-        if (test := value.find_ancestor(exp.Predicate)) and (field := test.find(exp.Column)):
-            kind = "string" if value.is_string else "number" if value.is_number else "boolean"
-            found[".".join(part.name for part in field.parts), _path(field), kind] = None
-    return list(found)
+def tests(tree: Json) -> Iterator[Json]:
+    """A tree's leaves, each of which tests one key."""
+    if "key" in tree:
+        yield tree
+    else:
+        for part in tree.get("and") or tree.get("or") or [tree["not"]]:
+            yield from tests(part)
 
 
-def _predicate(node: exp.Expr, negated: bool) -> str:
-    """NOT goes down to the fields: as in SQL, a missing one passes neither a test nor its NOT."""
-    negated ^= bool(node.args.get("negate"))
+def _tree(node: exp.Expr) -> Json:
+    tree = _affirmed(node)
+    return _not(tree) if node.args.get("negate") else tree
+
+
+def _affirmed(node: exp.Expr) -> Json:
+    """A node's tree, but for the NOT of NOT LIKE and IS NOT NULL."""
     match node:
         case exp.Paren():
-            return _predicate(node.this, negated)
+            return _tree(node.this)
         case exp.Not():
-            return _predicate(node.this, not negated)
-        case exp.And() | exp.Or():
-            joint = " && " if isinstance(node, exp.And) != negated else " || "
-            return _joined(joint, [_predicate(part, negated) for part in node.flatten()])
+            return _not(_tree(node.this))
+        case exp.Or():
+            return {"or": _with_lists([_tree(part) for part in node.flatten()])}
+        case exp.And():
+            return {
+                "and": [*map(_not, _with_lists([_not(_tree(part)) for part in node.flatten()]))]
+            }
+        case exp.Column() | exp.Dot():
+            return _test(node, "in", exp.true())
         case exp.NEQ():
-            return _predicate(exp.EQ(this=node.this, expression=node.expression), not negated)
+            return _not(_comparison(node, "in"))
+        case exp.Between() if not node.args.get("symmetric"):
+            low, high = node.args["low"], node.args["high"]
+            return {"and": [_test(node.this, ">=", low), _test(node.this, "<=", high)]}
+        case exp.In() if node.expressions:
+            return _test(node.this, "in", *node.expressions)
+        case exp.Like() | exp.ILike() if node.expression.is_string:
+            return _test(node.this, node.key, node.expression)
         case exp.Is() if isinstance(node.expression, exp.Null):
-            return _exists(_path(node.this)) if negated else f"!{_exists(_path(node.this))}"
-    path, test = _test(node)
-    return f"({_exists(path)} && !({test}))" if negated else test
-
-
-def _test(node: exp.Expr) -> tuple[str, str]:
-    """The path of a field, and a test on it."""
-    if operator := _COMPARISONS.get(type(node)):  # type: ignore[arg-type]
-        field, value = node.this, node.expression
-        if isinstance(value, exp.Column) and not isinstance(field, exp.Column):
-            field, value, operator = value, field, operator.translate(_MIRRORED)
-        return _path(field), f"{_path(field)} {operator} {_value(value)}"
-    if isinstance(node, exp.In) and node.expressions:
-        path = _path(node.this)
-        return path, _joined(" || ", [f"{path} == {_value(item)}" for item in node.expressions])
-    if isinstance(node, exp.Like) and node.expression.is_string:
-        path = _path(node.this)
-        return path, f'{path} like_regex {_quoted(_regex(node.expression.name))} flag "s"'
+            return _test(node.this, "is null")
+        case exp.Is():  # IS TRUE is never unknown, so its NOT passes a missing value.
+            return {"and": [_not(_test(node.this, "is null")), _comparison(node, "in")]}
+        case _ if type(node) in _OPERATORS:
+            return _comparison(node, _OPERATORS[type(node)])
     raise _refusal(node.args.get("query") or node)
 
 
-def _joined(joint: str, tests: list[str]) -> str:
-    """In halves, since PostgreSQL would nest a long chain deeper than it can read."""
-    if len(tests) <= 2:
-        return f"({joint.join(tests)})"
-    middle = len(tests) // 2
-    return _joined(joint, [_joined(joint, tests[:middle]), _joined(joint, tests[middle:])])
+def _not(tree: Json) -> Json:
+    return tree.get("not") or {"not": tree}
 
 
-def _exists(path: str) -> str:
-    return f"exists({path} ? (@ != null))"
+def _with_lists(alternatives: list[Json]) -> list[Json]:
+    """`a = 1 OR a = 2` as `a IN (1, 2)`, which takes no longer for having many values."""
+    merged: dict[object, Json] = {}
+    for place, tree in enumerate(alternatives):
+        first = merged.setdefault(tuple(tree["key"]) if tree.get("op") == "in" else place, tree)
+        if first is not tree:
+            first["values"] += tree["values"]
+    return list(merged.values())
 
 
-def _path(node: exp.Expr) -> str:
-    if not isinstance(node, exp.Column | exp.Dot):
-        raise _refusal(node)
-    return "$" + "".join(f".{_quoted(part.name)}" for part in node.parts)
+def _comparison(node: exp.Expr, op: str) -> Json:
+    field, value = node.this.unnest(), node.expression.unnest()
+    if isinstance(value, exp.Column) and not isinstance(field, exp.Column):
+        return _test(value, op.translate(_MIRRORED), field)
+    return _test(field, op, value)
 
 
-def _value(node: exp.Expr) -> str:
-    if node.is_string:
-        return _quoted(node.name)
-    if node.is_number:
-        return str(Decimal(node.sql()))
-    if isinstance(node, exp.Boolean):
-        return json.dumps(node.this)
+def _test(field: exp.Expr, op: str, *values: exp.Expr) -> Json:
+    if not isinstance(field, exp.Column | exp.Dot):
+        raise _refusal(field)
+    return {"key": [part.name for part in field.parts], "op": op, "values": [*map(_bound, values)]}
+
+
+def _bound(node: exp.Expr) -> Json | str | bool:
+    match node:
+        case exp.Literal() if node.is_string:
+            return node.name
+        case exp.Literal():
+            return {"number": node.name}  # As text, since a float would round it.
+        case exp.Neg() if isinstance(node.this, exp.Literal) and node.is_number:
+            return {"number": f"-{node.this.name}"}
+        case exp.Boolean():
+            return bool(node.this)
+        case exp.Cast() if node.this.is_string and node.is_type("date", "timestamp", "timestamptz"):
+            return {"time": node.this.name}
+        case exp.Null():
+            raise UsageError("nothing equals NULL", "Write IS NULL or IS NOT NULL.")
+        case exp.Column():
+            raise UsageError(
+                f"{node.sql()} is read as a field", f"Put text in single quotes: '{node.name}'"
+            )
     if re.fullmatch(r"\d{4} - \d+ - \d+", node.sql()):
         raise UsageError("a date is text", f"Put it in quotes: '{node.sql().replace(' ', '')}'")
-    if isinstance(node, exp.Null):
-        raise UsageError("nothing equals NULL", "Write IS NULL or IS NOT NULL.")
-    if isinstance(node, exp.Column):
-        raise UsageError(
-            f"{node.sql()} is read as a field", f"Put text in single quotes: '{node.name}'"
-        )
     raise _refusal(node)
-
-
-def _regex(like: str) -> str:
-    wildcards = {"%": ".*", "_": "."}
-    parts = re.findall(r"\\?.", like, re.S)
-    return f"^{''.join(wildcards.get(part) or re.escape(part[-1]) for part in parts)}$"
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def _refusal(node: exp.Expr) -> UsageError:

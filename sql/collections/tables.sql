@@ -21,7 +21,8 @@ begin
             foreign key (file_uri) references _files_%1$s on delete cascade
         ) inherits (_documents);
         create index on _documents_%1$s (file_uri);
-        create index on _documents_%1$s using gin (facets jsonb_path_ops) with (fastupdate = off);
+        create index on _documents_%1$s using gin (facets jsonb_path_ops, typed jsonb_path_ops)
+            with (fastupdate = off);
 
         create table _parents_%1$s (
             primary key (id), check (id / %4$s = %1$s),

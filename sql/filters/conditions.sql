@@ -80,5 +80,8 @@ begin
         conditions := conditions || _path_condition(
             _as_jsonpath(filters ->> 'filter', 'filter'), nullif(filters -> 'variables', 'null'));
     end if;
+    if filters -> 'where' <> 'null' then
+        conditions := conditions || _where_condition(c, visible, filters -> 'where');
+    end if;
     return coalesce(array_to_string(conditions, ' and '), 'true');
 end $$;

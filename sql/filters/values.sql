@@ -1,19 +1,205 @@
--- What a facet's value means: its place in an order, and its age.
+-- What a value means: the number or the time that it spells, its place in an order, and its age.
+-- A text is read alike in any locale, time zone and DateStyle, so that its reading can be stored.
 
--- The expressions to order by, for a jsonb expression.
-create or replace function ragsql._sort_keys(value text) returns text[]
+-- 1,200 may be either 1200 or 1.2.
+create or replace function ragsql._is_unclear_number(spelt text) returns boolean
 language sql immutable parallel safe
-return array[value];
+return strpos(spelt, ',') > 0 and spelt ~ '^[-−+$€£¥₹ ]*[1-9][0-9]{0,2},[0-9]{3}[$€£¥₹ ]*$';
 
--- 1 for now or later, and half as much for each half-life before. What is no ISO date gives 0.
-create or replace function ragsql._recency(moment text, half_life_days float8) returns float8
-language plpgsql stable parallel safe set timezone = 'UTC' as $$
+-- The number that a text spells, such as 1200.5, $1,200.50 or 1 200,5. Null if it spells none.
+create or replace function ragsql._as_number(spelt text) returns numeric
+language plpgsql immutable parallel safe as $$
+declare
+    plain constant text := '^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?$';
+    gap constant text := E' \u00A0\u202F''’';
+    with_point constant text := '^[-+]?[1-9][0-9]{0,2}(?:[,' || gap || '][0-9]{3})+(?:\.[0-9]+)?$';
+    with_comma constant text :=
+        '^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[.' || gap || '][0-9]{3})+),[0-9]+$';
+begin
+    if length(spelt) > 100 or spelt ~ '[A-DF-Za-df-z]' then
+        return null;
+    end if;
+    spelt := btrim(translate(spelt, '−$€£¥₹', '-'), gap);
+    return case
+        when spelt ~ plain then spelt
+        when ragsql._is_unclear_number(spelt) then null
+        when spelt ~ with_point then translate(spelt, ',' || gap, '')
+        when spelt ~ with_comma then translate(spelt, ',.' || gap, '.')
+    end;
+end $$;
+
+-- The time that a text spells. Its type is one of these, or null if it spells none:
+--   day           2024-06-03, June 3, 2024 or 25/06/2024
+--   clock         a day with a time, and no zone
+--   instant       a day with a time and a zone. Its value is in UTC.
+--   unclear_date  03/06/2024, which has no value
+-- PostgreSQL does the reading. The patterns keep from it what it would have to guess at.
+create or replace function ragsql._as_time(spelt text, out type text, out value timestamp)
+language plpgsql immutable parallel safe as $$
+declare
+    year_first constant text := '[0-9]{4}[-/.][0-9]+[-/.][0-9]+';
+    month_by_name constant text :=
+        '(?:[a-z]+,? +)?(?:[0-9]+\.?[ -][a-z]+\.?|[a-z]+\.? +[0-9]+),?[ -][0-9]{4}';
+    clock constant text := '[0-9]+:[0-9:.]+(?: ?[ap]m)?';
+    zone constant text := ' ?(?:z|[-+][0-9:]+|utc|[a-z]+t|[a-z]+/[a-z_/]+)';
+    known_forms constant text := '^(?:' || year_first || '|' || month_by_name || ')'
+        || '(?:(?:t|,? +)' || clock || '(?:' || zone || ')?)?$';
+    -- With a year of two digits it takes slashes, since 1.2.10 is a version.
+    year_last constant text :=
+        '^([0-9]{1,2})(?:[-/.]([0-9]{1,2})[-/.]([0-9]{4})|/([0-9]{1,2})/([0-9]{2}))((?:,? .*)?)$';
+    part text[];
+    month integer;
+    day integer;
+begin
+    if spelt in ('infinity', '-infinity') then
+        select 'instant', spelt::timestamp into type, value;
+        return;
+    elsif length(spelt) > 100 or spelt !~ '[0-9]{4}|[0-9]/[0-9]' then
+        return;
+    end if;
+
+    spelt := lower(btrim(spelt) collate "C");
+    if spelt ~ year_last then
+        part := array_remove(regexp_match(spelt, year_last), null);
+        month := least(part[1]::integer, part[2]::integer);
+        day := greatest(part[1]::integer, part[2]::integer);
+        if 0 < month and month < day and day <= 12 then
+            type := 'unclear_date';
+            return;
+        end if;
+        spelt := format('%s-%s-%s%s', to_char(to_date(part[3], 'YY'), 'YYYY'), month, day, part[4]);
+    elsif strpos(spelt, ' ') > 0 then
+        spelt := regexp_replace(spelt, '([0-9])(?:st|nd|rd|th)(?: of)?', '\1');
+    end if;
+
+    if spelt !~ known_forms or not pg_input_is_valid(spelt, 'timestamptz') then
+        return;
+    elsif spelt ~ (clock || zone || '$') then
+        type := 'instant';
+        value := spelt::timestamptz at time zone 'UTC';
+    else
+        type := case when strpos(spelt, ':') > 0 then 'clock' else 'day' end;
+        value := spelt;
+    end if;
+end $$;
+
+-- JSON has no times, so they are stored and compared as seconds since 1970.
+create or replace function ragsql._seconds(value timestamp) returns numeric
+language sql immutable parallel safe
+return case value
+    when 'infinity' then 1e12 when '-infinity' then -1e11 else trim_scale(extract(epoch from value))
+end;
+
+create or replace function ragsql._whole_days(seconds numeric) returns numeric
+language sql immutable parallel safe
+return floor(seconds / 86400);
+
+-- A document's `typed` column has the shape of its facets. In the place of each value it has the
+-- value's type and, if it is more than text, a number to compare it by. So a comparison parses
+-- nothing, and the index finds a value however it was spelt.
+--
+--   Value            Type            Its number is in the field
+--   2025             number          number
+--   "2025"           numeral         number
+--   "007"            code            number
+--   true             boolean         boolean
+--   "yes"            flag            boolean
+--   "June 3, 2024"   time            day, clock or instant; and in whole days, `date`
+--   "03/06/2024"     unclear_date
+--   "1,200"          unclear_number
+--   "n/a"            text
+create or replace function ragsql._typed(value jsonb) returns jsonb
+language plpgsql immutable parallel safe as $$
+declare
+    spelt text;
+    number numeric;
+    moment record;
+begin
+    case jsonb_typeof(value)
+        when 'object' then
+            return (select coalesce(jsonb_object_agg(key, ragsql._typed(item)), '{}')
+                    from jsonb_each(value) as fields(key, item));
+        when 'array' then
+            return (select coalesce(jsonb_agg(distinct ragsql._typed(item)), '[]')
+                    from jsonb_array_elements(value) as items(item));
+        when 'number' then
+            return jsonb_build_object('type', 'number', 'number', value);
+        when 'boolean' then
+            return jsonb_build_object('type', 'boolean', 'boolean', value::boolean::integer);
+        when 'string' then
+            spelt := value #>> '{}';
+        else
+            return 'null';
+    end case;
+
+    if lower(spelt collate "C") in ('true', 'false', 'yes', 'no') then
+        return jsonb_build_object('type', 'flag', 'boolean', spelt::boolean::integer);
+    end if;
+    moment := ragsql._as_time(spelt);
+    if moment.type = 'unclear_date' then
+        return '{"type": "unclear_date"}';
+    elsif moment.type is not null then
+        number := ragsql._seconds(moment.value);
+        return jsonb_build_object(
+            'type', 'time', moment.type, number, 'date', ragsql._whole_days(number));
+    end if;
+    number := ragsql._as_number(spelt);
+    if number is not null then
+        return jsonb_build_object(
+            'type', case when spelt ~ '^0[0-9]' then 'code' else 'numeral' end, 'number', number);
+    end if;
+    return jsonb_build_object(
+        'type', case when ragsql._is_unclear_number(spelt) then 'unclear_number' else 'text' end);
+end $$;
+
+-- A uri and a title are text, whatever they spell.
+create or replace function ragsql._typed_facets(facets jsonb) returns jsonb
+language sql immutable parallel safe
+return ragsql._typed(facets - '{uri,title}'::text[]);
+
+-- A migration runs before the functions are loaded. So it leaves `typed` null, and this comes last.
+create or replace function ragsql._type_stored_facets() returns void
+language plpgsql as $$
+begin
+    update ragsql._documents set typed = ragsql._typed_facets(facets) where typed is null;
+end $$;
+
+-- The second at which a typed value starts, if it is a time. Without a zone, it has the session's.
+create or replace function ragsql._start(typed jsonb) returns float8
+language sql stable parallel safe
+return case
+    when typed ->> 'type' is distinct from 'time' then null
+    when typed ? 'instant' then (typed -> 'instant')::float8
+    else date_part('epoch', (
+        to_timestamp(coalesce(typed -> 'clock', typed -> 'day')::float8) at time zone 'UTC'
+    )::timestamptz)
+end;
+
+-- Values are sorted by the first of these two, and those that have none by the second.
+create or replace function ragsql._sort_number(typed jsonb) returns numeric
+language sql stable parallel safe
+return case
+    when jsonb_typeof(typed -> 'instant') = 'number' then (typed -> 'instant')::numeric
+    when jsonb_typeof(typed -> 'number') = 'number' then (typed -> 'number')::numeric
+    else ragsql._start(typed)::numeric
+end;
+
+-- As people sort text: with no regard to case or accents, whatever the server's locale.
+create or replace function ragsql._sort_text(value jsonb, typed jsonb) returns text
+language sql immutable parallel safe
+return case when not coalesce(typed ?| '{date,number}', false)
+    then lower(ragsql._unaccented(value #>> '{}'))
+end;
+
+-- 1 for now or later, and half as much for each half-life before. What is no time gives 0.
+create or replace function ragsql._recency(typed jsonb, half_life_days float8) returns float8
+language plpgsql stable parallel safe as $$
 declare
     most_halvings constant integer := 100;  -- Many more would underflow.
+    days constant float8 := (date_part('epoch', now()) - ragsql._start(typed)) / 86400;
 begin
-    if moment ~ '^\d{4}-\d\d-\d\d' and pg_input_is_valid(moment, 'timestamptz') then
-        return 0.5 ^ least(most_halvings, greatest(
-            extract(epoch from now() - moment::timestamptz) / 86400 / half_life_days, 0));
+    if days is null then
+        return 0;
     end if;
-    return 0;
+    return 0.5 ^ least(most_halvings, greatest(days / half_life_days, 0));
 end $$;

@@ -7,9 +7,11 @@ language plpgsql stable set search_path from current as $$
 begin
     return (
         select string_agg(format(
-            'select d.id, d.uri, %s as boost, _facet(d.facets, %L) as sort_value,
-                    %s as distinct_value
-             from %s as d where %s',
+            'select d.id, d.uri, %1$s as boost, _sort_number(_facet(d.typed, %2$L)) as sort_number,
+                    _sort_text(_facet(d.facets, %2$L), _facet(d.typed, %2$L)) collate "C"
+                        as sort_text,
+                    %3$s as distinct_value
+             from %4$s as d where %5$s',
             _boost(r), coalesce(r.sort ->> 'key', 'modified'), _distinct_value(r),
             (s.c).documents, _may_be_hit(s)), ' union all ')
         from unnest(scopes) as s);
@@ -24,10 +26,8 @@ language plpgsql stable set search_path from current as $$
 declare
     passing constant text := _passing_documents(r, scopes);
     in_order constant text := format(
-        'boost desc, %s, uri, id', (
-            select string_agg(format('%s %s nulls last', key, case
-                when r.sort is null or r.sort @> '{"descending": true}' then 'desc' end), ', ')
-            from unnest(_sort_keys('sort_value')) as key));
+        'boost desc, sort_number %1$s nulls last, sort_text %1$s nulls last, uri, id',
+        case when r.sort is null or r.sort @> '{"descending": true}' then 'desc' end);
 begin
     execute format($sql$
         select array_agg(id), array_agg(boost), array(select id from (%1$s) as d limit $2)

@@ -7,7 +7,7 @@ begin
     return coalesce((
         select string_agg(format('(%s)::float8 * %s', round(weight, 30), case
             when filter is null then format(
-                $sql$_recency(_facet(d.facets, %L) #>> '{}', %s)$sql$, recent, half_life_days)
+                '_recency(_facet(d.typed, %L), %s)', recent, half_life_days)
             else format('(%s is true)::integer', _path_condition(
                 _as_jsonpath(filter, 'the filter of a boost'), r.scope -> 'variables'))
         end), ' + ')

@@ -60,6 +60,7 @@ begin
     select reader_version, chunker_version, now()
     into d.reader_version, d.chunker_version, d.updated_at;
     d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
+    d.typed := _typed_facets(d.facets);
     -- A revision is a new id. A new document takes its first revision as its own id.
     d.revision := nextval(c.ids);
     d.id := d.revision;
@@ -72,7 +73,7 @@ begin
                  and stored.chunker_version >= excluded.chunker_version) is not true
         returning id, revision
     $sql$, c.documents,
-        'revision, updated_at, title, metadata, facets, content, put_digest, digest, '
+        'revision, updated_at, title, metadata, facets, typed, content, put_digest, digest, '
         'reader_version, chunker_version, stale_reason')
     into id, revision using d;
     if id is null then

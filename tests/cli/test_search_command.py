@@ -100,12 +100,17 @@ def test_a_correction_is_announced_and_can_be_turned_off(docs, cli):
     ("where", "cause"),
     [
         ("uri LIKE 'notes/%'", "whole path"),
-        ("Tenant = 1", "No document has the key Tenant. The newest has: uri, title"),
-        ("tenant = '1'", "tenant holds a number"),
-        ("code IN (7, 8) AND tenant = 1", "code holds text"),
+        ("Tenant = 1", "No document has the key Tenant. Did you mean tenant?"),
+        ("tag = 'x'", "Did you mean tags?"),
+        (
+            "colour = 'x'",
+            "They have keys such as: uri, title, format, modified, code, tenant, tags",
+        ),
+        ("tenant = 'one'", "the key tenant holds numbers"),
         ("tenant = 2", "No document passes"),
     ],
 )
 def test_a_condition_that_nothing_passes_gets_its_cause(rag, cli, folder, where, cause):
+    rag.add("older", "Otters.", metadata={"tags": ["y"]})
     rag.ingest(write(folder, {"notes/a.md": "Otters."}), metadata={"tenant": 1, "code": "7"})
     assert cause in cli("search", "otters", "--where", where).stderr

@@ -2,8 +2,10 @@
 
 import psycopg
 import pytest
+from psycopg.types.json import Jsonb
 
 import ragsql
+from ragsql.filters.where import parse
 
 CHUNKS = 60_000
 ASK = " ".join(f"w{n}" for n in range(60))
@@ -17,7 +19,9 @@ select ragsql.create_collection('default', 'openai:small', 8);
 drop index ragsql._vectors_2_1_hnsw;
 with documents as (
     select n, (ragsql._put(ragsql._collection('default'), n::text, null,
-                           jsonb_build_object('n', n, 'far', n < 5), '', null)).id
+                           jsonb_build_object('n', n, 'far', n < 5, 'at', to_char(
+                               date '2000-01-01' + n / 5, 'Mon DD, YYYY "12:00 UTC"')),
+                           '', null)).id
     from generate_series(0, {CHUNKS // 10 - 1}) as n
 ), texts as (
     select id, position, concat_ws(' ', case when (n, position) = (77, 1) then 'zebra' end, (
@@ -95,6 +99,13 @@ def test_a_rare_word_counts_among_sixty_common_ones(search):
 @pytest.mark.parametrize("filter", [{"metadata": '{"far": true}'}, {"filter": "$.far == true"}])
 def test_a_narrow_filter_finds_its_few_far_chunks_through_an_index(search, filter):
     hits, read, _ = search("unknown", **filter)
+    assert len(hits) == 10 and {uri for uri, _ in hits} <= set("01234")
+    assert max(read.values()) < 1000, read
+
+
+@pytest.mark.parametrize("where", ["far", "n IN ('0', 1, 2.0, 3, 4)", "at = '2000-01-01'"])
+def test_equality_keeps_the_index_however_a_value_is_spelt(search, where):
+    hits, read, _ = search("unknown", options=Jsonb({"where": parse(where)}))
     assert len(hits) == 10 and {uri for uri, _ in hits} <= set("01234")
     assert max(read.values()) < 1000, read
 
