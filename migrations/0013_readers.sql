@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 201445de2f8e40e2
+-- functions: 9bb616de05de333c
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

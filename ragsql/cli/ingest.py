@@ -60,6 +60,16 @@ def _metadata(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
     "--text-field", multiple=True, metavar="FIELD", help="A record's text. Default: all the rest."
 )
 @click.option("--meta-field", multiple=True, metavar="FIELD", help="A record's metadata.")
+@click.option(
+    "--date-order",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether 03/04/2024 in a record's metadata starts with the day or the month.",
+)
+@click.option(
+    "--decimal-mark",
+    type=click.Choice(["point", "comma"]),
+    help="Which of the two starts a fraction in a record's metadata.",
+)
 @click.option("--reset", is_flag=True, help="First drop all the flags that the path had.")
 @click.option("--mirror", is_flag=True, help="Make this folder all that its --uri-prefix holds.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
@@ -79,8 +89,8 @@ def ingest(
     """
     from ragsql.ingest.readers.document import RecordFields
 
-    fields = (given.pop(f"{name}_field") for name in ("id", "title", "text", "meta"))
-    client, given["records"] = options.client(), RecordFields(*fields)
+    fields = ("id_field", "title_field", "text_field", "meta_field", "date_order", "decimal_mark")
+    client, given["records"] = options.client(), RecordFields(*map(given.pop, fields))
     with progress("Ingesting", in_bytes=True) as bar:
         given |= {"progress": bar, "ask": bar.ask if options.has_terminal() else None}
         later = client.watch(paths or None, collection, **given) if watch else None

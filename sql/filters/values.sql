@@ -187,8 +187,8 @@ end;
 -- As people sort text: with no regard to case or accents, whatever the server's locale.
 create or replace function ragsql._sort_text(value jsonb, typed jsonb) returns text
 language sql immutable parallel safe
-return case when not coalesce(typed ?| '{date,number}', false)
-    then lower(ragsql._unaccented(value #>> '{}'))
+return case
+    when not coalesce(typed ?| '{date,number}', false) then lower(ragsql._unaccented(value #>> '{}'))
 end;
 
 -- 1 for now or later, and half as much for each half-life before. What is no time gives 0.

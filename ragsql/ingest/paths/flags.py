@@ -36,7 +36,7 @@ class Recipe:
     @cached_property
     def fields(self) -> RecordFields | None:
         given: Json = {k: tuple(v) if isinstance(v, list) else v for k, v in self.records.items()}
-        return RecordFields(**given) if given else None
+        return fields if (fields := RecordFields(**given)).chosen else None
 
     def digest(self, name: str | None) -> bytes:
         """Of all that bears on what a file of this name gives. A web page's may be any."""

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from ragsql.aliases import Json
-from ragsql.errors import Error
+from ragsql.errors import Error, UsageError
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +59,18 @@ class RecordFields:
     title: str | None = None
     text: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
+    # How to read the metadata that could be read in two ways: 03/04/2024, and 1,200.
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise UsageError(f"date_order can't be {self.date_order!r}", 'Pass "dmy" or "mdy".')
+        if self.decimal_mark not in (None, "point", "comma"):
+            raise UsageError(
+                f"decimal_mark can't be {self.decimal_mark!r}", 'Pass "point" or "comma".'
+            )
+
+    @property
+    def chosen(self) -> list[str]:
+        return [name for name in (self.id, self.title, *self.text, *self.metadata) if name]

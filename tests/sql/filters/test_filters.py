@@ -244,3 +244,29 @@ def test_a_boost_reads_dates_as_a_filter_does(store, rag):
     hits = rag.find(boost=[{"recent": "k", "half_life_days": 3650, "weight": 1}])["hits"]
     assert [hit["metadata"]["k"] for hit in hits] == ["3 June 2990", "June 3, 2020", "n/a"]
     assert hits[0]["score"] == 1 > hits[1]["score"] > hits[2]["score"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("bills.csv", 'id,due,sum\na,03/04/2024,"1,200"\nb,05/02/2024,"2,500"\n'),
+        (
+            "bills.jsonl",
+            '{"id": "a", "due": "03/04/2024", "sum": "1,200"}\n'
+            '{"id": "b", "due": "05/02/2024", "sum": "2,500"}\n',
+        ),
+    ],
+    ids=["csv", "jsonl"],
+)
+def test_the_flag_that_an_error_names_settles_it(store, cli, rag, folder, name, text):
+    (file := folder / name).write_text(text)
+    cli("ingest", file, "--title-field", "id", "--meta-field", "due", "--meta-field", "sum")
+    for where, flag, outcomes in [
+        ("due > '2024-04-01'", "--date-order", {"dmy": ["a"], "mdy": ["b"]}),
+        ("sum > 2", "--decimal-mark", {"point": ["a", "b"], "comma": ["b"]}),
+    ]:
+        refused = cli("documents", "delete", "--where", where, "--yes")
+        assert refused.exit_code == 2 and flag in refused.stderr
+        for choice, titles in outcomes.items():
+            assert cli("ingest", file, flag, choice).exit_code == 0
+            assert [row["title"] for row in rag.documents.list(where=where)] == titles

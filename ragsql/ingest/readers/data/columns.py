@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
+from ragsql.ingest.readers.document import RecordFields
 from ragsql.ingest.readers.metadata import LITERAL
 
 Value = str | float
@@ -19,7 +20,9 @@ _DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+[0-9]{1,4}(?: [0-9:]+(?: [APa
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
-def typed(column: list[str], has_decimal_commas: bool) -> tuple[Sequence[Value], str | None]:
+def typed(
+    column: list[str], fields: RecordFields, has_decimal_commas: bool
+) -> tuple[Sequence[Value], str | None]:
     """The values, and what is ambiguous about them. A stray `n/a` stays text and spoils nothing.
 
     `has_decimal_commas` says that the file's own form suggests so, as semicolons do.
@@ -27,22 +30,51 @@ def typed(column: list[str], has_decimal_commas: bool) -> tuple[Sequence[Value],
     if any(cell.isdigit() and not LITERAL.fullmatch(cell) for cell in column):
         return column, None  # One postcode with a zero in front shows that the others are codes.
     plain = [_literal(cell) for cell in column]
-    kinds: list[tuple[list[Spelling], str]] = [
-        ([partial(number, point=point) for point in ".,"], "1200.5"),
-        ([partial(_date, order=order) for order in ("%d %m", "%m %d")], "2024-01-31"),
-    ]
-    for spellings, clear_form in kinds:
-        readings = [[spelling(cell) for cell in column] for spelling in spellings]
-        known = [i for i, values in enumerate(zip(*readings, strict=True)) if {*values} != {None}]
+    for flag, choice, spellings in _kinds(fields):
+        readings = {name: [*map(spelling, column)] for name, spelling in spellings.items()}
+        one, other = readings.values()
+        known = [i for i in range(len(column)) if (one[i], other[i]) != (None, None)]
         if not known:
             continue
-        fitting = [values for values in readings if all(values[i] is not None for i in known)]
-        if fitting and (fitting[0] == fitting[-1] or _is_plain(column, known, has_decimal_commas)):
-            return [p if v is None else v for p, v in zip(plain, fitting[0], strict=True)], None
-        unclear = next(column[i] for i in known if readings[0][i] != readings[1][i])
-        fault = "can be read in two ways" if fitting else "is not spelt like the other values"
-        return plain, f'"{unclear}" {fault}. Write all its values like {clear_form}.'
+        fitting = [name for name in readings if all(readings[name][i] is not None for i in known)]
+        is_clear = len(fitting) == 1 or one == other or _is_plain(column, known, has_decimal_commas)
+        if choice in fitting or (fitting and is_clear):
+            values = readings[choice if choice in fitting else fitting[0]]
+            return [p if v is None else v for p, v in zip(plain, values, strict=True)], None
+        unclear = next(column[i] for i in known if one[i] != other[i])
+        if fitting:
+            return (
+                plain,
+                f'"{unclear}" can be read in two ways. Pass {flag} {" or ".join(fitting)}.',
+            )
+        return plain, f'"{unclear}" is not spelt like the other values. Write them all alike.'
     return plain, None
+
+
+def settled(value: object, fields: RecordFields) -> object:
+    """A text that can be read in two ways, in the way that was chosen. Any other value stays."""
+    for _, choice, spellings in _kinds(fields):
+        if choice and isinstance(value, str):
+            one, other = (spelling(value) for spelling in spellings.values())
+            if None not in (one, other) and one != other:
+                return spellings[choice](value)
+    return value
+
+
+def _kinds(fields: RecordFields) -> list[tuple[str, str | None, dict[str, Spelling]]]:
+    """For numbers and for dates: the flag that chooses a spelling, its value, and the spellings."""
+    return [
+        (
+            "--decimal-mark",
+            fields.decimal_mark,
+            {"point": partial(number, point="."), "comma": partial(number, point=",")},
+        ),
+        (
+            "--date-order",
+            fields.date_order,
+            {"dmy": partial(_date, order="%d %m"), "mdy": partial(_date, order="%m %d")},
+        ),
+    ]
 
 
 def number(cell: str, point: str) -> float | None:

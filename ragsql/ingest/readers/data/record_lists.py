@@ -3,7 +3,7 @@
 from typing import Any
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers.data import rows
+from ragsql.ingest.readers.data import columns, rows
 from ragsql.ingest.readers.document import Document, RecordFields, Section
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 from ragsql.ingest.readers.files import normalise
@@ -16,13 +16,12 @@ _MISSING = object()
 def documents(records: list[Json], fields: RecordFields) -> list[Document]:
     if not records:
         raise Skipped("empty")
-    chosen = [name for name in (fields.id, fields.title, *fields.text, *fields.metadata) if name]
-    for name in chosen:
+    for name in fields.chosen:
         if all(_get(record, name, _MISSING) is _MISSING for record in records):
             known = label(", ".join(dict.fromkeys(key for record in records for key in record)))
             raise Unreadable(f'no record has the field "{name}"', f"Choose among: {known}.")
     return [
-        _document(record, fields, chosen, key)
+        _document(record, fields, key)
         for record, key in zip(records, _keys(records, fields.id), strict=True)
     ]
 
@@ -43,14 +42,14 @@ def _keys(records: list[Json], field: str | None) -> list[str]:
     return list(numbers)
 
 
-def _document(record: Json, fields: RecordFields, chosen: list[str], key: str) -> Document:
+def _document(record: Json, fields: RecordFields, key: str) -> Document:
     title = _text(_get(record, fields.title)) if fields.title else ""
     if fields.text:
         text = "\n\n".join(filter(None, (_text(_get(record, name)) for name in fields.text)))
     else:
-        text = _text({name: value for name, value in record.items() if name not in chosen})
+        text = _text({name: value for name, value in record.items() if name not in fields.chosen})
     text = text or title
-    metadata = {name: _get(record, name) for name in fields.metadata}
+    metadata = {name: columns.settled(_get(record, name), fields) for name in fields.metadata}
     return Document(
         [Section(text)] if text else [],
         label(title) or None,

@@ -54,7 +54,7 @@ def records(text: str, fields: RecordFields, warn: Callable[[str], None]) -> lis
     table = list(_named(header, kept))
     for name in sorted(set(fields.metadata) - worded):
         having = [record for record in table if record.get(name)]
-        values, doubt = columns.typed([record[name] for record in having], separator == ";")
+        values, doubt = columns.typed([record[name] for record in having], fields, separator == ";")
         if doubt:
             warn(f'in the column "{name}", {doubt}')
         for record, value in zip(having, values, strict=True):
