@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 9bb616de05de333c
+-- functions: 54e9629636907037
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

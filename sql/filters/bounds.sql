@@ -67,7 +67,9 @@ declare
     held _type_counts := (0, 0, 0, 0, 0, 0, 0, 0, 0);
     counts jsonb;
 begin
-    if path in ('$."uri"', '$."title"') or visible = 'false' then
+    if visible = 'false' then
+        return held;
+    elsif path in ('$."uri"', '$."title"') then
         held.text := enough;
         return held;
     end if;

@@ -175,7 +175,7 @@ return case
     )::timestamptz)
 end;
 
--- Values are sorted by the first of these two, and those that have none by the second.
+-- Values are sorted by this and, if they have none, by their text.
 create or replace function ragsql._sort_number(typed jsonb) returns numeric
 language sql stable parallel safe
 return case
@@ -188,7 +188,8 @@ end;
 create or replace function ragsql._sort_text(value jsonb, typed jsonb) returns text
 language sql immutable parallel safe
 return case
-    when not coalesce(typed ?| '{date,number}', false) then lower(ragsql._unaccented(value #>> '{}'))
+    when typed ?| '{date,number}' then null
+    else lower(ragsql._unaccented(value #>> '{}'))
 end;
 
 -- 1 for now or later, and half as much for each half-life before. What is no time gives 0.

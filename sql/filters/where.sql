@@ -100,7 +100,7 @@ create or replace function ragsql._comparison(
 ) returns text
 language plpgsql stable set search_path from current as $$
 declare
-    -- A jsonpath can use the index, but it tries its values in turn. A longer list is looked up in.
+    -- A jsonpath can use the index, but it tries its values in turn. SQL searches a longer list.
     is_long constant boolean := jsonb_array_length(bounds) > 50;
     held constant _type_counts := _types_held(c, visible, path);
     r record;
@@ -160,6 +160,7 @@ begin
                   array_to_string(tests, ' or '), array_to_string(comparable, ' or '));
 end $$;
 
+-- Whether a node has the form of one that tests a key.
 create or replace function ragsql._is_test(node jsonb) returns boolean
 language sql immutable parallel safe
 return node @@ $$strict

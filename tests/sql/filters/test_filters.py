@@ -215,14 +215,20 @@ def test_the_padding_of_a_followed_column_does_not_count(followed, rag):
         assert [row["uri"] for row in rag.documents.list(where=where)] == ["1"]
 
 
-def test_a_hidden_row_causes_no_error(followed, rag, sql):
+def test_a_hidden_row_causes_no_error(followed, rag, sql, postgres, url):
     with pytest.raises(UsageError, match="two ways"):
         rag.find(where="due > '2024-01-01'")
     sql(
-        """alter table t enable row level security, force row level security;
-           create policy first on t using (id = 1)"""
+        f"""alter table t enable row level security, force row level security;
+            create policy first on t using (id = 1);
+            grant select on t to {(role := postgres.role())}"""
     )
-    assert rag.find(where="due > '2024-01-01'")["matches"] == 1
+    rag.grant(role)
+    with ragsql.connect(postgres.as_role(url, role)) as reader:
+        for client in (rag, reader):
+            assert client.find(where="due > '2024-01-01'")["matches"] == 1
+    rag.unfollow()
+    assert rag.documents.list(where="code > 5") == []
 
 
 @pytest.mark.parametrize(
