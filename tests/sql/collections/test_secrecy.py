@@ -78,7 +78,8 @@ def seen(connection, statement):
         result = [error.sqlstate, error.diag.message_primary, error.diag.message_hint]
     text = json.dumps(result, default=lambda _: "a time", indent=0)
     text = text.replace(connection.info.dbname, "the database")
-    return re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.+]+", "a time", text).split("\n")
+    times = r'\d{4}-\d\d-\d\d[ T][\d:.+]+|"(instant|date)": [\d.]+'
+    return re.sub(times, "a time", text).split("\n")
 
 
 @pytest.mark.parametrize("other_grant", [False, True], ids=["no grant", "another collection's"])
