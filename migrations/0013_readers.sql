@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 54e9629636907037
+-- functions: 6f2d59bea2d0a3a6
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

@@ -134,7 +134,7 @@ end $$;
 -- The request that a function's arguments make. Its options may be any other keys that a list of
 -- hits can use, unless only some are `allowed`.
 create or replace function ragsql._request_of(
-    query text, collection text, embedding vector, options jsonb, arguments jsonb,
+    query text, name text, embedding vector, options jsonb, arguments jsonb,
     allowed text[] default null
 ) returns ragsql._request
 language plpgsql stable set search_path from current as $$
@@ -149,7 +149,7 @@ begin
     end if;
     r := _read_request(
         coalesce(options, '{}') || arguments || jsonb_build_object('query', _query_text(query)));
-    r.collection := array[collection];
+    r.collection := array[name];
     r.embedding := embedding;
     return r;
 end $$;

@@ -6,10 +6,10 @@ create or replace function ragsql._pool_size() returns integer
 language sql immutable parallel safe
 return 50;
 
--- The parents that are reranked. More take longer, and rank the first page no better.
+-- The parents that are reranked. Fewer rank the first page worse, and more hardly better.
 create or replace function ragsql._reranked_size() returns integer
 language sql immutable parallel safe
-return 20;
+return 25;
 
 -- What a parent gets of its best chunk's hybrid score. It was tuned with the shares of _reranked.
 create or replace function ragsql._child_share() returns float8
