@@ -25,7 +25,7 @@ ragsql._weighted_terms cascade;
 drop function if exists
 ragsql._around, ragsql._document_condition, ragsql._earlier_turns, ragsql._filter_condition,
 ragsql._followed_up, ragsql._has_dictionary, ragsql._idfs, ragsql._ingest_progress,
-ragsql._is_exact, ragsql._list_documents, ragsql._other_joins, ragsql._postings_budget,
+ragsql._is_exact, ragsql._list_documents, ragsql._postings_budget,
 ragsql._request_keys, ragsql._search_with, ragsql._visible_candidates, ragsql._wording;
 
 -- What `find` takes, and what `search` makes of its arguments. Most fields are its keys.

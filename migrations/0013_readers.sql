@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 6f2d59bea2d0a3a6
+-- functions: d78242b09acb89ff
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

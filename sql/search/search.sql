@@ -102,7 +102,8 @@ end $$;
 -- A term weighs by how rare it is, and by the root of how often the query has it.
 create or replace function ragsql._with_text(q ragsql._query, text text, is_unfinished boolean)
 returns ragsql._query
-language plpgsql stable set search_path from current as $$
+language plpgsql stable set search_path from current
+set plan_cache_mode = force_generic_plan as $$
 declare
     most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
     lexemes constant tsvector := _query_lexemes(q.c, text);
@@ -116,8 +117,9 @@ begin
     into q.terms, q.weights, q.clauses, q.lacks_terms
     from (
         select *, row_number() over (partition by is_held order by weight desc, term collate "C")
-        from (select term, is_held, idf * sqrt(cardinality(positions)) as weight
-              from _idfs(q.c, tsvector_to_array(lexemes), q.chunks)
+        from (select term, holders > 0 as is_held,
+                     _idf(holders, q.chunks) * sqrt(cardinality(positions)) as weight
+              from _term_counts(q.c, tsvector_to_array(lexemes))
               join unnest(lexemes) on lexeme = term) as weighted
     ) as typed
     where row_number <= most;
@@ -133,72 +135,58 @@ create or replace function ragsql._by_keywords(q ragsql._query, k integer, effor
 returns bigint[]
 language plpgsql stable set search_path from current as $$
 declare
-    -- 20,000 up to 100,000 chunks. Ten times the chunks need under five times the postings.
-    budget float8 := effort * (20000 * greatest(q.chunks / 100000, 1) ^ 0.67 + 20 * k);
-    -- A chunk that none of the heaviest postings names is seldom among the best. They are a sixth
+    -- 15,000 up to 100,000 chunks. Ten times the chunks need under five times the postings.
+    budget constant float8 := effort * (15000 * greatest(q.chunks / 100000, 1) ^ 0.67 + 20 * k);
+    -- A chunk that none of the heaviest postings names is seldom among the best. They are a quarter
     -- of the least budget, and a smaller share of a larger one.
-    admitting float8 := 4.7 * budget ^ (2 / 3.0);
+    heaviest float8 := 5.7 * budget ^ (2 / 3.0);
     long_query constant float8 := 7;  -- Terms. A shorter one's best chunks come in sooner.
-    -- The sums are too rough to pick under 50, and exact scores will move about 25 up.
-    wanted integer := greatest(k, 50) + 25;
-    cost_of_scoring constant integer := 40;  -- A chunk takes as long as so many postings.
-    retry_factor constant integer := 8;
+    -- The sums are too rough to pick under 50, and exact scores will move about 15 up.
+    wanted constant integer := greatest(k, 50) + 15;
     depth integer;
     summed record;
     ids bigint[];
 begin
-    if q.is_exact then
-        select 'infinity', 'infinity', null into budget, admitting, wanted;
-    elsif (q.scope).chunk_ids is not null then
-        admitting := 'infinity';  -- The scope's list admits them.
+    if q.is_exact or (q.scope).chunk_ids is not null then
+        return _by_all_postings(q, k, wanted, budget);
     elsif not _is_partial(q.scope) then
-        admitting := admitting * least(cardinality(q.terms) / long_query, 1);
+        heaviest := heaviest * least(cardinality(q.terms) / long_query, 1);
         depth := 2 * wanted;  -- Some may have been deleted.
     end if;
-    if cardinality((q.scope).chunk_ids) <= budget / cost_of_scoring then
-        return (q.scope).chunk_ids;
+    summed := _sum_postings(q, budget, heaviest, depth);
+    ids := _first_in_scope(q.scope, summed.ids, wanted);
+    if cardinality(ids) >= k or summed.postings <= least(heaviest, depth) then
+        return ids;  -- There are enough, or else nothing was left out.
     end if;
-    loop
-        summed := _sum_postings(q, budget, admitting, depth);
-        ids := _first_in_scope(q.scope, summed.ids, wanted);
-        exit when cardinality(ids) >= k
-            or summed.postings <= least(budget, admitting, depth);  -- Nothing was left out.
-        budget := budget * retry_factor;
-        admitting := budget;
-        depth := null;
-    end loop;
-    return ids;
+    return _by_all_postings(q, k, wanted, budget);
 end $$;
 
--- A postings list names the chunks in which one term has one impact. Adding up the heaviest lists
--- estimates BM25 without reading a chunk. Gives the best chunks, and how many postings there are.
+-- Adding up the postings lists estimates BM25 without reading a chunk. Most chunks are in only one
+-- list and need no sum, so a join finds the others, and that takes a quarter less time.
 create or replace function ragsql._sum_postings(
-    q ragsql._query, budget float8, admitting float8, depth integer,
+    q ragsql._query, budget float8, heaviest float8, depth integer,
     out ids bigint[], out postings bigint
 )
-language plpgsql stable set work_mem = '64MB'
+language plpgsql stable set search_path from current set work_mem = '64MB'
 set enable_seqscan = off set enable_nestloop = off set enable_mergejoin = off as $$
 begin
-    -- The idf counts twice in the order, as a rare term's lists are both heavier and shorter.
-    -- Weights are whole numbers, which give the same sum in any order.
     execute format($sql$
-        with list as materialized (
-            select chunk_ids, size, (64 * idf * impact)::integer as weight,
-                   sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size
-                       as ahead
-            from (select *, $2[array_position($1, term)] as idf from %s where term = any($1)) as l
+        with list as materialized (%s), posting as not materialized (
+            select unnest(chunk_ids) as id, weight, ahead from list where ahead < $3
         )
         select array(
-            select id
-            from (select unnest(chunk_ids) as id, weight from list where ahead < $3) as posting
-            where id in (%s)
-            group by id order by sum(weight) desc, id limit $6
+            select id from (
+                select id, first.weight + sum(later.weight) as weight
+                from posting as first join posting as later using (id)
+                where first.ahead < $4 and first.ahead < later.ahead
+                group by id, first.weight, first.ahead
+                union all (
+                    select unnest(chunk_ids), weight from list where ahead < $4
+                    order by weight desc limit $5)
+            ) as summed
+            group by id order by max(weight) desc, id limit $5
         ), (select coalesce(sum(size), 0) from list)
-    $sql$, (q.c).postings, case
-        when (q.scope).chunk_ids is null then 'select unnest(chunk_ids) from list where ahead < $4'
-        else 'select unnest($5)'
-    end) into ids, postings
-    using q.terms, q.weights, budget, admitting, (q.scope).chunk_ids, depth;
+    $sql$, _postings_lists(q.c)) into ids, postings using q.terms, q.weights, budget, heaviest, depth;
 end $$;
 
 -- Chunks among which are the k nearest. The HNSW graph is searched at least `breadth` wide.
@@ -237,21 +225,35 @@ end $$;
 
 -- 3. The candidates ----------------------------------------------------------------------------
 
--- The exact cosine and BM25 of some chunks.
-create or replace function ragsql._scored(q ragsql._query, embedding vector, chunk_ids bigint[])
-returns setof ragsql.candidate
+-- What scoring needs to know of some chunks.
+create or replace function ragsql._read_chunks(c ragsql._collections, ids bigint[], target halfvec)
+returns table (
+    document_id bigint, parent_id bigint, id bigint, length integer, lexemes tsvector, cosine float8
+)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     return query execute format($sql$
-        select k.document_id, k.parent_id, k.id, null::float8,
-               (select 1 - (v.embedding <=> $2) from %s as v
-                where $2 is not null and v.chunk_id = k.id),
-               (select score from _bm25(k.lexemes, k.length, $3, $4, $5) where $4 is not null)
-        from %s as k
-        where k.id = any($1)
-    $sql$, (q.c).vectors, (q.c).chunks)
-    using chunk_ids, embedding::halfvec, q.mean_length, q.terms, q.weights;
+        select document_id, parent_id, id, length, lexemes,
+               (select 1 - (embedding <=> $2) from %s where $2 is not null and chunk_id = id)
+        from %s where id = any($1)
+    $sql$, c.vectors, c.chunks) using ids, target;
 end $$;
+
+-- Their exact cosine and BM25.
+create or replace function ragsql._scored(q ragsql._query, embedding vector, ids bigint[])
+returns setof ragsql.candidate
+language sql stable
+begin atomic
+    select
+        k.document_id,
+        k.parent_id,
+        k.id,
+        null::float8 as hybrid_score,
+        k.cosine,
+        case when (q).mode <> 'dense' then words.score end as bm25
+    from ragsql._read_chunks((q).c, ids, embedding::halfvec) as k,
+        ragsql._bm25(k.lexemes, k.length, (q).mean_length, (q).terms, (q).weights) as words;
+end;
 
 -- The k best chunks.
 create or replace function ragsql._candidates(q ragsql._query, k integer)
@@ -354,11 +356,12 @@ begin
         -- How well the parent answers the query itself.
         with measured as materialized (
             select p.*, inner_product(p.centroid, q.embedding) as cosine, words.score as bm25,
-                   words.matched
+                   words.matched, evidence
             from _read_parents(q, parents, wants_vectors => true) as p,
-                 _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words
+                 _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words,
+                 _evidence(p.lexemes, (chunk).dense_score, q.background, q.clauses)
         ), direct_signals as (
-            select *,
+            select chunk, document_id, place, text_digest, evidence, lexemes, length, centroid,
                 _child_share() * first_stage as child,
                 parent_share * _mixed(
                     q.dense_weight, _scaled(cosine, min(cosine) over (), max(cosine) over ()),
@@ -387,12 +390,14 @@ begin
             select array_agg(term) as terms, array_agg(weight) as weights, (
                 select sum(centroid * array_fill(say, array[(q.c).dimensions])::vector) from leaders
             ) as centroid
-            from (select term, frequency * idf as weight
-                  from _idfs(q.c, array(select term from frequent), q.chunks)
+            from (select term, frequency * _idf(holders, q.chunks) as weight
+                  from _term_counts(q.c, array(select term from frequent))
                   join frequent using (term)
                   order by weight desc, term collate "C" limit subject_terms) as heaviest
         ), likeness as materialized (
-            select d.*, alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning
+            select chunk, document_id, place, text_digest, evidence,
+                   child, parent, coverage, whole, phrases, subtotal,
+                   alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning
             from direct as d, subject as t,
                  _bm25(d.lexemes, d.length, mean_length, coalesce(t.terms, '{}'), t.weights) as alike
         ), fed_back as (
@@ -420,8 +425,7 @@ begin
                     'child', child, 'parent', parent, 'coverage', coverage, 'whole', whole,
                     'phrases', phrases, 'feedback', feedback, 'neighbours', neighbours)),
                 evidence, text_digest, null, null, null)::_ranked
-        from placed, _evidence(lexemes, (chunk).dense_score, q.background, q.clauses)
-        order by subtotal + feedback + neighbours desc, (chunk).chunk_id);
+        from placed order by subtotal + feedback + neighbours desc, (chunk).chunk_id);
 end $$;
 
 -- 5. The hits ----------------------------------------------------------------------------------

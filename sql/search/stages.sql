@@ -6,14 +6,13 @@ create or replace function ragsql._one_sided(q ragsql._query, k integer) returns
 language plpgsql stable set search_path from current as $$
 begin
     if q.mode = 'dense' then
-        q.terms := null;
         return array(
             select chunk
             from _scored(q, q.embedding, _by_meaning(q, q.embedding, k, breadth => 1000)) as chunk
             order by dense_score desc, chunk_id limit k);
     end if;
     return array(
-        select chunk from _scored(q, null, _by_keywords(q, k, effort => 1.75)) as chunk
+        select chunk from _scored(q, null, _by_keywords(q, k, effort => 2.3)) as chunk
         where keyword_score > 0 order by keyword_score desc, chunk_id limit k);
 end $$;
 

@@ -18,16 +18,15 @@ create or replace function ragsql._is_hyphenated(term text) returns boolean
 language sql immutable parallel safe
 return term ~ '^[a-z]+(-[a-z]+)+$';
 
--- The inverse document frequency of each of these terms, and whether the collection holds it.
-create or replace function ragsql._idfs(c ragsql._collections, terms text[], chunks float8)
-returns table (term text, idf float8, is_held boolean)
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
+-- How many chunks hold each of these terms.
+create or replace function ragsql._term_counts(c ragsql._collections, terms text[])
+returns table (term text, holders bigint)
+language plpgsql stable set enable_seqscan = off as $$
 begin
     return query execute format($sql$
-        select wanted collate "default", _idf(holders, $2), holders > 0
-        from unnest($1) as wanted,
-             lateral (select coalesce(sum(chunks), 0) as holders from %s where term = wanted) as t
-    $sql$, c.terms) using terms, chunks;
+        select wanted collate "default", (select coalesce(sum(chunks), 0) from %s where term = wanted)
+        from unnest($1) as wanted
+    $sql$, c.terms) using terms;
 end $$;
 
 -- The terms of a query. Capitals make a name of a stop word only where they can mean that: not in
@@ -72,7 +71,8 @@ begin
         select tsvector_to_array(_lexemes(j.term, c.language::regconfig)), array[j.other]
         from joined as j
         where j.other <> j.term and j.other in (
-            select term from _idfs(c, array(select joined.other from joined), 1) where is_held);
+            select term from _term_counts(c, array(select joined.other from joined))
+            where holders > 0);
 end $$;
 
 -- Lets a text meet the clauses of the `typed` terms by holding all the `other` ones. Together those
@@ -82,12 +82,14 @@ returns ragsql._query
 language plpgsql stable set search_path from current as $$
 declare
     share constant float8 := 0.9;
-    typed_weight constant float8 := (select sum(idf) from _idfs(q.c, typed, q.chunks));
+    typed_weight constant float8 :=
+        (select sum(_idf(holders, q.chunks)) from _term_counts(q.c, typed));
 begin
     select q.terms || array_agg(term),
-           q.weights || array_agg(share * least(idf, typed_weight / cardinality(other)))
+           q.weights || array_agg(
+               share * least(_idf(holders, q.chunks), typed_weight / cardinality(other)))
     into q.terms, q.weights
-    from _idfs(q.c, other, q.chunks) where is_held and term <> all(q.terms);
+    from _term_counts(q.c, other) where holders > 0 and term <> all(q.terms);
     q.clauses := array(
         select case when one.terms[1] = any(typed) and other <> '{}'
             then (one.terms || other, one.test || _all_of(other), one.weight, one.is_identifier,
