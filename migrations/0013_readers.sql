@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: d78242b09acb89ff
+-- functions: 8a6f42104b0a1b4d
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

@@ -2,7 +2,13 @@
 
 create or replace function ragsql._as_jsonpath(filter text, key text) returns jsonpath
 language plpgsql stable set search_path from current as $$
+declare
+    longest constant integer := 200000;  -- The time to read one grows faster than its length.
 begin
+    perform _require(
+        filter is null or length(filter) <= longest,
+        format('%s is over %s characters', key, longest),
+        'Pass a long list in variables, or as uris.');
     perform _require(
         filter is null or pg_input_is_valid(filter, 'jsonpath'),
         format('%s is not a jsonpath: %s', key, left(filter, 200)),
