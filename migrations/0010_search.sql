@@ -14,7 +14,7 @@ create type ragsql._scope as (
     chunk_ids bigint[]  -- or, if few chunks pass, as their list
 );
 
-alter type ragsql.hit add attribute confidence float8;
+alter type ragsql.hit add attribute confidence float8 cascade;
 
 -- The functions that take these go with them.
 drop type

@@ -12,6 +12,7 @@ create type ragsql._type_counts as (
     boolean integer,
     flag integer,
     time integer,
+    duration integer,
     unclear_date integer,
     unclear_number integer,
     text integer

@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 8a6f42104b0a1b4d
+-- functions: 8df2d86e8c905152
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

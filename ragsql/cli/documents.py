@@ -4,7 +4,7 @@ import textwrap
 
 import click
 
-from ragsql.cli import options
+from ragsql.cli import no_hits, options
 from ragsql.cli.output import print_fields, print_json, print_table, say, short_place
 from ragsql.text import counted, printable
 
@@ -24,6 +24,8 @@ def documents() -> None:
 def list_documents(collection: str, where: str | None, limit: int | None, as_json: bool) -> None:
     """List the documents of a collection."""
     rows = options.client().documents.list(collection, where=where, limit=limit)
+    if where and not rows and (cause := no_hits.fault(options.client(), [collection], where)):
+        say(cause)
     if as_json:
         return print_json(rows)
     columns = ["uri", "title", "status", "updated_at"]

@@ -27,12 +27,12 @@ def reason(client: "Client", request: Json) -> str:
         return f'Collection "{closed[0]}" is closed. `ragsql follow` opens it again.'
     if is_empty:
         return "This role sees no rows. If a policy needs a setting, pass it in $PGOPTIONS."
-    if request["where"] and (fault := _fault(client, request["collection"], request["where"])):
-        return f"Nothing matches. {fault}"
+    if request["where"] and (cause := fault(client, request["collection"], request["where"])):
+        return f"Nothing matches. {cause}"
     return "There are no more hits." if request["offset"] else "Nothing matches."
 
 
-def _fault(client: "Client", collections: list[str], where: str) -> str | None:
+def fault(client: "Client", collections: list[str], where: str) -> str | None:
     """What keeps every document from passing a condition, if anything does."""
     from ragsql.filters.where import parse, tests
 

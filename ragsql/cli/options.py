@@ -38,6 +38,10 @@ collection = click.option(
 where = click.option(
     "--where",
     metavar="CONDITION",
+    multiple=True,
+    callback=lambda _, __, given: (
+        " AND ".join(f"({one})" for one in given) if given[1:] else next(iter(given), None)
+    ),
     help="Only the documents that pass, such as: team = 'ops' AND year >= 2024",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

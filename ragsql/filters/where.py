@@ -23,7 +23,7 @@ _TEXT_OR_CONNECTIVE = re.compile(r"'[^']*+'?|\b(and|or)\b", re.IGNORECASE)
 _MIRRORED = str.maketrans("<>", "><")
 _HINT = (
     "Compare fields with values, using = != < <= > >=, BETWEEN, IN, LIKE, IS NULL, AND, OR and "
-    "NOT, as in: team = 'ops' AND year >= 2024"
+    "NOT, as in: team = 'ops' AND year >= 2024. A key with a space or a hyphen needs double quotes."
 )
 
 
@@ -109,6 +109,8 @@ def _with_lists(alternatives: list[Json]) -> list[Json]:
 
 def _comparison(node: exp.Expr, op: str) -> Json:
     field, value = node.this.unnest(), node.expression.unnest()
+    if isinstance(value, exp.Any):  # 'a' = ANY(tags)
+        value = value.this.unnest()
     if isinstance(value, exp.Column) and not isinstance(field, exp.Column):
         return _test(value, op.translate(_MIRRORED), field)
     return _test(field, op, value)
@@ -132,16 +134,24 @@ def _bound(node: exp.Expr) -> Json | str | bool:
             return bool(node.this)
         case exp.Cast() if node.this.is_string and node.is_type("date", "timestamp", "timestamptz"):
             return {"time": node.this.name}
+        case exp.CurrentDate():
+            return {"time": "today"}
+        case exp.CurrentTimestamp():
+            return {"time": "now"}
         case exp.Null():
             raise UsageError("nothing equals NULL", "Write IS NULL or IS NOT NULL.")
         case exp.Column():
             raise UsageError(
-                f"{node.sql()} is read as a field", f"Put text in single quotes: '{node.name}'"
+                f"{node.sql()} is read as a field",
+                f"Put text in single quotes: '{node.name.strip('‘’“”')}'. Keys can't be compared.",
             )
     if re.fullmatch(r"\d{4} - \d+ - \d+", node.sql()):
-        raise UsageError("a date is text", f"Put it in quotes: '{node.sql().replace(' ', '')}'")
+        raise UsageError(
+            "a date without quotes is a subtraction",
+            f"Put it in quotes: '{node.sql().replace(' ', '')}'",
+        )
     raise _refusal(node)
 
 
 def _refusal(node: exp.Expr) -> UsageError:
-    return UsageError(f"a condition can't use {node.key.upper()}: {node.sql('postgres')}", _HINT)
+    return UsageError(f"a condition can't use this: {node.sql('postgres')[:200]}", _HINT)

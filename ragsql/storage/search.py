@@ -3,7 +3,7 @@
 import json
 from asyncio import CancelledError
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsFloat
 
 from ragsql import lanes
 from ragsql.aliases import Json
@@ -27,7 +27,7 @@ class Searcher:
         self._database, self._embed_in_sql = database, embed_in_sql
         self._models: dict[str, _Model] = {}  # Each collection's, when SQL last asked.
 
-    def search(self, **request: object) -> list[Hit]:
+    def search(self, /, **request: object) -> list[Hit]:
         """The rows of `ragsql.search`."""
         return [Hit(**hit) for hit in self._reply(request, only_hits=True)["hits"]]
 
@@ -95,13 +95,15 @@ def _as_json(given: Json) -> Json:
     if isinstance(query := request.get("query"), str):
         request["query"] = query[:LONGEST_QUERY]
     try:
-        return dict(json.loads(json.dumps(storable(request), default=_as_list, allow_nan=False)))
+        return dict(json.loads(json.dumps(storable(request), default=_as_plain, allow_nan=False)))
     except (TypeError, ValueError) as error:
         raise UsageError(f"bad request: {error}", "Use lists, dicts, text and numbers.") from error
 
 
-def _as_list(value: Any) -> Any:
+def _as_plain(value: Any) -> Any:
     """As NumPy and PyTorch give their vectors and numbers."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, SupportsFloat):
+        return float(value)
     raise TypeError(f"JSON can't hold a {type(value).__name__}")

@@ -54,6 +54,20 @@ create or replace function ragsql._row_test(c ragsql._collections, uri text) ret
 language sql stable
 return format('exists (select from %s(%s) offset 0)', ragsql._source_object(c, 'find'), uri);
 
+-- The uris of the rows that a followed table shows the role, or null if there are more than `most`.
+create or replace function ragsql._few_visible_uris(c ragsql._collections, most integer)
+returns text[]
+language plpgsql stable set search_path from current as $$
+declare
+    uris text[];
+begin
+    if row_security_active(_source(c)) then
+        execute format('select array(select uri from %s limit $1)', _source_object(c, 'rows'))
+            into uris using most + 1;
+    end if;
+    return case when cardinality(uris) <= most then uris end;
+end $$;
+
 -- Makes `test` the one policy of a followed collection's table. It guards against SQL that reads
 -- the table directly. Writers, who do the upkeep, pass.
 create or replace function ragsql._guard(c ragsql._collections, relation text, test text)

@@ -12,7 +12,7 @@ return case when value is not null then numrange(value, value, '[]') end;
 -- boolean, time, or string for one that is only quoted. An order's bound may be a month or a year.
 create or replace function ragsql._readings(
     kind text, spelt text, is_order boolean,
-    out number numrange, out "boolean" numrange,
+    out number numrange, out "boolean" numrange, out seconds numrange,
     out day numrange, out clock numrange, out instant numrange
 )
 language plpgsql stable set search_path from current as $$
@@ -23,6 +23,9 @@ declare
 begin
     if kind in ('number', 'string') then
         number := _point(_as_number(spelt));
+    end if;
+    if kind = 'string' then
+        seconds := _point(_as_duration(spelt));
     end if;
     if (kind = 'boolean' or kind = 'string' and not is_order)
         and pg_input_is_valid(spelt, 'boolean')
@@ -64,7 +67,8 @@ language plpgsql stable set search_path from current set enable_seqscan = off se
 declare
     enough constant integer := 25;
     sampled constant integer := 100;
-    held _type_counts := (0, 0, 0, 0, 0, 0, 0, 0, 0);
+    few constant integer := 2000;  -- Rows. Listing them is quicker than looking among all.
+    held _type_counts := (0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     counts jsonb;
 begin
     if visible = 'false' then
@@ -74,7 +78,8 @@ begin
         return held;
     end if;
     -- A common type shows in the first documents, and the index finds a rare one. A policy keeps
-    -- the index out, but a followed table's rows are alike, so there the first ones will do.
+    -- the index out, but a followed table's rows are alike, so there the first that have
+    -- a value will do.
     execute format($sql$
         with first as materialized (
             select jsonb_path_query_array(typed, ($1 || '.type')::jsonpath) as types
@@ -88,8 +93,9 @@ begin
         from jsonb_object_keys($2) as type,
              lateral (select count(*) from first where types ? type) as sample(seen)
     $sql$, c.documents, visible, case when c.follows is null then 'true' else format(
-        'uri = any(array(select uri from %s limit $4))', _source_object(c, 'rows')) end)
-    into counts using path, to_jsonb(held), enough, sampled, c.follows is not null;
+        'typed @? %L and ($6 is null or uri = any($6))', path || '.type') end)
+    into counts using path, to_jsonb(held), enough, sampled, c.follows is not null,
+        case when c.follows is not null then _few_visible_uris(c, few) end;
     held := jsonb_populate_record(held, counts);
     if c.follows is not null then  -- Had the table meant numbers, it would not hold them as text.
         select held.code + held.numeral, 0 into held.code, held.numeral;
@@ -129,8 +135,8 @@ declare
     texts constant integer := held.text + held.flag + held.unclear_date + held.unclear_number
         + numerals * (not reads_numerals)::integer;
     -- The values that are surely more than text. Numerals among other text may be names.
-    typed constant integer :=
-        held.time + held.boolean + case held.text when 0 then numbers else held.number end;
+    typed constant integer := held.time + held.boolean
+        + case held.text when 0 then numbers + held.duration else held.number end;
     fitting integer := 0;  -- The values that some reading fits.
     r record;
 begin
@@ -147,6 +153,9 @@ begin
             key, held.unclear_number * reads_numerals::integer, numbers, '1,200',
             'Ingest again with --decimal-mark point or comma, or store numbers as 1200.5.');
     end if;
+    if r.seconds is not null then
+        fitting := fitting + held.duration;
+    end if;
     if r.boolean is not null then
         fitting := fitting + held.boolean + held.flag * (not is_quoted)::integer;
     end if;
@@ -154,21 +163,27 @@ begin
     if r is null and not is_quoted then
         perform _require(false, format('%L can''t be read as a %s', left(spelt, 100), kind),
                          examples);
-    elsif is_order and starts_with(_typed(to_jsonb(spelt)) ->> 'type', 'unclear') then
+    elsif (is_order or typed > 0 and texts = 0)
+        and starts_with(_typed(to_jsonb(spelt)) ->> 'type', 'unclear')
+    then
         perform _require(false, format('%L can be read in two ways', spelt), examples);
     elsif fitting = 0 and typed > 0 and (not is_quoted or texts = 0 or is_order and typed >= texts)
     then
         perform _require(false, format('the key %s holds %s, and %L can''t be read so', key, case
+            when held.duration = typed then 'times of day or intervals'
             when held.time >= greatest(numbers, held.boolean) then 'dates'
             when numbers >= held.boolean then 'numbers'
             else 'true or false'
         end, left(spelt, 100)), examples);
-    elsif fitting = 0 and texts > 1 and is_order and not is_quoted then
+    elsif fitting = 0 and texts > 1 and (is_order or kind = 'boolean') and not is_quoted then
         perform _require(false, format('the key %s holds text, which is no %s', key, kind),
                          'To compare text, put the value in single quotes.');
     end if;
 
-    if is_quoted and is_order and (r is null or fitting = 0 and texts > 0) then
+    -- Among much text, a few values that fit are the odd ones, unless the bound is plainly a date.
+    if is_quoted and is_order and (r is null or texts > 2 * fitting and (
+        fitting = 0 or (_as_time(spelt)).value is null))
+    then
         field := 'text';
         return next;
         return;
@@ -181,7 +196,7 @@ begin
             select * from (values
                 (case when reads_numerals then 'number' else 'own number' end, r.number),
                 (case when is_quoted then 'own boolean' else 'boolean' end, r.boolean),
-                ('day', r.day), ('clock', r.clock), ('instant', r.instant)
+                ('seconds', r.seconds), ('day', r.day), ('clock', r.clock), ('instant', r.instant)
             ) as readings(field, span)
             where readings.span is not null;
     end if;

@@ -1,12 +1,12 @@
 -- What a value means: the number or the time that it spells, its place in an order, and its age.
 -- A text is read alike in any locale, time zone and DateStyle, so that its reading can be stored.
 
--- 1,200 may be either 1200 or 1.2.
+-- 1,200 may be either 1200 or 1.2. Where they pay in $, £, ¥ or ₹, it is the first.
 create or replace function ragsql._is_unclear_number(spelt text) returns boolean
 language sql immutable parallel safe
-return strpos(spelt, ',') > 0 and spelt ~ '^[-−+$€£¥₹ ]*[1-9][0-9]{0,2},[0-9]{3}[$€£¥₹ ]*$';
+return strpos(spelt, ',') > 0 and spelt ~ '^[-−+€ ]*[1-9][0-9]{0,2},[0-9]{3}[€% ]*$';
 
--- The number that a text spells, such as 1200.5, $1,200.50 or 1 200,5. Null if it spells none.
+-- The number that a text spells, such as 1200.5, $1,200.50, 1 200,5 or 19%. Else null.
 create or replace function ragsql._as_number(spelt text) returns numeric
 language plpgsql immutable parallel safe as $$
 declare
@@ -16,13 +16,12 @@ declare
     with_comma constant text :=
         '^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:[.' || gap || '][0-9]{3})+),[0-9]+$';
 begin
-    if length(spelt) > 100 or spelt ~ '[A-DF-Za-df-z]' then
+    if length(spelt) > 100 or spelt ~ '[A-DF-Za-df-z]' or ragsql._is_unclear_number(spelt) then
         return null;
     end if;
-    spelt := btrim(translate(spelt, '−$€£¥₹', '-'), gap);
+    spelt := btrim(translate(spelt, '−$€£¥₹%', '-'), gap);
     return case
         when spelt ~ plain then spelt
-        when ragsql._is_unclear_number(spelt) then null
         when spelt ~ with_point then translate(spelt, ',' || gap, '')
         when spelt ~ with_comma then translate(spelt, ',.' || gap, '.')
     end;
@@ -83,6 +82,29 @@ begin
     end if;
 end $$;
 
+-- The seconds of a time of day, such as 9:05 PM, or of an interval, such as 2 hours or PT2H.
+create or replace function ragsql._as_duration(spelt text) returns numeric
+language plpgsql immutable parallel safe as $$
+declare
+    clock constant text := '[0-9]{1,2}:[0-9]{2}(?::[0-9.]{2,9})?';
+    in_words constant text :=
+        '(?:-?[0-9.]+ ?(?:sec|second|min|minute|h|hour|day|week|mon|month|year)s? ?)+';
+    iso constant text := 'P(?=.)(?:-?[0-9]+[YMD])*(?:T(?:-?[0-9.]+[HMS])+)?';
+    span interval;
+begin
+    if length(spelt) > 100 or spelt !~ '^[-0-9P]' then
+        return null;
+    elsif spelt ~* ('^' || clock || '(?: ?[ap]m)?$') and pg_input_is_valid(spelt, 'time') then
+        span := spelt::time;
+    elsif spelt ~ format('^(?:%1$s(?:%2$s)?|%2$s|%3$s)$', in_words, clock, iso)
+        and pg_input_is_valid(spelt, 'interval')
+    then
+        span := spelt;
+    end if;
+    -- In a comparison, PostgreSQL takes a year to be 360 days.
+    return trim_scale(extract(epoch from span) - extract(year from span) * 5.25 * 86400);
+end $$;
+
 -- JSON has no times, so they are stored and compared as seconds since 1970.
 create or replace function ragsql._seconds(value timestamp) returns numeric
 language sql immutable parallel safe
@@ -99,12 +121,13 @@ return floor(seconds / 86400);
 -- nothing, and the index finds a value however it was spelt.
 --
 --   Value            Type            Its number is in the field
---   2025             number          number
+--   2025, "$20"      number          number
 --   "2025"           numeral         number
 --   "007"            code            number
 --   true             boolean         boolean
 --   "yes"            flag            boolean
 --   "June 3, 2024"   time            day, clock or instant; and in whole days, `date`
+--   "9:30", "PT2H"   duration        seconds
 --   "03/06/2024"     unclear_date
 --   "1,200"          unclear_number
 --   "n/a"            text
@@ -145,8 +168,13 @@ begin
     end if;
     number := ragsql._as_number(spelt);
     if number is not null then
-        return jsonb_build_object(
-            'type', case when spelt ~ '^0[0-9]' then 'code' else 'numeral' end, 'number', number);
+        return jsonb_build_object('number', number, 'type', case
+            when spelt ~ '[$€£¥₹%]' then 'number' when spelt ~ '^0[0-9]' then 'code' else 'numeral'
+        end);
+    end if;
+    number := ragsql._as_duration(spelt);
+    if number is not null then
+        return jsonb_build_object('type', 'duration', 'seconds', number);
     end if;
     return jsonb_build_object(
         'type', case when ragsql._is_unclear_number(spelt) then 'unclear_number' else 'text' end);
@@ -181,6 +209,7 @@ language sql stable parallel safe
 return case
     when jsonb_typeof(typed -> 'instant') = 'number' then (typed -> 'instant')::numeric
     when jsonb_typeof(typed -> 'number') = 'number' then (typed -> 'number')::numeric
+    when jsonb_typeof(typed -> 'seconds') = 'number' then (typed -> 'seconds')::numeric
     else ragsql._start(typed)::numeric
 end;
 
@@ -188,7 +217,7 @@ end;
 create or replace function ragsql._sort_text(value jsonb, typed jsonb) returns text
 language sql immutable parallel safe
 return case
-    when typed ?| '{date,number}' then null
+    when typed ?| '{date,number,seconds}' then null
     else lower(ragsql._unaccented(value #>> '{}'))
 end;
 

@@ -8,9 +8,10 @@
 -- A bound is a JSON string, number or boolean, or {"number": "1.10"} or {"time": "2024-06-01"}.
 -- Any client may send a tree, so it is checked here, and none of its text goes unquoted.
 
+-- An empty list is a value, as it is in SQL.
 create or replace function ragsql._has_value(path text) returns text
 language sql stable parallel safe
-return format('d.facets @? %L', path || ' ? (@ != null)');
+return format('d.facets @? %L', path || '.type() ? (@ != "null")');
 
 -- A test of a key's text, such as `like 'a%'`, which any item of a list may pass.
 create or replace function ragsql._any_text(key text, path text, test text) returns text
@@ -108,7 +109,7 @@ declare
     time_spans numrange[];
     time_tests text[];
     tests text[];
-    comparable text[];
+    comparable text[] := array[format('d.typed @? %L', path || '.size() ? (@ == 0)')];
 begin
     for r in
         select field, array_agg(spelt) as texts, array_agg(_passing_span(op, span)) as spans,
@@ -195,7 +196,7 @@ begin
     end if;
     perform _require(
         _is_test(node), format('where has a part that is no condition: %s', left(node::text, 200)),
-        'Write parts such as {"key": ["year"], "op": ">=", "values": [2024]} and {"and": […]}.');
+        'Pass a condition as text, from Python or over HTTP. For an object, use metadata.');
 
     -- author.name is the field of an object, or a key with a dot in it, as a record's may be.
     select string_agg(name, '.'), array['$.' || string_agg(to_jsonb(name)::text, '.')]
@@ -211,7 +212,9 @@ begin
         return (
             select string_agg(format(
                 case when is_negated then '%2$s and not %1$s' else '%s' end,
-                _any_text(key, path, format('%s %L', op, pattern)), _has_value(path)), ' or ')
+                _any_text(key, path, format('%s %L', op, pattern)),
+                format('d.facets @? %L', path || '.type() ? (@ == "string" || @ == "array")')
+            ), ' or ')
             from unnest(paths) as path);
     end if;
     return (

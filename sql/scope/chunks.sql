@@ -40,20 +40,6 @@ begin
     return ids;
 end $$;
 
--- The uris of the rows that a followed table shows the role, or null if there are more than `most`.
-create or replace function ragsql._few_visible_uris(c ragsql._collections, most integer)
-returns text[]
-language plpgsql stable set search_path from current as $$
-declare
-    uris text[];
-begin
-    if row_security_active(_source(c)) then
-        execute format('select array(select uri from %s limit $1)', _source_object(c, 'rows'))
-            into uris using most + 1;
-    end if;
-    return case when cardinality(uris) <= most then uris end;
-end $$;
-
 -- Fills in which chunks pass. If they are few, they are listed, and then searched exactly. Else a
 -- condition on `parent_id` is tested on what the indexes find.
 create or replace function ragsql._with_chunks(s ragsql._scope) returns ragsql._scope

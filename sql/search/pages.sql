@@ -118,7 +118,8 @@ begin
 end $$;
 
 -- The first round, with the matches from further down that a boost lifts onto its first page. One
--- of those scores no more than the round's lowest, so it needs a boost of at least the difference.
+-- of those scores no more than the round's lowest, so its boost must make up the difference. It
+-- must also be more than a page's worth of those that were found before it have.
 create or replace function ragsql._with_lifted(
     r ragsql._request, queries ragsql._query[], entries ragsql._ranked[]
 ) returns ragsql._ranked[]
@@ -134,10 +135,11 @@ declare
     lifted _ranked[];
 begin
     for try in 1..most_tries loop
-        needed := (
-            select min(total) - lowest
-            from (select score + boost as total from unnest(entries)
-                  order by total desc limit first_page) as page);
+        select greatest(totals[last] - lowest, boosts[last]) into needed from (
+            select array_agg(score + boost order by score + boost desc) as totals,
+                   array_agg(boost order by boost desc) as boosts,
+                   least(count(*), first_page) as last
+            from unnest(entries)) as so_far;
         exit when (needed < greatest_boost) is not true;
         pool := _pool(queries, _pool_size(), format('%s > %L::float8', _boost(r), needed));
         lifted := array(
@@ -185,8 +187,7 @@ begin
             ) as rank
             from queued where not waits or last_confident is not null
         )
-        select _with_signal(
-            entry, 'moved', nullif(min((entry).score) over (order by rank) - (entry).score, 0))
+        select _lowered(entry, 'moved', min((entry).score) over (order by rank))
         from ordered order by rank);
 end $$;
 

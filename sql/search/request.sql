@@ -50,7 +50,7 @@ begin
         ('offset', is_count, 'a whole number from 0 to 1000'),
         ('uris', format(list, 1000000, of_text), 'a list of up to 1,000,000 uris, as text'),
         ('variables', '$.type() == "object"', 'an object such as {"team": "ops"}'),
-        ('where', '$.type() == "object"', 'a condition as the Python client reads it'),
+        ('where', '$.type() == "object"', 'it from Python or over HTTP. In SQL, use filter'),
         ('without', format(list, 100, of_names),
          'a list of up to 100 words or phrases, of up to 200 characters each'),
         ('distinct', is_text || ' && $ != ""', '"document", or a metadata key'),

@@ -61,3 +61,15 @@ begin
     end if;
     return p;
 end $$;
+
+-- A parent with no more than this score, and a signal for what it lost.
+create or replace function ragsql._lowered(p ragsql._ranked, name text, highest float8)
+returns ragsql._ranked
+language plpgsql immutable parallel safe as $$
+begin
+    if p.score > highest then
+        p := ragsql._with_signal(p, name, highest - p.score);
+        p.score := highest;  -- The sum may be off by its last digit.
+    end if;
+    return p;
+end $$;

@@ -251,8 +251,8 @@ begin atomic
         null::float8 as hybrid_score,
         k.cosine,
         case when (q).mode <> 'dense' then words.score end as bm25
-    from ragsql._read_chunks((q).c, ids, embedding::halfvec) as k,
-        ragsql._bm25(k.lexemes, k.length, (q).mean_length, (q).terms, (q).weights) as words;
+    from ragsql._read_chunks((q).c, ids, embedding::halfvec) as k,  -- noqa: RF02
+        ragsql._bm25(k.lexemes, k.length, (q).mean_length, (q).terms, (q).weights) as words;  -- noqa
 end;
 
 -- The k best chunks.

@@ -32,6 +32,8 @@ declare
     vectors vector[];
 begin
     if q.text !~ '\S' then
+        perform _require(r.embeddings is null, 'embedding has no vector for this collection',
+                         format('Pass one under its embedder''s name: %s', c.embedder));
         return null;
     elsif r.quick then
         perform _require(r.mode <> 'dense', 'a quick search by meaning alone has no vector',

@@ -35,6 +35,7 @@ with ragsql.connect(url) as rag, psycopg.connect(url, autocommit=True) as connec
     connection.execute("select ragsql.put_document('waiting', 'Otters hold hands.')")
     connection.execute("create view public.mine as select uri, score from ragsql.search('refunds')")
     connection.execute("create view public.texts as select uri, content from ragsql.chunks")
+    connection.execute("create table public.kept of ragsql.hit")
     rag.add("names", "We write C++.", "names")
     rag.add("bare", "", "names", title="Printer jams")
     hits = [hit.to_dict() for hit in rag.search("refunds")]

@@ -1,5 +1,7 @@
 """What `where` takes, and what it does with metadata that no typed table could hold."""
 
+from itertools import product
+
 import psycopg
 import pytest
 from embedding_support import names
@@ -21,7 +23,7 @@ MAY = ["2024-05-30T18:00:00", "2024-05-31T18:00:00", "2024-06-01T00:00:00"]
         ("year = '1'::integer", "CAST"),
         ("lower(team) = 'x'", "LOWER"),
         ("pg_sleep(1) = 1", "(?i)pg_sleep"),
-        ("year + 1 > 2", "ADD"),
+        ("year + 1 > 2", r"year \+ 1"),
         ("team IN (SELECT 1)", "SELECT"),
         ("team = ops", "single quotes"),
         ("team = NULL", "IS NULL"),
@@ -79,13 +81,22 @@ PASSING = [
     ([1200, 90, "n/a"], "k = 'n/a'", ["n/a"]),
     ([1200, "abc"], "k <> 'abd'", [1200, "abc"]),
     (["n/a"], "k > 5", []),
+    (["1st", "a", "b", "2024-03-01"], "k >= '2024'", ["a", "b", "2024-03-01"]),
+    ([10, 20, "abc"], "k NOT LIKE '1%'", ["abc"]),
     (["007", "7", 7], "k = '007'", ["007", 7]),
     (["1.10", "1.1", "1.1.10"], "k = '1.10'", ["1.10"]),
     (["5", "6", "AB-1"], "k <> '5' AND k <> 'AB-2'", ["6", "AB-1"]),
     (["2024-06-01", "abc", "xyz"], "k > 'm'", ["xyz"]),
     (["2024-03", "2024-11"], "k >= '2024-06'", ["2024-11"]),
-    ([["a", "b"], ["a"], []], "k <> 'b'", [["a"]]),
-    ([["a"], [], None], "k IS NULL", [[], None]),
+    ([["a", "b"], ["a"], []], "k <> 'b'", [["a"], []]),
+    ([[1], [2], []], "k <> 2", [[1], []]),
+    ([["a", "b"], ["a"]], "'b' = ANY(k)", [["a", "b"]]),
+    (["7%", "10%", "19 %"], "k > '9%' AND k > 9", ["10%", "19 %"]),
+    (["$900", "$12,000"], "k > '$1,000'", ["$12,000"]),
+    (["9:05 AM", "12:10 AM", "11:45 PM"], "k > '12:00 PM'", ["11:45 PM"]),
+    (["P1", "P2", "P3D"], "k < 'P2'", ["P1"]),
+    (["2020-01-01", "2999-01-01"], "k < current_date AND k < now()", ["2020-01-01"]),
+    ([["a"], [], None], "k IS NULL", [None]),
     ([["ab", "c"], ["c"]], "k LIKE 'a%'", [["ab", "c"]]),
     ([[1, "20"], [2]], "k > 10", [[1, "20"]]),
     ([[MAY[0], MAY[2]], [MAY[1]]], "k = '2024-05-31'", [[MAY[1]]]),
@@ -101,11 +112,53 @@ def test_a_value_is_compared_as_what_it_means(store, rag):
         rag.documents.delete(where="uri IS NOT NULL")
 
 
+def test_times_intervals_and_money_compare_as_in_their_table(rag, sql, embedding_server):
+    rag.collections.create("default", embedder="openai:m-8")
+    sql("create table t (id integer primary key, body text, at time, took interval, paid money)")
+    sql("select ragsql.follow_table('t', 'default', '{body}', null, '{at,took,paid}')")
+    sql("""insert into t select n, 'Text.', time '0:00' + n * interval '90 min',
+               n ^ 4 * interval '15 min', (n - 3) * 250 from generate_series(0, 15) as n""")
+    bounds = {
+        "at": ["9:00", "09:00:00", "4:30 PM"],
+        "took": ["4 hours", "1 day 02:00", "P1Y", "15 min"],
+        "paid": ["0", "1000", "$1,250.00"],
+    }
+    for key, op in product(bounds, ["=", "<>", "<", ">="]):
+        for where in (f"{key} {op} '{bound}'" for bound in bounds[key]):
+            passing = {row["uri"] for row in rag.documents.list(where=where)}
+            assert passing == {id for (id,) in sql(f"select id::text from t where {where}")}, where
+    assert [hit["uri"] for hit in rag.find(sort={"key": "took"})["hits"]] == [*"0123456789"]
+
+
+def test_a_column_that_is_mostly_null_keeps_its_type(rag, sql, embedding_server):
+    rag.collections.create("default", embedder="openai:m-8")
+    sql("create table t (id integer primary key, body text, code text, at timestamptz)")
+    sql("select ragsql.follow_table('t', 'default', '{body}', null, '{code,at}')")
+    sql("insert into t select n, 'Text.' from generate_series(1, 110) as n")
+    sql("insert into t values (111, 'Text.', '1200', now()), (112, 'Text.', 'abc', now())")
+    rag.drain()
+    assert [row["uri"] for row in rag.documents.list(where="code > '950'")] == ["112"]
+    with pytest.raises(UsageError, match="holds dates"):
+        rag.documents.list(where="at < 'last week'")
+
+
+def test_the_command_takes_every_where_and_names_a_mistyped_key(store, rag, cli):
+    store("amount", 1, 2, 3)
+    both = ("--where", "amount > 1", "--where", "amount = 1 OR amount = 2", "--database", rag.url)
+    cli("documents", "delete", "--yes", *both)
+    assert [row["metadata"]["amount"] for row in rag.documents.list()] == [1, 3]
+    listed = cli("documents", "list", "--where", "Amount > 1", "--database", rag.url)
+    assert "Did you mean amount?" in listed.stderr
+
+
 REFUSED = [
     (["2024-06-01", "n/a"], "k > 'last week'", "holds dates"),
     (["2024-06-01"], "k = '2024-02-30'", "holds dates"),
     (["2024-06-01"], "k > 20240101", "holds dates"),
     (["2024-06-01"], "k > '03/04/2024'", "two ways"),
+    (["2024-06-01"], "k = '03/04/2024'", "two ways"),
+    (["WAHR", "FALSCH"], "k", "holds text"),
+    (["09:30:00"], "k > 'noon'", "holds times of day"),
     ([], "k > DATE 'soon'", "can't be read"),
     ([1200, "n/a"], "k > 'much'", "holds numbers"),
     (["1200"], "k > 'much'", "holds numbers"),

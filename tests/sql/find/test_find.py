@@ -188,6 +188,7 @@ def test_highlights_are_offsets_in_characters(rag, find):
         ({"like": "absent"}, "like names no document"),
         ({"query": "a", "sort": {"key": "year"}}, "sort"),
         ({"query": "a", "embedding": [1, 2]}, "dimensions"),
+        ({"embedding": {"typo": [1, 2]}}, "no vector for this collection"),
         ({"query": "a", "embedding": ["a"]}, "embedding"),
     ],
 )

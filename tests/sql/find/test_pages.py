@@ -70,6 +70,16 @@ def test_a_large_boost_lifts_a_match_from_any_depth(many, rag):
             assert first["score"] == pytest.approx(sum(first["signals"].values()))
 
 
+@pytest.mark.parametrize("mode", ["hybrid", "keyword"])
+def test_a_large_boost_is_not_lost_among_many_small_ones(many, rag, mode):
+    last = rag.find("otter by the mill", offset=999, mode=mode)["hits"][0]["uri"]
+    boost = [
+        {"filter": "$.team > 1", "weight": 5},
+        {"filter": f'$.uri == "{last}"', "weight": 1000},
+    ]
+    assert rag.find("otter by the mill", boost=boost, mode=mode)["hits"][0]["uri"] == last
+
+
 def test_a_large_boost_for_recent_documents_finds_the_newest_matches(many, rag, sql):
     sql("""select ragsql.put_document(uri, content, metadata => jsonb_build_object(
                'at', current_date - split_part(uri, '.', 1)::integer)) from ragsql.documents""")
