@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 8df2d86e8c905152
+-- functions: 702bbaf3b0274511
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

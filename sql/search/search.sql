@@ -242,18 +242,12 @@ end $$;
 -- Their exact cosine and BM25.
 create or replace function ragsql._scored(q ragsql._query, embedding vector, ids bigint[])
 returns setof ragsql.candidate
-language sql stable
-begin atomic
-    select
-        k.document_id,
-        k.parent_id,
-        k.id,
-        null::float8 as hybrid_score,
-        k.cosine,
-        case when (q).mode <> 'dense' then words.score end as bm25
-    from ragsql._read_chunks((q).c, ids, embedding::halfvec) as k,  -- noqa: RF02
-        ragsql._bm25(k.lexemes, k.length, (q).mean_length, (q).terms, (q).weights) as words;  -- noqa
-end;
+language sql stable as $$
+    select k.document_id, k.parent_id, k.id, null::float8, k.cosine,
+           case when q.mode <> 'dense' then words.score end
+    from ragsql._read_chunks(q.c, ids, embedding) as k,
+         ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words
+$$;
 
 -- The k best chunks.
 create or replace function ragsql._candidates(q ragsql._query, k integer)
