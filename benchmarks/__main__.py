@@ -9,7 +9,7 @@ import click
 from benchmarks.rig import Rig
 
 PARTS = (
-    *("relevance", "ingest", "speed", "find", "wording", "scale", "recall"),
+    *("relevance", "ingest", "guard", "speed", "find", "wording", "scale", "recall"),
     *("embed", "load", "crowd", "follow", "reading", "serve"),
 )
 

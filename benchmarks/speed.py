@@ -1,4 +1,4 @@
-"""Search on the manuals, in turns with the last release and with peers on the same chunks."""
+"""Search on the manuals, in turns with the peers, who have the same chunks and vectors."""
 
 import subprocess
 import sys
@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-import psycopg
-
-from benchmarks import queries, release
+from benchmarks import queries
 from benchmarks.queries import Query
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
@@ -27,16 +25,9 @@ def measure(rig: Rig) -> Json:
 
     ours = {name: queries.timer(rig, name, "manuals") for name in ("hybrid_search", "search")}
     timers = ours | {name: partial(peer, name) for name in peers}
-    with_release = psycopg.connect(release.Release(rig).url, autocommit=True)
-    timers[f"search, in {release.COMMIT}"] = queries.timer(
-        rig, "search", "manuals", connection=with_release
-    )
     timers |= {f"{name}, from text": partial(peer_from_text, name) for name in peers}
     timers |= {
         "rag.search": lambda query: 1000 * seconds(lambda: rig.rag.search(query.text, "manuals")),
-        "rag.find, no counts": lambda query: (
-            1000 * seconds(lambda: rig.rag.find(query.text, collection="manuals", counts=False))
-        ),
         "search, from text": lambda query: ours["search"](replace(query, vector=None)),
     }
     for share, filter in queries.FILTERS.items():

@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 702bbaf3b0274511
+-- functions: ffee67b7e7305dc5
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

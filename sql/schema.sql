@@ -427,6 +427,7 @@ create type ragsql._query as (
     preferred_phrases text[],
     chunks float8,  -- these two are the collection's, for BM25
     mean_length float8,
+    has_deleted boolean,  -- its postings may name chunks that are gone
     full_score float8,  -- the least BM25 that is scaled to 1
     embedding vector,
     background float8  -- its cosine with a text that has nothing to do with it

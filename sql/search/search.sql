@@ -107,9 +107,12 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
     lexemes constant tsvector := _query_lexemes(q.c, text);
+    known constant record := _statistics(q.c, tsvector_to_array(lexemes));
 begin
     q.text := text;
-    select * into q.chunks, q.mean_length from _size(q.c);
+    q.chunks := known.chunks;
+    q.mean_length := known.mean_length;
+    q.has_deleted := known.has_deleted;
     select coalesce(array_agg(term) filter (where is_held), '{}'),
            array_agg(weight) filter (where is_held),
            array_agg(_clause_of(term, weight)) filter (where not _is_hyphenated(term)),
@@ -117,13 +120,14 @@ begin
     into q.terms, q.weights, q.clauses, q.lacks_terms
     from (
         select *, row_number() over (partition by is_held order by weight desc, term collate "C")
-        from (select term, holders > 0 as is_held,
-                     _idf(holders, q.chunks) * sqrt(cardinality(positions)) as weight
-              from _term_counts(q.c, tsvector_to_array(lexemes))
-              join unnest(lexemes) on lexeme = term) as weighted
+        from (select lexeme as term, known.holders[ordinality] > 0 as is_held,
+                     _idf(known.holders[ordinality], q.chunks) * sqrt(cardinality(positions)) as weight
+              from unnest(lexemes) with ordinality) as weighted
     ) as typed
     where row_number <= most;
-    q := _with_alternatives(q, lexemes);
+    if known.has_synonyms or text ~ '[A-Za-z][-_0-9]' then
+        q := _with_alternatives(q, lexemes);
+    end if;
     return case when is_unfinished then _with_completions(q) else q end;
 end $$;
 
@@ -151,10 +155,11 @@ begin
         return _by_all_postings(q, k, wanted, budget);
     elsif not _is_partial(q.scope) then
         heaviest := heaviest * least(cardinality(q.terms) / long_query, 1);
-        depth := 2 * wanted;  -- Some may have been deleted.
+        depth := wanted * case when q.has_deleted then 2 else 1 end;
     end if;
     summed := _sum_postings(q, budget, heaviest, depth);
-    ids := _first_in_scope(q.scope, summed.ids, wanted);
+    ids := case when depth = wanted then summed.ids  -- All of them exist, and may be seen.
+                else _first_in_scope(q.scope, summed.ids, wanted) end;
     if cardinality(ids) >= k or summed.postings <= least(heaviest, depth) then
         return ids;  -- There are enough, or else nothing was left out.
     end if;

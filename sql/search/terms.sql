@@ -29,6 +29,23 @@ begin
     $sql$, c.terms) using terms;
 end $$;
 
+-- The same, with all else that a search must know of the collection first, in one statement.
+create or replace function ragsql._statistics(
+    c ragsql._collections, terms text[], out holders bigint[], out chunks float8,
+    out mean_length float8, out has_deleted boolean, out has_synonyms boolean
+)
+language plpgsql stable as $$
+begin
+    execute format($sql$
+        select array(select (select coalesce(sum(chunks), 0) from %s where term = wanted)
+                     from unnest($1) as wanted),
+               coalesce(sum(chunks), 0), greatest(sum(length) / nullif(sum(chunks), 0), 1),
+               sum(removed) > 0, (select synonyms is not null from %s)
+        from %s
+    $sql$, c.terms, c.upkeep, c.totals)
+    into holders, chunks, mean_length, has_deleted, has_synonyms using terms;
+end $$;
+
 -- The terms of a query. Capitals make a name of a stop word only where they can mean that: not in
 -- a query that is all in capitals or has one for each word, and not as the syntax of other engines.
 create or replace function ragsql._query_lexemes(c ragsql._collections, query text)
@@ -110,7 +127,7 @@ begin
     for alternative in
         select * from _synonyms_in(q.c, q.text)
         union all
-        select * from _other_joins(q.c, lexemes) where q.text ~ '[A-Za-z][-_0-9]'
+        select * from _other_joins(q.c, lexemes)
     loop
         q := _with_alternative(q, alternative.typed, alternative.other);
     end loop;

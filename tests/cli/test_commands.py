@@ -59,7 +59,8 @@ def test_search_shows_place_marks_and_scores(docs, cli, folder, monkeypatch):
 
 def test_search_as_json_is_keyed_as_in_sql(docs, cli, sql):
     hits = json.loads(cli("search", "refund", "--json", "--where", "year = 2024").stdout)
-    assert hits == [hit for (hit,) in sql("select to_jsonb(s) from ragsql.search('refund') as s")]
+    assert hits == sql("""select ragsql.find('{"query": "refund"}')""")[0][0]["hits"]
+    assert json.loads(cli("search", "refund", "--json", "--explain").stdout) == hits
     assert hits[0]["metadata"] == {"year": 2024, "zip": "01234"}
 
 

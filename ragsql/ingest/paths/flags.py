@@ -41,6 +41,8 @@ class Recipe:
     def digest(self, name: str | None) -> bytes:
         """Of all that bears on what a file of this name gives. A web page's may be any."""
         parts: list[object] = [self.metadata, repr(self.fields), self.ocr == "auto"]
+        if fields := self.fields:
+            parts += filter(None, [fields.date_order, fields.decimal_mark])
         if name is None or readers.is_container(name) or readers.is_mail(name):
             parts += [self.include, self.exclude, self.images]
         elif self.choice.insists_on(name):

@@ -59,9 +59,10 @@ class RecordFields:
     title: str | None = None
     text: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
-    # How to read the metadata that could be read in two ways: 03/04/2024, and 1,200.
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal_mark: Literal["point", "comma"] | None = None
+    # How to read the metadata that could be read in two ways: 03/04/2024, and 1,200. Stored
+    # digests hold the repr, so these two join a digest only where they are set.
+    date_order: Literal["dmy", "mdy"] | None = field(default=None, repr=False)
+    decimal_mark: Literal["point", "comma"] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "dmy", "mdy"):
