@@ -82,7 +82,7 @@ def search(
     if found["corrected"]:
         say(f"Showing results for: {found['corrected']}  (--no-typos searches as typed)")
     if not found["hits"]:
-        is_unfinished = found["ingesting"] or found["waiting"]
+        is_unfinished = found["ingesting"] or (found["waiting"] and not request["where"])
         say("Nothing matches yet." if is_unfinished else no_hits.reason(client, request))
     elif all(map(hits.is_doubtful, found["hits"])):
         say("Nothing matches well. These come nearest.")
