@@ -19,13 +19,13 @@ CALLS = {
 def measure(rig: Rig) -> Json:
     drawn = queries.draw(rig)
     # An exact search of the tenfold collection takes seconds, so it gets fewer.
-    work = {"manuals": (100, [*CALLS]), scale.NAME: (40, ["keyword", "dense"])}
+    work = {"manuals": 100, scale.NAME: 40}
     return {
         f"{collection}, {size} words": {
             kind: fmean(_share(rig, collection, kind, query) for query in drawn[size][:count])
-            for kind in kinds
+            for kind in CALLS
         }
-        for collection, (count, kinds) in work.items()
+        for collection, count in work.items()
         for size in (3, 12)
     }
 
