@@ -22,6 +22,7 @@ ragsql._allowed_chunks, ragsql._conditions, ragsql._entry, ragsql._need, ragsql.
 ragsql._postings_list, ragsql._question, ragsql._ranked_parent, ragsql._request,
 ragsql._weighted_terms cascade;
 
+drop function if exists ragsql._chosen_weight;
 drop function if exists
 ragsql._around, ragsql._document_condition, ragsql._earlier_turns, ragsql._filter_condition,
 ragsql._followed_up, ragsql._has_dictionary, ragsql._idfs, ragsql._ingest_progress,

@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: ffee67b7e7305dc5
+-- functions: 23d403771e73540a
 
 -- A user's view may need these views to stay, so they are emptied until they are loaded again.
 do $$

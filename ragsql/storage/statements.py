@@ -63,7 +63,7 @@ _LISTED = "id, uri, title, metadata, status, error, updated_at"
 list_documents = Function("_list_documents", _LISTED)
 document = Function("_document", f"{_LISTED}, content, parents, path, sha256")
 around = Function("_around", "uri, title, heading, page, start_line, end_line, content, parent_id")
-metadata_keys = Function("_summary", "metadata_keys")
+metadata_keys = Function("_metadata_keys")
 
 # Searching
 reply = Function("_reply")

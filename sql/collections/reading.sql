@@ -10,38 +10,48 @@ begin
     end if;
 end $$;
 
--- A collection's settings and size. The keys are the commonest in a sample of the metadata. They go
--- into a prompt, so only plain ones count.
+-- A collection's settings and size.
 create or replace function ragsql._summary(c ragsql._collections)
 returns table (
     name text, embedder text, dimensions integer, language text, dense_weight float8,
     embeds_in_sql boolean, next_embedder text, created_at timestamptz, documents bigint,
-    chunks bigint, follows jsonb, metadata_keys text[]
+    chunks bigint, follows jsonb
 )
 language plpgsql stable set search_path from current as $$
 declare
-    sample_size constant integer := 1000;  -- Enough to meet any key that is worth a filter.
-    most_keys constant integer := 20;  -- A line of a prompt.
     s constant _scope := _quiet_scope(c);
 begin
-    select 0, 0, '{}' into documents, chunks, metadata_keys;
+    select 0, 0 into documents, chunks;
     if s.on_document is not null then
         execute format($sql$
-            with visible as not materialized (select id, metadata from %s as d where %s)
+            with visible as not materialized (select id from %s as d where %s)
             select (select count(*) from visible),
-                   coalesce($1, (select count(*) from %s join visible as d on d.id = document_id)),
-                   array(select key
-                         from (table visible limit $2) as sample, jsonb_object_keys(metadata) as key
-                         where key ~ '^[\w-]{1,40}$'
-                         group by key order by count(*) desc, key limit $3)
-        $sql$, c.documents, s.on_document, c.chunks) into documents, chunks, metadata_keys
-        using case s.on_document when 'true' then (_size(c)).chunks::bigint end,
-            sample_size, most_keys;
+                   coalesce($1, (select count(*) from %s join visible as d on d.id = document_id))
+        $sql$, c.documents, s.on_document, c.chunks) into documents, chunks
+        using case s.on_document when 'true' then (_size(c)).chunks::bigint end;
     end if;
     return query select
         c.name, c.embedder, c.dimensions, c.language, _dense_weight(c), c.model_id is not null,
         c.next_embedder, c.created_at, documents, chunks,
-        jsonb_build_object('table', _source(c)::text) || c.follows, metadata_keys;
+        jsonb_build_object('table', _source(c)::text) || c.follows;
+end $$;
+
+-- The commonest keys in a sample of the metadata. They go into a prompt, so only plain ones count.
+create or replace function ragsql._metadata_keys(c ragsql._collections, out keys text[])
+language plpgsql stable set search_path from current as $$
+declare
+    sample_size constant integer := 1000;  -- Enough to meet any key that is worth a filter.
+    most constant integer := 20;  -- A line of a prompt.
+begin
+    execute format($sql$
+        select array(
+            select key
+            from (select metadata from %s as d where %s limit $1) as sample,
+                 jsonb_object_keys(metadata) as key
+            where key ~ '^[\w-]{1,40}$'
+            group by key order by count(*) desc, key limit $2)
+    $sql$, c.documents, coalesce((_quiet_scope(c)).on_document, 'false'))
+    into keys using sample_size, most;
 end $$;
 
 -- The first `size` documents that pass a filter and have one of these uris or ids, without their

@@ -87,7 +87,8 @@ begin
                  'Use 1 to 100 printable characters.'),
         _require(dimensions between 1 and 16000, 'the size of the vectors is missing or too large',
                  'Pass the embedder''s dimensions, from 1 to 16000.'),
-        _chosen_weight(c, dense_weight),
+        _require(coalesce(dense_weight, 0) between 0 and 1, 'dense_weight is out of range',
+                 'Pass a number from 0 (only keywords) to 1 (only meaning).'),
         _require(bool_or(language = spelling), format('unknown language "%s"', language),
                  'Use one of: ' || string_agg(spelling, ', ' order by spelling))
     from (select oid::regconfig::text as spelling from pg_ts_config) as configurations;

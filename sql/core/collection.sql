@@ -37,15 +37,6 @@ create or replace function ragsql._dense_weight(c ragsql._collections) returns f
 language sql immutable parallel safe
 return coalesce(c.dense_weight, c.default_dense_weight);
 
-create or replace function ragsql._chosen_weight(c ragsql._collections, dense_weight float8)
-returns float8
-language plpgsql immutable set search_path from current as $$
-begin
-    perform _require(coalesce(dense_weight, 0) between 0 and 1, 'dense_weight is out of range',
-                     'Pass a number from 0 (only keywords) to 1 (only meaning).');
-    return coalesce(dense_weight, _dense_weight(c));
-end $$;
-
 create or replace function ragsql._is_read_committed() returns boolean
 language sql stable parallel safe
 return current_setting('transaction_isolation') in ('read committed', 'read uncommitted');

@@ -34,7 +34,7 @@ create or replace function ragsql._statistics(
     c ragsql._collections, terms text[], out holders bigint[], out chunks float8,
     out mean_length float8, out has_deleted boolean, out has_synonyms boolean
 )
-language plpgsql stable as $$
+language plpgsql stable set enable_seqscan = off as $$
 begin
     execute format($sql$
         select array(select (select coalesce(sum(chunks), 0) from %s where term = wanted)
