@@ -1,0 +1,2 @@
+-- breaking: yes
+-- functions: 23d403771e73540a
