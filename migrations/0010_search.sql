@@ -1,6 +1,19 @@
 -- breaking: yes
 -- functions: 3c7fb5b1e1602be5
 
+-- A followed table's writers go first, as its triggers would wait for the locks that are taken below.
+do $$
+declare
+    source regclass;
+begin
+    for source in
+        select distinct tgrelid from pg_trigger join pg_proc on pg_proc.oid = tgfoid
+        where pronamespace = to_regnamespace('ragsql_sources') and tgparentid = 0
+    loop
+        execute format('lock table %s in share row exclusive mode', source);
+    end loop;
+end $$;
+
 -- What a caller may see of a collection, and has asked to see. The conditions are SQL.
 create type ragsql._scope as (
     c ragsql._collections,

@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 23d403771e73540a
+-- functions: 2051226c981525c1

@@ -96,7 +96,8 @@ create table ragsql._collections (
     files text generated always as ('ragsql._files_' || id::text) stored,
     default_dense_weight float8,  -- these three are copies, as they hold in its language
     background float8,
-    has_dictionary boolean
+    has_dictionary boolean,
+    binding jsonb  -- where `follows` was last found in its table: see source/columns.sql
 );
 
 -- What a collection holds ----------------------------------------------------------------------
@@ -120,7 +121,9 @@ create table ragsql._documents (
     reader_version integer not null default 1,  -- what made it; a provisional one has 0 for both
     chunker_version integer not null default 1,
     stale_reason text,  -- why it may differ from its file
-    typed jsonb  -- the facets as the numbers and times that they spell; null only in a migration
+    typed jsonb,  -- the facets as the numbers and times that they spell; null only in a migration
+    fingerprint bigint,  -- of the row that it was made from, if it belongs to a table
+    interim bigint not null default 0  -- or the id of the change that a trigger made it of
 );
 
 -- The passages that a search returns.
@@ -242,10 +245,29 @@ create table ragsql._jobs (
 -- Writes to a followed table, as its triggers saw them. Only such a collection has this table.
 create table ragsql._changes (
     id bigint not null,
-    uri text collate "C" not null,
+    uri text collate "C",  -- null for a TRUNCATE
     title text,
-    metadata json,  -- not jsonb, to which a row's values might fail to convert
-    content text  -- null if the row is gone
+    metadata jsonb,
+    content text,
+    replaces bigint,  -- the fingerprints of the row before and after; null if there was or is none
+    fingerprint bigint
+);
+
+-- The same as a type. A table's own row type can't be used while the table is locked.
+create type ragsql._change as (
+    id bigint,
+    uri text collate "C",
+    title text,
+    metadata jsonb,
+    content text,
+    replaces bigint,
+    fingerprint bigint
+);
+
+-- How far a sweep has come. A uri may be a hidden row's, so readers see none of this.
+create table ragsql._bookmarks (
+    stamp text,  -- the table's, as the sweep began
+    after text  -- the uri of the last row that is done
 );
 
 -- One row, in a table of its own so that whoever may write to the collection may change it.
@@ -255,10 +277,11 @@ create table ragsql._upkeep (
     reindexed_to bigint,  -- the id of the last parent that is done
     generation integer not null,  -- the collection's, as a key that ragsql._writing can lock
     worked_at timestamptz,  -- when a worker last looked at the collection
-    backfill text check (backfill in ('reading', 'pruning')),  -- null if none is due
-    backfill_after text,  -- the uri of the last row that is done
-    is_withheld boolean not null default false,  -- its documents may be of other rows
-    synonyms jsonb  -- as ragsql.set_synonyms arranges them
+    backfill text check (backfill in ('reading', 'pruning')),  -- the phase of a sweep
+    synonyms jsonb,  -- as ragsql.set_synonyms arranges them
+    read_as text,  -- the followed columns, as the last sweep began
+    swept_stamp text,  -- these two are of the last sweep that ended
+    swept_at timestamptz
 );
 
 -- A table in a publication refuses updates and deletes unless it has a key or this setting.
@@ -273,6 +296,7 @@ alter table ragsql._paths replica identity full;
 alter table ragsql._files replica identity full;
 alter table ragsql._jobs replica identity full;
 alter table ragsql._changes replica identity full;
+alter table ragsql._bookmarks replica identity full;
 alter table ragsql._upkeep replica identity full;
 
 -- Chat -----------------------------------------------------------------------------------------
@@ -355,7 +379,8 @@ create type ragsql._scope as (
     uris text[],  -- no other document passes
     has_phrases boolean,
     on_chunk text,  -- a search adds these two: all of the above as a condition on `parent_id`,
-    chunk_ids bigint[]  -- or, if few chunks pass, as their list
+    chunk_ids bigint[],  -- or, if few chunks pass, as their list
+    is_guarded boolean  -- a followed table's policy binds the role
 );
 
 -- How many documents hold each type of value under a key. filters/values.sql has the types.

@@ -127,18 +127,20 @@ def _followed_table(collection: Collection, state: health.Health) -> Iterator[Fi
     if not collection.setup().is_followed:
         return
     table = state.followed_table
-    again = (
-        f"Run again: ragsql follow {shlex.quote(table or 'TABLE')} {collection.flag} --content …"
-    )
-    if not table:
-        yield Finding("warning", "table", "it follows none any more, so it is closed", again)
-    elif not state.has_triggers:
-        yield Finding("error", "table", "a trigger is missing or disabled", again)
-    elif state.is_backfilling:
-        run = f"As a role that sees them all, run: ragsql worker --once {collection.flag}"
-        yield Finding("warning", "table", f"rows of {table} are still to be read", run)
+    if found := state.table_problem:
+        detail, fix = found["problem"], found["fix"]
+        yield Finding("error" if found["is_error"] else "warning", "table", detail, fix)
     else:
         yield Finding("ok", "table", f"it follows {table}")
+    if table and state.differences:
+        again = f"Follow it again: ragsql follow {shlex.quote(table)} {collection.flag} --content …"
+        detail = f"rows of {table} that differ from their documents: {state.differences:,}"
+        yield Finding("error", "table", detail, found["fix"] if found else again)
+    elif state.differences == 0 and state.sees_every_row:
+        yield Finding("ok", "table", f"its documents equal the rows of {table}")
+    elif state.differences == 0:
+        detail = f"only the rows of {table} that this role sees were compared"
+        yield Finding("warning", "table", detail, "Run this as a role that sees every row.")
 
 
 def _waiting(collection: Collection, state: health.Health) -> Iterator[Finding]:

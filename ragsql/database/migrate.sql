@@ -60,5 +60,6 @@ begin
 
 {steps}
     perform ragsql._type_stored_facets(), ragsql._set_first_rights(older);
+    perform ragsql._renew_following();
     perform set_config(name, value, true) from unnest(settings, callers) as s(name, value);
 end $ragsql$;

@@ -34,7 +34,7 @@ class Function:
 collection_names: Statement = ("select name from ragsql.collections order by name", {})
 collection_status: Statement = (
     """select collection, waiting, failed, oldest_waiting, waiting_since, chunks, bytes,
-              worker_ran_at, is_backfilling
+              worker_ran_at, is_backfilling, problem
        from ragsql.collection_status order by collection""",
     {},
 )
@@ -101,7 +101,7 @@ fail_job = Function("_fail_job")
 # Following a table
 follow_table = Function("follow_table")
 unfollow_table = Function("unfollow_table")
-take_rows = Function("_take_rows", "last_change, has_worked")
+take_rows = Function("_take_rows", "has_swept, has_worked")
 
 # Changing the embedder
 start_reembedding = Function("_start_reembedding", "generation, chunks")

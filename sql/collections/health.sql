@@ -48,7 +48,8 @@ begin
         $sql$),
         (true, 'waiting documents that no worker would find', $sql$
             select from documents as d
-            where digest is null and not exists (select from jobs where revision = d.revision)
+            where digest is null and interim = 0
+                and not exists (select from jobs where revision = d.revision)
         $sql$),
         (true, 'wrong totals', $sql$
             select count(*), coalesce(sum(length), 0) from chunks
@@ -89,6 +90,14 @@ begin
     into is_due;
 end $$;
 
+create or replace function ragsql._changes_waiting(c ragsql._collections, out changes bigint)
+language plpgsql stable set search_path from current as $$
+begin
+    if c.follows is not null then
+        execute format('select count(*) from %s', _source_object(c, 'backlog')) into changes;
+    end if;
+end $$;
+
 -- All that a client asks about a collection's state. Two parts read whole tables, and so are
 -- empty unless their arguments are given.
 create or replace function ragsql._health(
@@ -106,7 +115,9 @@ create or replace function ragsql._health(
     out is_login_confined boolean,
     out followed_table text,  -- Null if there is none, or if the collection is closed.
     out has_row_security boolean,
-    out has_triggers boolean,
+    out table_problem jsonb,  -- As ragsql._source_problem gives it.
+    out differences bigint,  -- From the table. It needs `is_deep` to be true.
+    out sees_every_row boolean,
     out is_backfilling boolean,
     out row_estimate bigint
 )
@@ -131,11 +142,13 @@ begin
         from %s as j join %s as d on d.id = j.document_id and d.revision = j.revision
         where d.digest is null
     $sql$, c.jobs, c.documents) into waiting, failed, first_failure;
+    waiting := greatest(waiting, _changes_waiting(c));
 
     select followed, relrowsecurity into followed_table, has_row_security
     from pg_class where oid = followed;
-    select count(*) filter (where tgenabled in ('O', 'A')) = 4 into has_triggers
-    from pg_trigger where tgrelid = followed and tgfoid = to_regproc(_source_object(c, 'note'));
+    select to_jsonb(p) into table_problem from _source_problem(c) as p where problem is not null;
+    differences := case when is_deep then _differences(c) end;
+    sees_every_row := _sees_every_row(c);
     select coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0) into row_estimate
     from pg_class
     where relkind = 'r'
@@ -151,15 +164,13 @@ create or replace function ragsql._state(
     out chunks bigint, out bytes bigint, out worker_ran_at timestamptz, out is_backfilling boolean
 )
 language plpgsql stable set search_path from current set lock_timeout = '1s' as $$
-declare
-    changes bigint;
 begin
-    if c.follows is not null then
-        execute format('select count(*) from %s', c.changes) into changes;
+    if c.follows is not null and not (_source_facts(c)).may_read then
+        return;
     end if;
     execute format($sql$
         with pending as (
-            select d.uri, d.updated_at, j.error
+            select d.uri, d.fingerprint, d.interim, d.updated_at, j.error
             from %s as j join %s as d on d.id = j.document_id and d.revision = j.revision
         )
         select (select count(*) from pending where error is null),
@@ -169,9 +180,9 @@ begin
                (select min(updated_at) from pending where error is null),
                worked_at, backfill is not null
         from %s
-    $sql$, c.jobs, c.documents, (_scope_of(c)).on_document, c.upkeep)
+    $sql$, c.jobs, c.documents, coalesce((_quiet_scope(c)).on_document, 'false'), c.upkeep)
     into waiting, failed, oldest_waiting, waiting_since, worker_ran_at, is_backfilling;
-    waiting := greatest(waiting, changes);  -- A change that is applied already has a job too.
+    waiting := greatest(waiting, _changes_waiting(c));  -- A change may be of a row that has a job.
     chunks := (_size(c)).chunks;
     select sum(pg_total_relation_size(to_regclass(t))) into bytes
     from unnest(_tables(c) || c.next_vectors) as t;
@@ -181,10 +192,22 @@ exception when no_data_found or lock_not_available or insufficient_privilege the
     return;
 end $$;
 
+create or replace function ragsql._problem(c ragsql._collections, out said text)
+language plpgsql stable set search_path from current set lock_timeout = '1s' as $$
+begin
+    select problem || '. ' || fix into said from _source_problem(c);
+    raise using errcode = 'no_data_found';
+exception when no_data_found or lock_not_available then
+    return;
+end $$;
+
 create or replace view ragsql.collection_status with (security_barrier) as
 select
     c.name as collection,
-    s.*
+    s.*,
+    case
+        when c.follows is not null then ragsql._problem(row(c.*)::ragsql._collections)
+    end as problem
 from ragsql._readable_collections as c,
     ragsql._state(row(c.*)::ragsql._collections) as s;
 comment on view ragsql.collection_status is

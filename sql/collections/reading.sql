@@ -28,7 +28,7 @@ begin
             select (select count(*) from visible),
                    coalesce($1, (select count(*) from %s join visible as d on d.id = document_id))
         $sql$, c.documents, s.on_document, c.chunks) into documents, chunks
-        using case s.on_document when 'true' then (_size(c)).chunks::bigint end;
+        using case when not _is_partial(s) then (_size(c)).chunks::bigint end;
     end if;
     return query select
         c.name, c.embedder, c.dimensions, c.language, _dense_weight(c), c.model_id is not null,

@@ -28,6 +28,11 @@ begin
                   revoke all on %2$s, %4$s from %3$I'
         end,
         tables, c.ids, role, c.paths);
+    if c.follows is not null and (granting or access = 'read') then
+        execute format(
+            case when granting then 'grant select on %s to %I' else 'revoke all on %s from %I' end,
+            array_to_string(_source_relations(c), ', '), role);
+    end if;
     if granting and not has_schema_privilege(role, 'ragsql', 'usage') then
         execute format('grant usage on schema ragsql to %I', role);
     end if;

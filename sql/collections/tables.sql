@@ -17,7 +17,8 @@ begin
         create index on _files_%1$s (status, path);
 
         create table _documents_%1$s (
-            primary key (id), unique (uri), check (id / %4$s = %1$s and revision / %4$s = %1$s),
+            primary key (id), unique (uri, interim),
+            check (id / %4$s = %1$s and revision / %4$s = %1$s),
             foreign key (file_uri) references _files_%1$s on delete cascade
         ) inherits (_documents);
         create index on _documents_%1$s (file_uri);

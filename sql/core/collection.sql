@@ -15,7 +15,7 @@ language sql immutable parallel safe
 return array[
     c.documents, c.parents, c.chunks, c.vectors, c.terms, c.postings, c.totals, c.jobs, c.upkeep,
     c.paths, c.files
-] || case when c.follows is not null then array[c.changes] end;
+] || case when c.follows is not null then array[c.changes, 'ragsql._bookmark_' || c.id::text] end;
 
 -- A collection's ids start at its own id times this, so they are unique in the database.
 create or replace function ragsql._ids_per_collection() returns bigint

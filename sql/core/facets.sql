@@ -38,3 +38,9 @@ return ragsql._composed(
 create or replace function ragsql._facet(facets jsonb, key text) returns jsonb
 language sql immutable parallel safe
 return nullif(coalesce(facets -> key, facets #> string_to_array(key, '.')), 'null');
+
+-- Equal for two texts that SQL is given, if storing the second would change nothing.
+create or replace function ragsql._put_digest(content text, title text, metadata jsonb)
+returns bytea
+language sql stable parallel safe
+return sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));

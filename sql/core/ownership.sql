@@ -45,12 +45,14 @@ begin
     end loop;
 end $$;
 
-create or replace function ragsql._copy_grants(source regclass, target regclass) returns void
+create or replace function ragsql._copy_grants(
+    source regclass, target regclass, only_reading boolean default false
+) returns void
 language plpgsql set search_path from current as $$
 declare
     g record;
 begin
-    for g in select * from _grants(source) loop
+    for g in select * from _grants(source) where privilege = 'SELECT' or not only_reading loop
         execute format('grant %s on %s to %s', g.privilege, target, g.grantee);
     end loop;
 end $$;

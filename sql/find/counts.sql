@@ -16,13 +16,19 @@ end);
 
 -- The documents that meet a clause, among some or among all. Null if there are too many to list.
 create or replace function ragsql._holders(
-    c ragsql._collections, clause ragsql._clause, among bigint[]
+    s ragsql._scope, clause ragsql._clause, among bigint[]
 ) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
+    c constant _collections := s.c;
     most_postings constant integer := 5 * _most_counted();
     lists constant text := format('%s where term = any($3) or term ^@ $4', c.postings);
 begin
+    if s.is_guarded and row_security_active(c.parents) then
+        return (select case when count(*) < most_postings
+                       then coalesce(array_agg(distinct document_id), '{}') end
+                from _seen_chunks(s, clause.terms, most_postings, clause.prefix, budget => 'infinity'));
+    end if;
     execute format(
         'select array(select distinct document_id from %s) '
         'where $2 is not null or (select coalesce(sum(size), 0) from %s) <= $5',
@@ -51,10 +57,10 @@ begin
         execute format('select array(select distinct document_id from %s where id = any($1))',
                        (q.c).chunks) into ids using (q.scope).chunk_ids;
     elsif has_policy then
-        ids := _holders(q.c, clauses[1], null);
+        ids := _holders(q.scope, clauses[1], null);
     end if;
     while not has_policy and clauses <> '{}' and coalesce(cardinality(ids) > few, true) loop
-        ids := _holders(q.c, clauses[1], ids);
+        ids := _holders(q.scope, clauses[1], ids);
         exit when ids is null;
         clauses := clauses[2:];
     end loop;

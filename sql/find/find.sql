@@ -11,8 +11,8 @@ begin
         select (
             select count(distinct uri) from (
                 select uri from (
-                    select uri from %1$s as j, lateral (
-                        select uri from %2$s where id = j.document_id and revision = j.revision
+                    select uri, fingerprint, interim from %1$s as j, lateral (
+                        select * from %2$s where id = j.document_id and revision = j.revision
                         offset 0) as d
                     where error is null %3$s) as d
                 where %4$s limit $1) as counted
@@ -21,7 +21,8 @@ begin
                 'done', count(*) filter (where status <> 'new'), 'files', count(*))
             from %5$s where exists (select from %5$s where status = 'new') having count(*) > 0)
     $sql$, (s.c).jobs, (s.c).documents,
-        case when (s.c).follows is not null then 'union all select uri from ' || (s.c).changes end,
+        case when (s.c).follows is not null
+            then 'union all select uri, fingerprint, id from ' || (s.c).changes end,
         s.visible, (s.c).files)
     into waiting, ingesting using _most_counted();
 end $$;

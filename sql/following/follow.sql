@@ -21,43 +21,71 @@ begin
     end if;
 end $$;
 
--- Gives an empty collection its table of changes, and its policies.
-create or replace function ragsql._prepare_to_follow(c ragsql._collections) returns void
-language plpgsql set search_path from current as $$
+create or replace function ragsql._check_columns(source regclass, names text[]) returns void
+language plpgsql stable set search_path from current as $$
+declare
+    known constant text[] := array(
+        select attname from pg_attribute
+        where attrelid = source and attnum > 0 and not attisdropped order by attnum);
+    missing constant text := (select name from unnest(names) as name where name <> all(known) limit 1);
 begin
-    execute format('lock table %s', c.documents);
-    perform _require(not _has_documents(c),
-                     format('collection "%s" has documents of its own', c.name),
-                     'Follow the table into a new collection.');
-    execute format($sql$
-        create table %1$s (id bigint default nextval(%2$L), primary key (id)) inherits (_changes);
-        create index on %1$s using hash (uri);
-    $sql$, c.changes, c.ids);
-    perform _make_private(c.changes), _copy_grants(c.jobs, c.changes);
-    perform _guard(c, c.changes, 'false');
-    perform _guard_by(c, t, 'document_id', c.documents)
-    from unnest(array[c.parents, c.chunks, c.jobs]) as t;
-    perform _guard_by(c, t, 'parent_id', c.parents)
-    from unnest(array[c.vectors, c.next_vectors]) as t where to_regclass(t) is not null;
+    if not exists (select from pg_constraint where conrelid = source and contype = 'p') then
+        raise exception '% has no primary key', source
+            using errcode = 'invalid_table_definition',
+                  hint = format('Give it one: ALTER TABLE %s ADD PRIMARY KEY (…)', source);
+    elsif missing is not null then
+        raise exception '% has no column "%"', source, missing
+            using errcode = 'undefined_column', hint = 'Use one of: ' || array_to_string(known, ', ');
+    end if;
 end $$;
 
-create or replace function ragsql._open_source(
-    c ragsql._collections, source regclass, document_columns text
-) returns void
+create or replace function ragsql._delete_dependants() returns trigger
+language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
+begin
+    execute format('delete from %s where %I = any(array(select id from changed))',
+                   tg_argv[0], tg_argv[1]);
+    return null;
+end $$;
+
+-- Gives a collection what it needs beside its changes, and its policies. Checking a foreign key is a
+-- read, which makes serializable writers conflict, so triggers take over the cascades.
+create or replace function ragsql._prepare_to_follow(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+declare
+    added text;
+begin
+    execute format($sql$
+        create index on _changes_%1$s (id) where uri is null;
+        alter table _changes_%1$s  -- Shrinking it would lock it.
+            set (vacuum_truncate = off, toast.vacuum_truncate = off), alter content set storage external;
+        create sequence _missed_%1$s;
+        create table _bookmark_%1$s () inherits (_bookmarks);
+        alter table _bookmark_%1$s replica identity full;
+
+        alter table _parents_%1$s drop constraint _parents_%1$s_document_id_fkey,
+            add check (document_id / %2$s = %1$s);
+        alter table _chunks_%1$s drop constraint _chunks_%1$s_parent_id_fkey,
+            add check (parent_id / %2$s = %1$s);
+        create trigger cascades after delete on _documents_%1$s referencing old table as changed
+            execute function _delete_dependants(%3$L, 'document_id');
+        create trigger cascades after delete on _parents_%1$s referencing old table as changed
+            execute function _delete_dependants(%4$L, 'parent_id');
+    $sql$, c.id, _ids_per_collection(), c.parents, c.chunks);
+    perform _guard_collection(c);
+    foreach added in array _source_relations(c) || array[c.changes, _source_object(c, 'bookmark')] loop
+        perform _make_private(added);
+        perform _copy_grants(c.jobs, added, only_reading => added = any(_source_relations(c)));
+    end loop;
+end $$;
+
+-- Puts the triggers on a table, and binds the collection to it.
+create or replace function ragsql._attach(c ragsql._collections, source regclass)
+returns ragsql._collections
 language plpgsql set search_path from current as $$
 begin
-    if to_regnamespace('ragsql_sources') is null then
-        execute format('create schema ragsql_sources authorization %s', _owner());
-        grant usage on schema ragsql_sources to public;
-    end if;
-    perform _create_readers(c, source, document_columns), _create_trigger_function(c);
-    execute format('alter view %s owner to %s', _source_object(c, 'rows'), _owner());
-    execute (
-        select string_agg(
-            format('alter function %s owner to %s', _source_object(c, kind), _owner()), ';')
-        from unnest('{find, after, row, note}'::text[]) as kind);
-    perform _guard(c, c.documents, format(
-        '(select not is_withheld from %s) and %s', c.upkeep, _row_test(c, c.documents || '.uri')));
+    perform _create_trigger_function(c, 'begin return null; end');
+    perform _create_triggers(c, source);
+    return _bind(c);
 end $$;
 
 create or replace function ragsql.follow_table(
@@ -73,10 +101,9 @@ set search_path from current set client_min_messages = warning set lock_timeout 
 declare
     columns constant jsonb := jsonb_build_object(
         'content', content, 'title', title, 'metadata', coalesce(metadata, '{}'));
-    document_columns text;
     c _collections;
-    is_new_source boolean;
-    has_documents boolean;
+    is_first boolean;
+    is_empty boolean;
 begin
     perform _require_owner('follow tables'), _check_options(options, '{}');
     perform _check_source(source);
@@ -85,7 +112,7 @@ begin
                  'Pass the columns that hold the text, as in ''{subject,body}''.'),
         _require(coalesce(cardinality(metadata), 0) <= 50, 'metadata names over 50 columns',
                  'Pass only those that searches will filter by.');
-    document_columns := _document_columns(source, content, title, metadata);
+    perform _check_columns(source, _labels_of(columns));
     perform create_collection(collection);
     c := _collection(collection);
     perform _require(coalesce(_source(c) = source, true),
@@ -94,45 +121,64 @@ begin
 
     -- The table first, as its writers do. Each write is then over, or will meet the triggers.
     execute format('lock table %s in share row exclusive mode', source);
-    if c.follows is null then
-        perform _prepare_to_follow(c);
+    is_first := c.follows is null;
+    if is_first then
+        execute format('lock table %s', c.documents);
+        perform _require(not _has_documents(c),
+                         format('collection "%s" has documents of its own', c.name),
+                         'Follow the table into a new collection.');
+        execute format($sql$
+            create table %1$s (primary key (id)) inherits (_changes);
+            create index on %1$s using hash (uri);
+        $sql$, c.changes);
     end if;
-    is_new_source := _source(c) is null or c.follows <> columns;
-    update _collections set follows = columns where id = c.id returning * into c;
-    if is_new_source then
-        perform _drop_source_objects(c);
-        perform _open_source(c, source, document_columns);
-        execute format('delete from %s', c.changes);
-    end if;
-    perform _create_triggers(c);
 
-    -- Documents that were made from other columns, or of another table, must not show meanwhile.
-    execute format('select exists (select from %s)', c.documents) into has_documents;
-    execute format($sql$
-        update %s
-        set backfill = $1, backfill_after = null, is_withheld = $2 and (is_withheld or $3)
-    $sql$, c.upkeep)
-    using case when has_documents or exists (
+    -- The documents of the old layout show, where they are true, until the sweep has replaced them.
+    c.binding := jsonb_build_object(
+        'former', array(
+            select distinct layout
+            from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
+            where layout <> columns),
+        'columns', coalesce((_binding(c, c.binding -> 'former')) -> 'columns', c.binding -> 'columns', '{}')
+            || (select jsonb_object_agg(name, jsonb_build_object('name', name))
+                from unnest(_labels_of(columns)) as name));
+    c.follows := columns;
+    c := _attach(c, source);
+    perform _prepare_to_follow(c) where is_first;
+
+    -- A role that can't see the rows can still tell that there are none.
+    execute format('select not exists (select from %s)', c.documents) into is_empty;
+    is_empty := is_empty and not exists (
         select from pg_class as r
         where (r.oid = source or r.oid in (select relid from pg_partition_tree(source)))
-            and pg_relation_size(r.oid) > 0
-    ) then 'reading' end, has_documents, is_new_source;
+            and pg_relation_size(r.oid) > 0);
+    execute format($sql$
+        delete from %s where true;
+        update %s
+        set backfill = case when not $1 then 'reading' end, swept_stamp = case when $1 then $2 end,
+            read_as = case when $1 or $4 then $3 else read_as end
+        where true
+    $sql$, _source_object(c, 'bookmark'), c.upkeep)
+    using is_empty, _source_stamp(c), (_source_facts(c)).reading, is_first;
     perform _wake_workers(c.id);
 end $$;
 comment on function ragsql.follow_table is
 'Keeps a collection in step with a table, whose rights and policies then decide who finds what.';
 
 create or replace function ragsql.unfollow_table(collection text) returns void
-language plpgsql set search_path from current set lock_timeout = '5s' as $$
+language plpgsql
+set search_path from current set client_min_messages = warning set lock_timeout = '5s' as $$
 declare
-    c constant _collections := _collection(collection);
+    c _collections := _collection(collection);
 begin
     perform
         _require_owner('unfollow tables'),
         _require(c.follows is not null, format('collection "%s" follows no table', collection),
                  'Name one that does.');
-    perform _drop_source_objects(c);
-    execute format('update %s set backfill = null', c.upkeep);
+    c.binding := coalesce(_binding(c, c.binding -> 'former'), c.binding);
+    execute format('drop function if exists %s cascade; update %s set backfill = null where true',
+                   _source_object(c, 'note'), c.upkeep);
+    perform _bind(c);
 end $$;
 comment on function ragsql.unfollow_table is
-'Frees a collection''s table. Its documents stay, hidden from everyone until it is followed again.';
+'Frees a collection''s table. Its documents stay, hidden, until it is followed again or dropped.';

@@ -3,7 +3,7 @@
 -- Whether a policy or the request keeps anything of the collection out.
 create or replace function ragsql._is_partial(s ragsql._scope) returns boolean
 language sql immutable parallel safe
-return s.on_document <> 'true' or s.on_parent <> 'true';
+return s.on_document <> 'true' or s.on_parent <> 'true' or (s.c).follows is not null;
 
 -- Up to `most` parents that pass. It starts from the side that has an index to use, and "offset 0"
 -- pins that order, which stale statistics could otherwise upset.
@@ -51,7 +51,7 @@ declare
     always_listed constant integer := 2000;
     listed_per_root constant integer := 16;
     longest_list integer;
-    tested _scope := s;
+    listed _scope := s;
     uris text[];
     parent_ids bigint[];
 begin
@@ -62,29 +62,23 @@ begin
     end if;
 
     longest_list := greatest(always_listed, listed_per_root * sqrt((_size(c)).chunks));
-    if c.follows is not null then
+    if s.is_guarded then
         uris := _few_visible_uris(c, longest_list);
-        -- No row need be tested again if it was just listed, or if the tables' policies test it.
-        if uris is not null
-            or row_security_active(c.documents) and not has_table_privilege(c.documents, 'insert')
-        then
-            tested.on_document := s.filters;
-            tested.uris := coalesce(uris, s.uris);
-        end if;
     end if;
     if uris is not null or s.filters <> 'true' or s.on_parent <> 'true' then
-        parent_ids := _passing_parents(tested, longest_list + 1);
+        listed.uris := coalesce(uris, s.uris);
+        parent_ids := _passing_parents(listed, longest_list + 1);
         if cardinality(parent_ids) <= longest_list then
             s.chunk_ids := _chunks_of(c, parent_ids);
             return s;
-        elsif uris is not null then
-            tested := s;
         end if;
     end if;
-    s.on_chunk := case when _is_partial(tested) then format(
-        'exists (select from %s as p join %s as d on d.id = p.document_id
-                 where p.id = parent_id and %s and %s offset 0)',
-        c.parents, c.documents, tested.on_document, s.on_parent) else 'true' end;
+    if s.on_document <> 'true' or s.on_parent <> 'true' then
+        s.on_chunk := format(
+            'exists (select from %s as p join %s as d on d.id = p.document_id
+                     where p.id = parent_id and %s and %s offset 0)',
+            c.parents, c.documents, s.on_document, s.on_parent);
+    end if;
     return s;
 end $$;
 
@@ -121,29 +115,4 @@ begin
     $sql$, (s.c).vectors, s.on_chunk) into ids
     using target, k, s.chunk_ids, case s.on_chunk when 'true' then k end;
     return ids;
-end $$;
-
--- The first `most` of these terms that a chunk in scope holds, each with the text of a few such
--- chunks. The vocabulary is shared by all rows, so only this shows that the caller may see a word.
-create or replace function ragsql._samples(
-    s ragsql._scope, terms text[], most integer, size integer
-)
-returns table (term text, texts text[])
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
-declare
-    most_tried constant integer := 5000;
-begin
-    return query execute format($sql$
-        select * from (
-            select wanted collate "default", array(
-                select _chunk_text(
-                    (select content from %s where id = parent_id), start, size, own_text)
-                from (select id from (select unnest(chunk_ids) as id from %s where term = wanted) as p
-                      where $2 is null or id in (select unnest($2)) limit $5) as posted,
-                     lateral (select * from %s where id = posted.id and %s offset 0) as k
-                limit $4) as texts
-            from unnest($1) as wanted offset 0) as sampled
-        where texts <> '{}' limit $3
-    $sql$, (s.c).parents, (s.c).postings, (s.c).chunks, s.on_chunk)
-    using terms, s.chunk_ids, most, size, most_tried;
 end $$;

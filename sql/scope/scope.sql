@@ -1,26 +1,48 @@
 -- A scope: what a caller may see of a collection, and has asked to see. Every reader takes one.
 
--- The documents `d` that the role may see. The policies on a followed collection's tables are no
--- substitute, as they don't bind the schema's owner, who may be the app's one role.
-create or replace function ragsql._visibility(c ragsql._collections) returns text
+-- All that the role may see of a followed collection: the documents `d` that are true of a row which
+-- it can select. The collection's own policies test that for a reader, but they don't bind a writer
+-- or the schema's owner, who may be the app's one role.
+create or replace function ragsql._followed_scope(s ragsql._scope) returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
-    may_read boolean;
-    is_withheld boolean;
+    c constant _collections := s.c;
+    f constant record := _source_facts(c);
+    has_changes boolean;
+    is_altered boolean;
 begin
-    if c.follows is null then
-        return 'true';
-    end if;
-    may_read := _may_read_source(c);
-    if not may_read then
+    if f.source is null then
+        s.visible := 'false';
+        return s;
+    elsif not f.may_read then
         raise exception 'role "%" may not read the columns that collection "%" follows',
             current_user, c.name
             using errcode = 'insufficient_privilege',
                   hint = format('The table''s owner can run: GRANT SELECT ON %s TO %I',
-                                _source(c), current_user);
+                                f.source, current_user);
+    elsif f.fault is not null then
+        raise exception 'collection "%" can''t be searched: %', c.name, f.fault
+            using errcode = 'object_not_in_prerequisite_state', hint = f.fix;
     end if;
-    execute format('select is_withheld from %s', c.upkeep) into is_withheld;
-    return case when may_read and not is_withheld then _row_test(c, 'd.uri') else 'false' end;
+    execute format('select exists (table %s), read_as <> $1 from %s',
+                   _source_object(c, 'backlog'), c.upkeep) into has_changes, is_altered using f.reading;
+    if is_altered and _has_lost_touch(c) then
+        raise exception 'collection "%" can''t be searched yet: the columns or the key of % have '
+            'changed, and no worker has read it since', c.name, f.source
+            using errcode = 'object_not_in_prerequisite_state', hint = _sweep_hint(c);
+    end if;
+
+    s.is_guarded := row_security_active(f.source);
+    s.visible := coalesce(nullif(concat_ws(' and ', case
+        when has_table_privilege(c.documents, 'insert') or not row_security_active(c.documents)
+        then _row_test(c, 'd')
+    end, case
+        -- A later write may have the same fingerprint: one that was undone, or deep in a long text.
+        when has_changes then format(
+            'not exists (select from %s as later where later.uri = d.uri '
+            'and later.fingerprint = d.fingerprint and later.id > d.interim offset 0)', c.changes)
+    end), ''), 'true');
+    return s;
 end $$;
 
 -- The same scope, less the documents `d` that fail a condition.
@@ -42,7 +64,11 @@ declare
     s _scope;
 begin
     s.c := c;
-    s.visible := _visibility(c);
+    s.visible := 'true';
+    s.is_guarded := false;
+    if c.follows is not null then
+        s := _followed_scope(s);
+    end if;
     s.filters := 'true';
     s.on_document := s.visible;
     s.on_parent := 'true';
@@ -62,5 +88,9 @@ end $$;
 
 -- Null if the role may see nothing. What lists all collections must not fail for the sake of one.
 create or replace function ragsql._quiet_scope(c ragsql._collections) returns ragsql._scope
-language sql stable
-return case when c.follows is null or ragsql._may_read_source(c) then ragsql._scope_of(c) end;
+language plpgsql stable as $$
+begin
+    return ragsql._scope_of(c);
+exception when insufficient_privilege or object_not_in_prerequisite_state then
+    return null;
+end $$;

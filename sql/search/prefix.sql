@@ -19,11 +19,16 @@ declare
             greatest(length(beginning) - longest_ending, 3), length(beginning) - 1) as n
         where beginning !~ '[-./_:0-9]');
 begin
-    execute format($sql$
-        select array(select term from %s where term > $1 and term < $1 || chr(1114111)
-                     group by term order by sum(chunks) desc, term limit $2)
-    $sql$, (s.c).terms) into longer using beginning, most_tried;
-    terms := array(select term from _samples(s, longer, most, 1));
+    if s.is_guarded then
+        terms := array(select term from _seen_terms(s, null, beginning, most + 1)
+                       where term <> beginning limit most);
+    else
+        execute format($sql$
+            select array(select term from %s where term > $1 and term < $1 || chr(1114111)
+                         group by term order by sum(chunks) desc, term limit $2)
+        $sql$, (s.c).terms) into longer using beginning, most_tried;
+        terms := array(select term from _samples(s, longer, most, 1));
+    end if;
     if shorter <> '{}' then
         terms := array(
             select unnest(terms) union
@@ -32,8 +37,7 @@ begin
                  regexp_matches(lower(_unaccented(content)), '\m' || beginning || '\w*', 'g') as word
             order by 1);
     end if;
-    execute format('select sum(chunks) from %s where term = any($1)', (s.c).terms)
-    into chunks using terms;
+    chunks := (select sum(holders) from _term_counts(s, terms));
 end $$;
 
 -- The query's terms with those that its last word may become. These weigh as one common word would,

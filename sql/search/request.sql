@@ -164,6 +164,10 @@ declare
 begin
     foreach name in array r.collection loop
         s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
+        if s.visible = 'false' then
+            raise warning 'collection "%" is closed: it follows no table any more', name
+                using hint = 'Open it again with: ragsql follow';
+        end if;
         s.has_phrases := r.required_phrases <> '{}';
         s.on_parent := coalesce(nullif(concat_ws(
             ' and ', case when s.has_phrases then _with_phrases(s.c, r.required_phrases) end,

@@ -107,7 +107,7 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
     lexemes constant tsvector := _query_lexemes(q.c, text);
-    known constant record := _statistics(q.c, tsvector_to_array(lexemes));
+    known constant record := _statistics(q.scope, tsvector_to_array(lexemes));
 begin
     q.text := text;
     q.chunks := known.chunks;
@@ -151,7 +151,7 @@ declare
     summed record;
     ids bigint[];
 begin
-    if q.is_exact or (q.scope).chunk_ids is not null then
+    if q.is_exact or (q.scope).chunk_ids is not null or (q.scope).is_guarded then
         return _by_all_postings(q, k, wanted, budget);
     elsif not _is_partial(q.scope) then
         heaviest := heaviest * least(cardinality(q.terms) / long_query, 1);
@@ -390,7 +390,7 @@ begin
                 select sum(centroid * array_fill(say, array[(q.c).dimensions])::vector) from leaders
             ) as centroid
             from (select term, frequency * _idf(holders, q.chunks) as weight
-                  from _term_counts(q.c, array(select term from frequent))
+                  from _term_counts(q.scope, array(select term from frequent))
                   join frequent using (term)
                   order by weight desc, term collate "C" limit subject_terms) as heaviest
         ), likeness as materialized (

@@ -19,19 +19,25 @@ language sql immutable parallel safe
 return term ~ '^[a-z]+(-[a-z]+)+$';
 
 -- How many chunks hold each of these terms.
-create or replace function ragsql._term_counts(c ragsql._collections, terms text[])
+create or replace function ragsql._term_counts(s ragsql._scope, terms text[])
 returns table (term text, holders bigint)
 language plpgsql stable set enable_seqscan = off as $$
 begin
+    if s.is_guarded then
+        return query
+            select wanted, coalesce(seen.holders, 0) from unnest(terms) with ordinality as t(wanted, i)
+            left join ragsql._seen_terms(s, terms) as seen on seen.term = wanted order by i;
+        return;
+    end if;
     return query execute format($sql$
         select wanted collate "default", (select coalesce(sum(chunks), 0) from %s where term = wanted)
         from unnest($1) as wanted
-    $sql$, c.terms) using terms;
+    $sql$, (s.c).terms) using terms;
 end $$;
 
 -- The same, with all else that a search must know of the collection first, in one statement.
 create or replace function ragsql._statistics(
-    c ragsql._collections, terms text[], out holders bigint[], out chunks float8,
+    s ragsql._scope, terms text[], out holders bigint[], out chunks float8,
     out mean_length float8, out has_deleted boolean, out has_synonyms boolean
 )
 language plpgsql stable set enable_seqscan = off as $$
@@ -42,8 +48,12 @@ begin
                coalesce(sum(chunks), 0), greatest(sum(length) / nullif(sum(chunks), 0), 1),
                sum(removed) > 0, (select synonyms is not null from %s)
         from %s
-    $sql$, c.terms, c.upkeep, c.totals)
-    into holders, chunks, mean_length, has_deleted, has_synonyms using terms;
+    $sql$, (s.c).terms, (s.c).upkeep, (s.c).totals)
+    into holders, chunks, mean_length, has_deleted, has_synonyms
+    using case when not s.is_guarded then terms end;
+    if s.is_guarded then
+        holders := array(select t.holders from ragsql._term_counts(s, terms) as t);
+    end if;
 end $$;
 
 -- The terms of a query. Capitals make a name of a stop word only where they can mean that: not in
@@ -67,10 +77,11 @@ begin
 end $$;
 
 -- The other ways to join the parts of an identifier, so that ORD10042 finds ORD-10042.
-create or replace function ragsql._other_joins(c ragsql._collections, lexemes tsvector)
+create or replace function ragsql._other_joins(s ragsql._scope, lexemes tsvector)
 returns table (typed text[], other text[])
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
+    c constant _collections := s.c;
     most constant integer := 8;
 begin
     return query
@@ -88,7 +99,7 @@ begin
         select tsvector_to_array(_lexemes(j.term, c.language::regconfig)), array[j.other]
         from joined as j
         where j.other <> j.term and j.other in (
-            select term from _term_counts(c, array(select joined.other from joined))
+            select term from _term_counts(s, array(select joined.other from joined))
             where holders > 0);
 end $$;
 
@@ -100,13 +111,13 @@ language plpgsql stable set search_path from current as $$
 declare
     share constant float8 := 0.9;
     typed_weight constant float8 :=
-        (select sum(_idf(holders, q.chunks)) from _term_counts(q.c, typed));
+        (select sum(_idf(holders, q.chunks)) from _term_counts(q.scope, typed));
 begin
     select q.terms || array_agg(term),
            q.weights || array_agg(
                share * least(_idf(holders, q.chunks), typed_weight / cardinality(other)))
     into q.terms, q.weights
-    from _term_counts(q.c, other) where holders > 0 and term <> all(q.terms);
+    from _term_counts(q.scope, other) where holders > 0 and term <> all(q.terms);
     q.clauses := array(
         select case when one.terms[1] = any(typed) and other <> '{}'
             then (one.terms || other, one.test || _all_of(other), one.weight, one.is_identifier,
@@ -127,7 +138,7 @@ begin
     for alternative in
         select * from _synonyms_in(q.c, q.text)
         union all
-        select * from _other_joins(q.c, lexemes)
+        select * from _other_joins(q.scope, lexemes)
     loop
         q := _with_alternative(q, alternative.typed, alternative.other);
     end loop;

@@ -95,6 +95,7 @@ set client_min_messages = warning set plan_cache_mode = force_generic_plan as $$
 declare
     most_stems constant integer := 4;
     sample_size constant integer := 4;
+    most_counted constant integer := 100;
     edits constant text[] := _edits(word);
     stems constant tsvector := to_tsvector((s.c).language::regconfig, array_to_string(edits, ' '));
     terms text[];
@@ -105,11 +106,14 @@ begin
                      from generate_subscripts(edits, 1) as i
                      where i not in (select unnest(positions) from unnest(stems));
     end if;
-    execute format($sql$
-        select array_agg(term), array_agg(chunks) from (
-            select term, sum(chunks)::float8 as chunks from %s where term = any($1)
-            group by term order by chunks desc, term) as held
-    $sql$, (s.c).terms) into terms, counts using tsvector_to_array(stems);
+    select array_agg(term order by chunks desc, term collate "C"),
+           array_agg(chunks order by chunks desc, term collate "C")
+    into terms, counts
+    from _term_counts(s, tsvector_to_array(stems)), lateral (  -- Hidden rows have no say.
+        select case when s.is_guarded and holders > 0
+            then (select count(*) from _seen_chunks(s, array[term], most_counted)) else holders end
+    ) as visible(chunks)
+    where holders > 0;
     return query
         with sample as materialized (
             select * from _samples(s, terms, most_stems, sample_size)

@@ -57,18 +57,17 @@ end $$;
 create or replace function ragsql._measured_background(q ragsql._query, out cosine float8)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
+    s constant _scope := q.scope;  -- Hidden rows are left out, but not those that a filter is.
     low constant float8 := 0.25;  -- Up to three in four of the sample may be on the subject.
     sample_size constant integer := 40;
 begin
     execute format($sql$
         select greatest(percentile_disc($3) within group (order by cosine), 0)
         from (select 1 - (embedding <=> $1) as cosine from %s
-              where $2 is null or chunk_id = any((select $2)::bigint[])
+              where ($2 is null or chunk_id = any((select $2)::bigint[])) and %s
               order by digest limit $4) as sample  -- That order is as good as random.
-    $sql$, (q.c).vectors) into cosine using
-        q.embedding::halfvec,
-        -- Under a policy, the few visible rows would take long to come across.
-        case when row_security_active((q.c).vectors) then (q.scope).chunk_ids end, low, sample_size;
+    $sql$, (q.c).vectors, case when s.is_guarded then s.on_chunk else 'true' end) into cosine
+    using q.embedding::halfvec, case when s.is_guarded then s.chunk_ids end, low, sample_size;
 end $$;
 
 -- The queries with their vectors, and with what depends on those.

@@ -10,8 +10,8 @@ begin
     execute format($sql$
         insert into %s select count(*), sum(length), 0 from changed having count(*) > 0
     $sql$, c.totals);
-    if current_setting('transaction_isolation') = 'serializable' then
-        -- Reading the totals would be a conflict with every other writer.
+    if current_setting('transaction_isolation') = 'serializable' or pg_trigger_depth() > 1 then
+        -- Reading the totals would be a conflict with every other writer, or a cost to an app's write.
         select greatest(avg(length), 1) into mean_length from changed;
     else
         mean_length := (_size(c)).mean_length;
@@ -48,9 +48,11 @@ begin
 end $$;
 
 -- Merges what the writes have appended, once there are `writes` of them, and clears out removed
--- chunks once they are that share of the live ones. No sum changes.
+-- chunks once they are that share of the live ones. No sum changes. A term that no chunk holds any
+-- more goes with its postings, and one that `forgets` does not put that off.
 create or replace function ragsql._tidy(
-    c ragsql._collections, writes integer, removed_share float8 default 0.25
+    c ragsql._collections, writes integer, removed_share float8 default 0.25,
+    forgets boolean default false
 ) returns boolean
 language plpgsql set search_path from current set work_mem = '64MB' set jit = off
 set enable_seqscan = on as $$
@@ -58,9 +60,11 @@ declare
     is_due boolean;
     is_stale boolean;
     crowded text[];
+    unheld text[];
 begin
-    execute format('select count(*) >= $1, sum(removed) > $2 * sum(chunks) from %s', c.totals)
-        into is_due, is_stale using writes, removed_share;
+    execute format($sql$
+        select count(*) >= $1 or $3 and min(chunks) < 0, sum(removed) > $2 * sum(chunks) from %s
+    $sql$, c.totals) into is_due, is_stale using writes, removed_share, forgets;
     if (is_due or is_stale) is not true then
         return false;
     elsif not pg_try_advisory_xact_lock(c.terms::regclass::oid::integer, 0) then
@@ -68,14 +72,20 @@ begin
     end if;
 
     execute format($sql$
-        with gone as (delete from %1$s returning *)
+        with gone as (delete from %1$s where true returning *)
         insert into %1$s select sum(chunks), sum(length), case when $1 then 0 else sum(removed) end
         from gone having count(*) > 0
     $sql$, c.totals) using is_stale;
 
     execute format($sql$
-        select array(select term from %s group by term having count(*) >= 4 or sum(chunks) = 0)
-    $sql$, c.terms) into crowded;
+        select array_agg(term), array_agg(term) filter (where holders = 0) from (
+            select term, sum(chunks) as holders from %s
+            group by term having count(*) >= 4 or sum(chunks) = 0) as merged
+    $sql$, c.terms) into crowded, unheld;
+    execute format($sql$
+        delete from %1$s where term in (select unnest($1))
+            and not exists (select from %2$s where id = any(chunk_ids))
+    $sql$, c.postings, c.chunks) using unheld;
     execute format($sql$
         with gone as (delete from %1$s where term in (select unnest($1)) returning *)
         insert into %1$s select term, sum(chunks) from gone group by term having sum(chunks) <> 0
@@ -109,9 +119,9 @@ language plpgsql set search_path from current set work_mem = '64MB' set jit = of
 begin
     perform pg_advisory_xact_lock(c.terms::regclass::oid::integer, 0);  -- As ragsql._tidy does.
     execute format($sql$
-        with old_totals as (delete from %2$s),
-        old_postings as (delete from %3$s),
-        old_terms as (delete from %4$s),
+        with old_totals as (delete from %2$s where true),
+        old_postings as (delete from %3$s where true),
+        old_terms as (delete from %4$s where true),
         totals as (
             insert into %2$s select count(*), sum(length), 0 from %1$s having count(*) > 0
             returning greatest(length::float8 / chunks, 1) as mean_length

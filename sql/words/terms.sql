@@ -140,7 +140,8 @@ create or replace aggregate ragsql._concat (tsvector)(
 -- The terms that a parent and its chunks get besides those of their own text: from the title and
 -- headings in its prefix, and from its document's file name, tags, aliases and description.
 create or replace function ragsql._labels(
-    c ragsql._collections, document_ids bigint[], prefixes text[]
+    c ragsql._collections, document_ids bigint[], prefixes text[],
+    documents ragsql._documents[] default null
 ) returns table (document_id bigint, prefix text, labels tsvector)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
@@ -162,5 +163,6 @@ begin
             ' ', prefix, case when prefix = '' then title end, file_name, tags), $3), $4)
         from (select distinct * from unnest($1, $2)) as parent(id, prefix)
         join document using (id)
-    $sql$, c.documents) using document_ids, prefixes, max_characters, c.language::regconfig;
+    $sql$, case when documents is null then c.documents else 'unnest($5)' end)
+    using document_ids, prefixes, max_characters, c.language::regconfig, documents;
 end $$;

@@ -33,7 +33,7 @@ end $$;
 -- Ends a bulk ingest, or else tidies the keyword index once it has had so many writes. A function
 -- can't VACUUM, so it names the tables. Cleaning a graph is slow, and is left to autovacuum.
 create or replace function ragsql._maintain(
-    c ragsql._collections, writes integer, quiet_for interval,
+    c ragsql._collections, writes integer, quiet_for interval, forgets boolean,
     out is_rebuilt boolean, out is_tidied boolean, out keyword_tables text[], out text_tables text[]
 )
 language plpgsql set search_path from current as $$
@@ -43,7 +43,7 @@ begin
         perform _rebuild_keyword_index(c);  -- First, since the graph makes writers wait.
         perform _index_vectors(c.vectors, c.dimensions);
     end if;
-    is_tidied := is_rebuilt or _tidy(c, writes);
+    is_tidied := is_rebuilt or _tidy(c, writes, forgets => forgets);
     keyword_tables := array[c.terms, c.postings, c.totals];
     text_tables := array[c.documents, c.parents, c.chunks];
 end $$;

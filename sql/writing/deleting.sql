@@ -5,7 +5,7 @@ language plpgsql set search_path from current set enable_seqscan = off set jit =
 declare
     revision bigint;
 begin
-    execute format('delete from %s where uri = $1 returning revision', c.documents)
+    execute format('delete from %s where uri = $1 and interim = 0 returning revision', c.documents)
         into revision using uri;
     perform _clear_away(c, revision);
     return revision is not null;
@@ -17,7 +17,7 @@ language plpgsql set search_path from current set enable_seqscan = off set jit =
 declare
     c constant _collections := _writing(collection);
 begin
-    perform _require_unfollowed(c);
+    perform _require_unfollowed(c), _wake_workers(c.id);
     execute format($sql$
         update %s as f set removed = f.removed || gone.places
         from (select file_uri, array_agg(substr(uri, length(file_uri) + 1)) as places

@@ -11,6 +11,24 @@ begin
                  'Pass a shorter one, and put the rest in the content.');
 end $$;
 
+create or replace function ragsql._check_text(
+    c ragsql._collections, uri text, content text, title text, metadata jsonb
+) returns void
+language plpgsql immutable set search_path from current as $$
+begin
+    perform
+        _check_names(c, uri, title),
+        _require(octet_length(content) <= 20e6, 'the content is null or over 20 MB',
+                 'Pass text. Store a longer one in parts, or with: ragsql ingest FILE'),
+        _require(jsonb_typeof(metadata) = 'object' and octet_length(metadata::text) <= 1e6,
+                 'the metadata is not a JSON object of at most 1 MB',
+                 'Pass an object such as ''{"team": "ops"}''.'),
+        _require(not (metadata @? 'strict $.**{101}' or metadata @? 'strict $.** ? (
+                     @.type() == "number" && @.abs() > 1e308)'),
+                 'the metadata has over 100 levels, or a number past 1e308',
+                 'Drivers cannot read that back. Store that part as text.');
+end $$;
+
 -- A document's owner is its file's path, or else the programs that put documents.
 create or replace function ragsql._require_same_owner(
     c ragsql._collections, uri text, file_uri text
@@ -27,6 +45,26 @@ begin
     end if;
 end $$;
 
+-- A document's row, before anything has been made of its text. A revision is a new id, and a new
+-- document takes its first revision as its own id.
+create or replace function ragsql._new_document(
+    c ragsql._collections, uri text, title text, metadata jsonb, content text,
+    file_uri text default null, modified timestamptz default null
+) returns ragsql._documents
+language plpgsql set search_path from current as $$
+declare
+    d _documents;
+begin
+    select uri, title, metadata, content, file_uri, now(), 0, 0, 0
+    into d.uri, d.title, d.metadata, d.content, d.file_uri, d.updated_at, d.reader_version,
+         d.chunker_version, d.interim;
+    d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
+    d.typed := _typed_facets(d.facets);
+    d.revision := nextval(c.ids);
+    d.id := d.revision;
+    return d;
+end $$;
+
 -- Stores a document and clears its old chunks. Returns no id if nothing would change.
 create or replace function ragsql._put(
     c ragsql._collections,
@@ -41,6 +79,7 @@ create or replace function ragsql._put(
     reader_version integer default 0,
     chunker_version integer default 0,
     keep_chunks boolean default false,
+    fingerprint bigint default null,
     out id bigint,
     out revision bigint
 )
@@ -55,18 +94,14 @@ begin
             where uri = $1 and put_digest = $2 and not metadata ? 'modified'
         $sql$, c.documents) into modified using uri, put_digest;
     end if;
-    select uri, title, metadata, content, put_digest, digest, file_uri
-    into d.uri, d.title, d.metadata, d.content, d.put_digest, d.digest, d.file_uri;
-    select reader_version, chunker_version, now()
-    into d.reader_version, d.chunker_version, d.updated_at;
-    d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
-    d.typed := _typed_facets(d.facets);
-    -- A revision is a new id. A new document takes its first revision as its own id.
-    d.revision := nextval(c.ids);
-    d.id := d.revision;
+    d := _new_document(c, uri, title, metadata, content, file_uri, modified);
+    select put_digest, digest, reader_version, chunker_version, fingerprint
+    into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint;
     execute format($sql$
         insert into %1$s as stored select ($1).*
-        on conflict (uri) do update set (%2$s) = (select %2$s from (select excluded.*) as new)
+        on conflict (uri, interim) do update
+        set (%2$s) = (select %2$s from (select excluded.*) as new),
+            fingerprint = coalesce(excluded.fingerprint, stored.fingerprint)
         where stored.file_uri is not distinct from excluded.file_uri
             and (stored.digest = excluded.digest
                  and stored.reader_version >= excluded.reader_version
@@ -130,9 +165,11 @@ begin
     end loop;
 end $$;
 
--- Adds parents, given as a JSON array with their chunks inside. Returns the chunks in order.
-create or replace function ragsql._add_parents(c ragsql._collections, parents jsonb)
-returns table (chunk_id bigint, parent_id bigint)
+-- Adds parents, given as a JSON array with their chunks inside. Returns the chunks in order. Their
+-- documents are read, unless they are given.
+create or replace function ragsql._add_parents(
+    c ragsql._collections, parents jsonb, documents ragsql._documents[] default null
+) returns table (chunk_id bigint, parent_id bigint)
 language plpgsql set search_path from current set client_min_messages = warning
 set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
 begin
@@ -145,7 +182,7 @@ begin
                 chunks jsonb)
         ), parent as materialized (
             select * from given
-            join _labels($1, array(select document_id from given), array(select prefix from given))
+            join _labels($1, array(select document_id from given), array(select prefix from given), $4)
                 using (document_id, prefix)
             order by id
         ), chunk as materialized (
@@ -175,7 +212,7 @@ begin
             returning id, parent_id
         )
         select id, parent_id from new_chunks order by id
-    $sql$, c.ids, c.parents, c.chunks) using c, parents, c.language::regconfig;
+    $sql$, c.ids, c.parents, c.chunks) using c, parents, c.language::regconfig, documents;
 end $$;
 
 -- The same, with a vector for each chunk and the digest of the text that gave it.
@@ -255,8 +292,8 @@ begin
             where revision = (select revision from %1$s where revision = $1 for update skip locked)
         $sql$, c.jobs) using revision;
     end if;
-    -- Under an older snapshot, two writers' tidying would conflict.
-    if _is_read_committed() and hashint8(nextval(c.ids)) % one_write_in = 0 then
+    -- Under an older snapshot, two writers' tidying would conflict. An app's write must not pay for it.
+    if _is_read_committed() and c.follows is null and hashint8(nextval(c.ids)) % one_write_in = 0 then
         perform _tidy(c, writes, removed_share);
     end if;
 end $$;
@@ -264,7 +301,7 @@ end $$;
 -- Stores a text, with a job for the worker. Returns the document's id.
 create or replace function ragsql._put_text(
     c ragsql._collections, uri text, content text, title text, metadata jsonb,
-    is_wanted_at_once boolean default true
+    is_wanted_at_once boolean default true, fingerprint bigint default null
 ) returns bigint
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
@@ -273,28 +310,19 @@ declare
     stored _documents;
     is_same_text boolean;
 begin
-    perform
-        _check_names(c, uri, title),
-        _require(octet_length(content) <= 20e6, 'the content is null or over 20 MB',
-                 'Pass text. Store a longer one in parts, or with: ragsql ingest FILE'),
-        _require(jsonb_typeof(metadata) = 'object' and octet_length(metadata::text) <= 1e6,
-                 'the metadata is not a JSON object of at most 1 MB',
-                 'Pass an object such as ''{"team": "ops"}''.'),
-        _require(not (metadata @? 'strict $.**{101}' or metadata @? 'strict $.** ? (
-                     @.type() == "number" && @.abs() > 1e308)'),
-                 'the metadata has over 100 levels, or a number past 1e308',
-                 'Drivers cannot read that back. Store that part as text.');
-
-    given_digest := sha256(convert_to(jsonb_build_array(content, title, metadata)::text, 'utf8'));
-    execute format('select * from %s where uri = $1 for update', c.documents) into stored using uri;
-    if stored.put_digest = given_digest then
+    perform _check_text(c, uri, content, title, metadata);
+    given_digest := _put_digest(content, title, metadata);
+    execute format('select * from %s where uri = $1 and interim = 0 for update', c.documents)
+        into stored using uri;
+    if stored.put_digest = given_digest and stored.fingerprint is not distinct from fingerprint then
         return stored.id;
     end if;
 
     -- If the text is the same, its vectors stay, and the worker will find them.
     is_same_text := coalesce(stored.content = content, false);
     select * into d
-    from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text);
+    from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text,
+              fingerprint => fingerprint);
     if not is_same_text and (is_wanted_at_once or stored.id is not null) then
         perform from _add_parents(c, _provisional_parents(
             d.id, case when content ~ '\S' then content else title end));

@@ -49,7 +49,8 @@ begin
     if outdated is not null then
         execute format($sql$
             insert into %s (revision, document_id)
-            select revision, id from %s where uri = any($1) and file_uri is null order by revision
+            select revision, id from %s
+            where uri = any($1) and interim = 0 and file_uri is null order by revision
             on conflict do nothing
         $sql$, c.jobs, c.documents) using outdated;
     end if;
@@ -63,8 +64,11 @@ begin
         select exists (select from %s where tried_at is distinct from 'infinity')
     $sql$, c.jobs) into has_jobs;
     if c.follows is not null and not has_jobs then
-        execute format('select backfill is not null or exists (select from %s) from %s',
-                       c.changes, c.upkeep) into has_jobs;
+        perform _rebind(c.id);
+        execute format($sql$
+            select backfill is not null or exists (table %s) or $1 and exists (table %s) from %s
+        $sql$, c.changes, c.documents, c.upkeep) into has_jobs using _is_orphaned(c) is true;
+        has_jobs := has_jobs or _sees_every_row(c) and _is_sweep_due(c, honours_backoff => true);
     end if;
 end $$;
 

@@ -65,7 +65,8 @@ begin
 
         insert into %4$s (revision, document_id)
         select revision, id from %1$s as d
-        where digest is null and not exists (select from %4$s where revision = d.revision)
+        where digest is null and interim = 0
+            and not exists (select from %4$s where revision = d.revision)
         on conflict do nothing;
     $sql$, c.documents, c.chunks, c.vectors, c.jobs);
 end $$;

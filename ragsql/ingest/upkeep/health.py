@@ -24,7 +24,9 @@ class Health:
     is_login_confined: bool
     followed_table: str | None
     has_row_security: bool | None
-    has_triggers: bool
+    table_problem: Json | None
+    differences: int | None
+    sees_every_row: bool
     is_backfilling: bool
     row_estimate: int
 

@@ -25,13 +25,14 @@ _OUTAGES = 3  # In a row. One may be a document's fault, but so many are the emb
 class Queue:
     """A pass over the jobs, oldest first, that tries each once.
 
-    For a followed table, its changes come first. Its older rows are read whenever no job waits.
+    For a followed table, its changes come first. It is swept whenever no job waits.
     """
 
     def __init__(self, collection: Collection, honours_backoff: bool) -> None:
         self._collection, self._name = collection, collection.name
         self._honours_backoff = honours_backoff
-        self._last_job = self._last_change = self._outages = 0
+        self._last_job = self._outages = 0
+        self._has_swept = False
 
     @property
     def has_given_up(self) -> bool:
@@ -42,9 +43,9 @@ class Queue:
         writer, deadline = Writer(self._collection), time.monotonic() + TURN_SECONDS
         try:
             while not self.has_given_up and (
-                self._take_rows(writer, may_backfill=False)
+                self._take_rows(writer, may_sweep=False)
                 or self._finish_jobs(writer, report)
-                or self._take_rows(writer, may_backfill=True)
+                or self._take_rows(writer, may_sweep=True)
             ):
                 writer.upkeep.tidy()
                 if time.monotonic() > deadline:
@@ -53,13 +54,17 @@ class Queue:
         finally:
             report.embedded += writer.embedded
 
-    def _take_rows(self, writer: Writer, may_backfill: bool) -> bool:
+    def _take_rows(self, writer: Writer, may_sweep: bool) -> bool:
         if not writer.setup.is_followed:
             return False
         [step] = self._collection.rows(
-            sql.take_rows, after=self._last_change, size=_ROWS_AT_ONCE, may_backfill=may_backfill
+            sql.take_rows,
+            size=_ROWS_AT_ONCE,
+            may_sweep=may_sweep,
+            honours_backoff=self._honours_backoff,
+            has_swept=self._has_swept,
         )
-        self._last_change = step["last_change"] or self._last_change
+        self._has_swept = step["has_swept"]
         return bool(step["has_worked"])
 
     def _finish_jobs(self, writer: Writer, report: IngestReport) -> bool:

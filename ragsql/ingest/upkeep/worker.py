@@ -128,6 +128,8 @@ class _Scheduler:
         queue, end = self._passes.pop(name, (None, time.monotonic() + _PASS_SECONDS))
         if not collection.value(sql.check_in, lately=_LATELY):
             self._due.remove(name)
+            if name not in self._unvisited[-1:]:  # It may have deleted words to clear out.
+                self._unvisited = [n for n in self._unvisited if n != name] + [name]
             return False
         queue = queue or Queue(collection, honours_backoff=True)
         has_more = queue.take_turn(report)

@@ -36,12 +36,15 @@ class Upkeep:
             self._collection.database.vacuum(done["text_tables"])
 
     def recover(self) -> None:
-        """Tidies, and builds the graph that an ingest left out, if that was cut off."""
+        """Clears out deleted words, and builds the graph that an ingest left out, if cut off."""
         self._maintain(SELDOM, quiet_for=_CUT_OFF)
 
     def _maintain(self, after_writes: int, quiet_for: timedelta | None) -> Json:
         [done] = self._collection.for_upkeep().rows(
-            sql.maintain, writes=after_writes, quiet_for=quiet_for if self._may_bulk else None
+            sql.maintain,
+            writes=after_writes,
+            quiet_for=quiet_for if self._may_bulk else None,
+            forgets=quiet_for is not None,
         )
         if done["is_rebuilt"]:
             self._collection.database.vacuum(done["keyword_tables"], full=True)

@@ -33,3 +33,14 @@ def login(postgres, url, sql):
     yield connect
     for connection in opened:
         connection.close()
+
+
+@pytest.fixture
+def found(sql):
+    def search(query, collection="tickets"):
+        hits = sql(
+            "select uri from ragsql.search(%s, %s, 1000, mode => 'keyword')", query, collection
+        )
+        return sorted(uri for (uri,) in hits)
+
+    return search

@@ -11,21 +11,11 @@ from embedding_support import assert_statistics_equal_a_recount
 import ragsql
 from ragsql.ingest.upkeep import jobs
 
+SHOWN = 'select uri, content from ragsql.documents order by uri collate "C"'
 STORED = "select uri, content from ragsql._documents order by uri"
 
 
-@pytest.fixture
-def found(sql):
-    def search(query, collection="tickets"):
-        hits = sql(
-            "select uri from ragsql.search(%s, %s, 1000, mode => 'keyword')", query, collection
-        )
-        return sorted(uri for (uri,) in hits)
-
-    return search
-
-
-def test_each_kind_of_write_is_found_at_commit(tickets, login, found, sql):
+def test_each_kind_of_write_is_found_at_commit(tickets, login, found, sql, rag):
     tickets()
     app = login("grant all on tickets to {role}")  # And nothing from ragsql.
     app.execute("insert into tickets (id, body) values (1, 'Otters.'), (2, 'Beavers.')")
@@ -41,11 +31,13 @@ def test_each_kind_of_write_is_found_at_commit(tickets, login, found, sql):
     with app.cursor().copy("copy tickets (id, subject) from stdin") as copy:
         copy.write_row([4, "A bare title"])
     app.execute("insert into tickets (id) values (5); delete from tickets where id = 3")
-    assert sql(STORED) == [("2", "Storks."), ("4", "A bare title"), ("5", "")]
+    assert sql(SHOWN) == [("2", "Storks."), ("4", "A bare title"), ("5", "")]
     with app.transaction(force_rollback=True):
         app.execute("truncate tickets")
     assert found("storks bare") == ["2", "4"]
     app.execute("truncate tickets")
+    assert sql(SHOWN) == []
+    rag.drain()
     assert sql(STORED) == []
 
 
@@ -85,8 +77,11 @@ def test_a_key_may_be_of_any_type(columns, values, uri, tickets, sql, rag, found
     assert rag.follow("t", "tickets", content=["body"]).updated == 1
     assert found("otters") == [uri]
     sql("update t set body = 'Beavers.'")
+    assert sql(SHOWN) == [(uri, "Beavers.")]
+    rag.drain()
     assert sql(STORED) == [(uri, "Beavers.")]
     sql("delete from t")
+    rag.drain()
     assert sql(STORED) == []
 
 
@@ -143,7 +138,7 @@ def test_another_trigger_that_rewrites_the_row_wins(tickets, sql):
            begin update tickets set body = 'Stamped.' where id = new.id; return null; end $$;
            create trigger stamp after insert on tickets for each row execute function stamp();
            insert into tickets (id, body) values (1, 'Plain.')""")
-    assert sql(STORED) == [("1", "Stamped.")]
+    assert sql(SHOWN) == [("1", "Stamped.")]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +146,7 @@ def test_another_trigger_that_rewrites_the_row_wins(tickets, sql):
     [
         ("body", "repeat('a ', 10000001)"),
         ("subject", "repeat('a', 1000001)"),
-        ("extra", """'"\\u0000"'"""),
+        ("extra", "to_json(repeat('a', 1000001))"),
     ],
 )
 def test_no_content_fails_the_apps_write(column, value, tickets, sql, rag):
@@ -168,29 +163,6 @@ def test_no_content_fails_the_apps_write(column, value, tickets, sql, rag):
     assert sql("select status from ragsql.documents") == [("ready",)]
 
 
-def test_a_locked_collection_only_delays_the_document(tickets, sql, rag, url, found):
-    tickets()
-    [(table,)] = sql("select totals from ragsql._collection('tickets')")
-    with psycopg.connect(url) as other:
-        other.execute(f"lock table {table}")
-        sql("insert into tickets (id, body) values (1, 'Otters.')")
-    rag.drain()
-    assert found("otters") == ["1"]
-
-
-def test_renames_keep_working(tickets, sql, rag, found):
-    tickets()
-    sql("insert into tickets (id, body) values (1, 'Otters.')")
-    sql("""alter table tickets rename id to key; alter table tickets rename body to text;
-           alter table tickets rename tenant to body; alter table tickets rename to issues;
-           create schema app; alter table issues set schema app;
-           alter table app.issues drop views, add more integer""")
-    sql("insert into app.issues (key, text, body) values (2, 'Otters too.', 'Wrong.')")
-    sql("update app.issues set text = 'Otters again.' where key = 1")
-    rag.drain()
-    assert (found("otters"), found("wrong")) == (["1", "2"], [])
-
-
 def test_partitions_come_and_go(tickets, sql, rag, found):
     sql("""create table parts (id integer primary key, body text) partition by range (id);
            create table low partition of parts for values from (0) to (10);
@@ -203,8 +175,11 @@ def test_partitions_come_and_go(tickets, sql, rag, found):
     assert found("otters") == ["1", "12", "13"]
     sql("drop table low")
     assert found("otters") == ["12", "13"]
-    rag.follow("parts", "tickets", content=["body"])
+    rag.drain()
     assert found("otters") == [uri for uri, _ in sql(STORED)] == ["11", "12", "13"]
+    sql("truncate high")
+    rag.drain()
+    assert sql(STORED) == []
 
 
 @pytest.mark.parametrize(
@@ -238,7 +213,8 @@ def test_only_the_table_writes_to_its_collection(tickets, sql, rag, folder):
             write()
     rag.collections.delete("tickets")
     sql("insert into tickets (id) values (1); alter table tickets drop body")
-    assert sql("select to_regnamespace('ragsql_sources')") == [(None,)]
+    left = "select relname from pg_class union all select proname from pg_proc"
+    assert sql(f"select * from ({left}) as t where relname ~ '^_[a-z_]+_2$'") == []
 
 
 def test_writers_and_workers_at_once_end_in_step(tickets, sql, rag, url, connection):

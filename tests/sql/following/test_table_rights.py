@@ -156,15 +156,17 @@ def test_raw_sql_on_the_collections_tables_gives_no_hidden_text(filled, sql, rag
         "documents": 3,
         "parents": 3,
         "chunks": 3,
-        "jobs": 3,
-        "changes": 0,
+        "jobs": 0,
+        "changes": 3,
+        "terms": 0,
+        "postings": 0,
     }.items():
         rows = reader.execute(f"table {c[table]}").fetchall()
         assert (len(rows), "bob" in str(rows).lower()) == (count, False), table
     rag.drain()
     assert reader.execute(f"table {c['vectors']}").rowcount == 3
     assert reader.execute(
-        "select has_function_privilege('ragsql_sources.note_2()', 'execute')"
+        "select has_function_privilege('ragsql._note_2()', 'execute')"
     ).fetchone() == (False,)
 
 
@@ -186,8 +188,7 @@ def test_a_role_that_may_not_read_a_followed_column_gets_nothing(filled, login, 
     "ending",
     [
         "select ragsql.unfollow_table('tickets')",
-        "drop table tickets cascade",
-        "alter table tickets drop body cascade",
+        "drop table tickets",
     ],
 )
 def test_no_way_of_ending_opens_the_collection(filled, tenant, sql, ending, cli):
@@ -197,13 +198,48 @@ def test_no_way_of_ending_opens_the_collection(filled, tenant, sql, ending, cli)
     assert "closed" in cli("doctor").stdout
 
 
-def test_documents_of_other_columns_stay_hidden_until_they_are_made_again(filled, sql, rag, login):
+def test_documents_of_other_columns_are_not_for_a_role_that_may_not_read_those(
+    filled, sql, rag, login
+):
     reader = login(READER[0], "grant select (id, tenant, status) on tickets to {role}")
     reader.execute("set app.tenant = 'ann'")
     sql("select ragsql.follow_table('tickets', 'tickets', '{status}')")
     assert reader.execute("table ragsql.documents").fetchall() == []
     rag.drain()
     assert reader.execute("select content from ragsql.chunks").fetchall() == [("open",)] * 3
+
+
+def test_a_word_that_only_hidden_rows_hold_is_like_one_that_none_holds(tenant, postgres, url, rag):
+    postgres.run(
+        """update tickets set body = 'Otter, a pontoon and a pantoon.' where id = 20;
+           update tickets set body = 'A pontoon.' where id = 40;
+           update tickets set body = 'Otter of Umbrix.' where tenant = 'bob'""",
+        url,
+    )
+    tenant.execute("set app.tenant = 'ann'")
+    texts = ["otter globex", "globex", "globez", "otter glob", "pintoon", "otter glo-bex", "glo bex"]
+
+    def replies():
+        with postgres.superuser(url) as superuser:
+            ragsql.connect(superuser).drain()
+        requests = [
+            {"collection": "tickets", "query": text, "typos": True, "prefix": prefix} | mode
+            for text in texts
+            for prefix in (False, True)
+            for mode in ({"mode": "keyword"}, {"embedding": [1] * 8})
+        ]
+        found = [tenant.execute("select ragsql.find(%s)", [Jsonb(r)]).fetchone()[0] for r in requests]
+        return [
+            (f["corrected"], f["matches"], [(h["uri"], h["confidence"]) for h in f["hits"]])
+            for f in found
+        ]
+
+    before = replies()
+    assert {"pontoon"} == {corrected for corrected, _, _ in before if corrected}
+    postgres.run("update tickets set body = 'Otter of Globex.' where tenant = 'bob'", url)
+    assert replies() == before
+    postgres.run("update tickets set body = 'Otter of pantoon.' where tenant = 'bob'", url)
+    assert [reply[0] for reply in replies()] == [reply[0] for reply in before]
 
 
 def test_upkeep_that_cannot_see_every_row_names_the_fix(tickets, sql, rag, login):

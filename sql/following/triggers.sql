@@ -1,0 +1,280 @@
+-- The triggers on a followed table, and the functions that are written for its present shape.
+--
+-- A trigger copies what changed into the collection's changes. If it can't, because they are locked
+-- or a column is gone, it counts a miss and lets the write through, and a worker sweeps the table.
+
+-- A query for the changes that a write made, given relations with its old and its new rows. Those
+-- are paired in order. Any pairing would do, since a worker only counts versions in and out.
+create or replace function ragsql._changes_sql(c ragsql._collections, olds text, news text)
+returns text
+language plpgsql stable set search_path from current as $$
+declare
+    r constant record := _row_sql(c, c.follows);
+    gone constant text := format('select %s as uri, %s as fingerprint', r.uri, r.fingerprint);
+    come constant text := format(
+        '%s, %s as title, %s as metadata, %s as content', gone, r.title, r.metadata, r.content);
+begin
+    return format('select nextval(%L), uri, title, metadata, content, replaces, fingerprint from (%s) '
+                  'as change(uri, title, metadata, content, replaces, fingerprint)', c.ids, case
+        when olds is null then format(
+            'select uri, title, metadata, content, null::bigint, fingerprint from (%s from %s as t) as n',
+            come, news)
+        when news is null then format(
+            'select uri, null::text, null::jsonb, null::text, fingerprint, null::bigint
+             from (%s from %s as t) as o', gone, olds)
+        else format($sql$
+            select change.*
+            from (select row_number() over () as "ragsql.place", %1$s from %2$s as t) as olds
+            full join (select row_number() over () as "ragsql.place", %1$s from %3$s as t) as news
+                using ("ragsql.place"),
+            lateral (
+                select * from (%4$s from (select olds.*) as t) as o,
+                              (%5$s from (select news.*) as t) as n
+                where record_image_ne(olds, news) offset 0
+            ) as pair(old_uri, replaces, uri, fingerprint, title, metadata, content),
+            lateral (
+                select uri, title, metadata, content, case old_uri when uri then replaces end,
+                       fingerprint
+                union all
+                select old_uri, null, null, null, replaces, null where old_uri <> uri
+            ) as change
+        $sql$, r.columns, olds, news, gone, come) end);
+end $$;
+
+-- The same for the write that a trigger has met, by the table as it is now. The rows of a row's
+-- trigger are $1 and $2. A TRUNCATE is a change with no uri, which holds the emptied table's stamp.
+create or replace function ragsql._write_sql(number integer, operation text, level text)
+returns text
+language plpgsql set search_path from current as $$
+declare
+    c _collections;
+    f record;
+begin
+    select * into strict c from _collections where id = number;
+    if operation = 'TRUNCATE' then
+        return format('select nextval(%L), null::text, null::text, null::jsonb, %L::text, '
+                      'null::bigint, null::bigint', c.ids, _source_stamp(c));
+    end if;
+    f := _source_facts(c);
+    perform _require(f.source is not null and f.fault is null, f.fault, f.fix);
+    return _changes_sql(
+        c,
+        case when operation = 'INSERT' then null when level = 'ROW' then '(select ($1).*)' else 'olds' end,
+        case when operation = 'DELETE' then null when level = 'ROW' then '(select ($2).*)' else 'news' end);
+end $$;
+
+-- The body of the triggers' function. Writing and planning a query takes a millisecond, so it holds
+-- ready what must be quicker: a row's trigger, and seeing that one row's followed columns are as they
+-- were. Those plans name the table, so that they are made anew, and ask _is_bound_N, when it changes.
+create or replace function ragsql._trigger_body(c ragsql._collections) returns text
+language plpgsql stable set search_path from current as $$
+declare
+    columns constant text := (_row_sql(c, c.follows)).columns;
+    is_bound constant text := format(
+        '%s() and not exists (select from only %s where false)',
+        _source_object(c, 'is_bound'), _qualified(_source(c)));
+    into_changes constant text :=
+        'select array(select found::_change from (%s) as found) into changes where %s';
+begin
+    return format($body$
+        #variable_conflict use_column
+        declare
+            most_rows constant integer := 200;
+            most_bytes constant integer := 30000000;
+            is_replica constant boolean := current_setting('session_replication_role') = 'replica';
+            changes _change[];
+            change _change;
+            query text;
+            bytes bigint := 0;
+        begin
+            if is_replica then
+                if exists (select from pg_subscription_rel where srrelid = to_regclass(%7$L)) then
+                    return null;  -- A subscriber that is sent the collection gets its changes too.
+                end if;
+            elsif tg_nargs > 0 then
+                return null;  -- ENABLE TRIGGER ALL has switched on the trigger for replica mode.
+            end if;
+            begin
+                if tg_level = 'STATEMENT' and tg_op = 'UPDATE' then
+                    if %2$s and not exists (
+                        select from (select %3$s from olds as t) as o, (select %3$s from news as t) as n
+                        where record_image_ne(o, n)
+                    ) then
+                        return null;
+                    end if;
+                elsif tg_level = 'ROW' then
+                    case tg_op when 'INSERT' then %4$s; when 'UPDATE' then %5$s; else %6$s; end case;
+                end if;
+            exception when others then
+                null;  -- The table has another shape now.
+            end;
+            if changes = '{}' then
+                return null;
+            end if;
+
+            begin
+                lock table %7$s in row exclusive mode nowait;
+                if changes is null then
+                    lock table _collections in access share mode nowait;
+                    query := _write_sql(%1$s, tg_op, tg_level);
+                    changes := '{}';
+                    for change in execute query using old, new loop
+                        changes := changes || change;
+                        bytes := bytes + coalesce(octet_length(change.content), 0);
+                        exit when cardinality(changes) > most_rows or bytes > most_bytes;
+                    end loop;
+                    if changes = '{}' then
+                        return null;
+                    elsif cardinality(changes) > most_rows or bytes > most_bytes then
+                        execute 'insert into %7$s ' || query using old, new;
+                        changes := '{}';
+                    end if;
+                end if;
+            exception when others then
+                perform nextval(%8$L), _wake_workers(%1$s);
+                return null;
+            end;
+
+            if not is_replica and tg_op in ('INSERT', 'UPDATE') and changes <> '{}'
+                and _has_room_for(null) and _may_index(%1$s)
+            then
+                changes := _index_at_once(%1$s, changes);
+            end if;
+            insert into %7$s select * from unnest(changes);
+            perform _wake_workers(%1$s);
+            return null;
+        end
+    $body$, c.id, is_bound, columns,
+        format(into_changes, _changes_sql(c, null, '(select new.*)'), is_bound),
+        format(into_changes, _changes_sql(c, '(select old.*)', '(select new.*)'), is_bound),
+        format(into_changes, _changes_sql(c, '(select old.*)', null), is_bound),
+        c.changes, _source_object(c, 'missed'));
+end $$;
+
+-- All that the SQL written for these columns of a table relies on.
+create or replace function ragsql._shape(name text, numbers smallint[], note text) returns text
+language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
+declare
+    source constant oid := to_regclass(name);
+begin
+    return concat(name, array(
+        select (attnum, attname, atttypid::regtype, attcollation::regcollation) from pg_attribute
+        where attrelid = source and attnum = any(numbers) order by attnum
+    ), (select conkey from pg_constraint where conrelid = source and contype = 'p'),
+    exists (select from pg_trigger where tgrelid = source and tgfoid = to_regproc(note)));
+end $$;
+
+-- A collection's binding to its table as that is now. `former` are the layouts of older documents.
+create or replace function ragsql._binding(c ragsql._collections, former jsonb) returns jsonb
+language plpgsql stable set search_path from current as $$
+begin
+    return (
+        select jsonb_build_object(
+            'oids', _oids(c, source), 'former', former, 'numbers', array_agg(distinct number)::text,
+            'columns', jsonb_object_agg(label, jsonb_build_object('name', name, 'number', number))
+                filter (where label is not null),
+            'shape', _shape(_qualified(source), array_agg(number), _source_object(c, 'note')))
+        from _source_columns(c)
+        where name is not null and (label is null or label in (
+            select unnest(_labels_of(layout)) from jsonb_array_elements(c.follows || former) as layout))
+        group by source);
+end $$;
+
+-- The triggers' function runs as ragsql's owner, so that the app's writers need no grant.
+create or replace function ragsql._create_trigger_function(c ragsql._collections, body text)
+returns void
+language plpgsql set search_path from current as $$
+declare
+    note constant text := _source_object(c, 'note');
+begin
+    execute format($sql$
+        create or replace function %1$s() returns trigger language plpgsql security definer
+        set search_path from current set jit = off as %2$L;
+        alter function %1$s owner to %3$s
+    $sql$, note, body, _owner());
+    -- Whoever may call it could put it on a table of their own.
+    execute format('revoke all on function %s from %s', note, (
+        select concat_ws(', ', 'public', string_agg(acl.grantee::regrole::text, ', '))
+        from pg_proc, aclexplode(proacl) as acl
+        where oid = note::regproc and acl.grantee not in (0, proowner)));
+end $$;
+
+-- Stores a collection's binding, and writes the functions that depend on it.
+create or replace function ragsql._bind(c ragsql._collections) returns ragsql._collections
+language plpgsql set search_path from current as $$
+declare
+    source constant regclass := _source(c);
+begin
+    c.binding := coalesce(_binding(c, coalesce(c.binding -> 'former', '[]')), c.binding);
+    update _collections set follows = c.follows, binding = c.binding where id = c.id;
+    execute format($sql$
+        create or replace function %1$s() returns boolean language plpgsql immutable as %2$L;
+        create or replace function %3$s(text, bigint) returns setof boolean
+            language sql stable as %4$L;
+        alter function %1$s owner to %5$s;
+        alter function %3$s owner to %5$s;
+        grant execute on function %1$s, %3$s to public
+    $sql$, _source_object(c, 'is_bound'),
+        case when source is null then 'begin return true; end' else format(
+            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L), %L); end', _qualified(source),
+            c.binding ->> 'numbers', _source_object(c, 'note'), c.binding ->> 'shape') end,
+        _source_object(c, 'fitting'), _fitting_sql(c), _owner());
+    perform _create_trigger_function(c, _trigger_body(c)) where source is not null;
+    return c;
+end $$;
+
+-- Writes those functions anew if the table has changed, or the former layouts are done with. It runs
+-- as ragsql's owner so that any worker can do this, and takes nothing from its caller but a number.
+create or replace function ragsql._rebind(number integer) returns void
+language plpgsql security definer set search_path from current as $$
+declare
+    c _collections;
+    former jsonb;
+begin
+    select * into c from _collections where id = number and follows is not null;
+    if not found or (_source_facts(c)).fault is not null then
+        return;
+    end if;
+    execute format($sql$ select case when backfill is null then '[]' else $1 end from %s $sql$,
+                   c.upkeep) into former using c.binding -> 'former';
+    if _binding(c, former) <> c.binding then
+        perform from _collections where id = c.id and binding = c.binding and follows = c.follows
+        for no key update skip locked;
+        if found then
+            c.binding['former'] := former;
+            perform _bind(c);
+        end if;
+    end if;
+end $$;
+
+-- Logical replication fires only a row's triggers, so in replica mode one of those stands in.
+create or replace function ragsql._create_triggers(c ragsql._collections, source regclass)
+returns void
+language plpgsql set search_path from current as $$
+declare
+    by_row constant boolean := _needs_row_triggers(source);
+    name text;
+    t record;
+begin
+    for t in select * from (values
+        ('insert', 'insert', 'referencing new table news'),
+        ('update', 'update', 'referencing old table olds new table news'),
+        ('delete', 'delete', 'referencing old table olds'),
+        ('truncate', 'truncate', ''),
+        ('replica', 'insert or update or delete', 'for each row')
+    ) as v(kind, events, manner)
+    loop
+        name := format('ragsql_%s_%s', c.id, t.kind);
+        if by_row and t.kind = 'replica' then
+            execute format('drop trigger if exists %s on %s', name, source);
+            continue;
+        end if;
+        execute format(
+            'create or replace trigger %1$s after %2$s on %3$s %4$s execute function %5$s(%6$s);
+             alter table %3$s enable %7$s trigger %1$s',
+            name, t.events, source,
+            case when by_row and t.kind <> 'truncate' then 'for each row' else t.manner end,
+            _source_object(c, 'note'), case t.kind when 'replica' then 'replica' end,
+            case when t.kind = 'replica' then 'replica' when by_row or t.kind = 'truncate' then 'always' end);
+    end loop;
+end $$;

@@ -1,0 +1,69 @@
+-- What a migration does for followed collections, once the functions are in place.
+
+-- Format 2 had a view of each table in the schema ragsql_sources. It names the columns by number, in
+-- this order: the key, the title, the metadata, the content, and the key again.
+create or replace function ragsql._adopt_source(c ragsql._collections) returns ragsql._collections
+language plpgsql set search_path from current as $$
+declare
+    labels constant text[] := _labels_of(c.follows - '{content, metadata}'::text[])
+        || _labels_of(c.follows - '{content, title}'::text[])
+        || _labels_of(c.follows - '{title, metadata}'::text[]);
+    source regclass;
+    numbers smallint[];
+begin
+    select (select refobjid from pg_depend
+            where (classid, objid) = (r.tableoid, r.oid) and refobjsubid > 0 limit 1),
+           array(select (regexp_matches(ev_action::text, ':varattno (\d+)', 'g'))[1])
+    into source, numbers
+    from pg_rewrite as r where ev_class = to_regclass('ragsql_sources.rows_' || c.id);
+    numbers := numbers[(cardinality(numbers) - cardinality(labels)) / 2 + 1:];
+    c.binding := jsonb_build_object('former', '[]'::jsonb, 'columns', (
+        select jsonb_object_agg(label, jsonb_build_object('name', label, 'number', numbers[place]))
+        from unnest(labels) with ordinality as given(label, place)
+    ), 'oids', case when source is not null then _oids(c, source) end);
+    -- A drop of a column took the view, and left the triggers to fail.
+    source := coalesce(source, (
+        select tgrelid from pg_trigger
+        where tgfoid = to_regproc('ragsql_sources.note_' || c.id) and tgparentid = 0 limit 1));
+    return case when source is null then _bind(c) else _attach(c, source) end;
+end $$;
+
+-- Its documents and changes had no fingerprints. A worker may have added a title and metadata from
+-- the text, and only the last change of a uri counted.
+create or replace function ragsql._adopt_documents(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+begin
+    execute format($sql$
+        update %1$s as d set fingerprint = (
+            select _fingerprint(
+                uri, case when put_digest = _put_digest(content, title, own) then title end, own,
+                content, octet_length(content) + 2)
+            from (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(metadata)
+                  where $1 ? key) as followed(own))
+        where true;
+        delete from %2$s as k where exists (select from %2$s where uri = k.uri and id > k.id);
+        update %2$s as k set
+            replaces = coalesce((select fingerprint from %1$s where uri = k.uri), 0),
+            fingerprint = case when content is not null
+                then _fingerprint(uri, title, metadata, content, octet_length(content) + 2) end
+        where true
+    $sql$, c.documents, c.changes) using c.follows -> 'metadata';
+end $$;
+
+create or replace function ragsql._renew_following() returns void
+language plpgsql set search_path from current set client_min_messages = warning as $$
+declare
+    c _collections;
+begin
+    for c in select * from _collections where follows is not null order by id loop
+        if c.binding is null then
+            perform _adopt_documents(c);
+            c := _adopt_source(c);
+            perform _prepare_to_follow(c);
+        elsif (_source_facts(c)).fault is null then
+            perform _guard_collection(_bind(c));
+        end if;
+    end loop;
+    drop schema if exists ragsql_sources cascade;
+    drop function if exists _steady_json;
+end $$;

@@ -1,0 +1,153 @@
+-- Noticing what no trigger reports. A sweep, which compares the collection with its table, mends it.
+
+-- Triggers for a whole statement are the quickest, but miss a write that goes through another table
+-- of a partition tree.
+create or replace function ragsql._needs_row_triggers(source regclass) returns boolean
+language sql stable
+return exists (select from pg_class as r where r.oid = source and r.relkind = 'p')
+or exists (select from pg_inherits as i where i.inhrelid = source);
+
+-- Whether every write to the table meets a trigger, in replica mode too.
+create or replace function ragsql._has_triggers(c ragsql._collections) returns boolean
+language plpgsql stable set search_path from current as $$
+declare
+    source constant regclass := _source(c);
+begin
+    return (
+        select string_agg(tgenabled::text, '' order by tgname) filter (where tgrelid = source)
+                   = case when _needs_row_triggers(source) then 'AAAA' else 'OORAO' end
+               and bool_and(tgenabled = 'A' or tgrelid = source)
+        from pg_trigger where oid = any(array(select _source_triggers(c)))
+    ) and not exists (
+        select from pg_inherits join pg_class on oid = inhrelid
+        where inhparent = source and not relispartition);
+end $$;
+
+-- A digest of all that can change rows behind the triggers: a change of the columns or of an enum's
+-- labels, a rewrite, a partition that came, went or was emptied, a trigger that was switched off for
+-- a while, and the count of writes that a trigger had to miss. It is null if writes may be passing
+-- unseen right now. A transaction that has missed one keeps the counter locked until it ends.
+create or replace function ragsql._source_stamp(c ragsql._collections) returns text
+language plpgsql set search_path from current as $$
+declare
+    f constant record := _source_facts(c);
+    counter constant regclass := _source_object(c, 'missed');
+    missed bigint;
+begin
+    execute format('select last_value + is_called::integer from %s', counter) into missed;
+    if _has_triggers(c) is not true or exists (
+        select from pg_locks where relation = counter and mode = 'RowExclusiveLock'
+            and database = (select oid from pg_database where datname = current_database())
+            and pid is distinct from pg_backend_pid()
+    ) then
+        return null;
+    end if;
+    return md5(concat_ws(' ', f.reading, missed, array(
+        select (pg_relation_filenode(tgrelid), xmin) from pg_trigger
+        where oid = any(array(select _source_triggers(c))) order by oid
+    ), array(
+        select enumlabel from _source_columns(c) join pg_type as t on t.oid = type
+        join pg_enum on enumtypid in (type, typelem, typbasetype) order by pg_enum.oid)));
+end $$;
+
+-- While writes pass unseen, a worker that goes on running sweeps only now and then.
+create or replace function ragsql._is_sweep_due(
+    c ragsql._collections, honours_backoff boolean, out is_due boolean
+)
+language plpgsql set search_path from current as $$
+begin
+    execute format($sql$
+        select case when $1 is null then not $2 or (swept_at > now() - interval '1 minute') is not true
+                    else $1 is distinct from swept_stamp end
+        from %s
+    $sql$, c.upkeep) into is_due using _source_stamp(c), honours_backoff;
+end $$;
+
+-- Whether a closed collection's table has been dropped. After a restore, it may be yet to come.
+create or replace function ragsql._is_orphaned(c ragsql._collections) returns boolean
+language sql stable
+return (c.binding -> 'oids' ->> 0)::oid = c.documents::regclass and ragsql._source(c) is null
+and not exists (select from pg_class as r where r.oid = (c.binding -> 'oids' ->> 1)::oid);
+
+create or replace function ragsql._sweep_hint(c ragsql._collections) returns text
+language sql stable
+return (
+    select
+        case
+            when r.relrowsecurity then format(
+                'Run a worker as a role that sees every row: GRANT SELECT ON %1$s TO ROLE; '
+                || 'CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE USING (true), or give it '
+                || 'BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write',
+                r.oid::regclass, ragsql._shell_word(c.name)
+            )
+            else format(
+                'As a role that may read it, run: ragsql worker --once -c %s',
+                ragsql._shell_word(c.name)
+            )
+        end
+    from pg_class as r
+    where r.oid = ragsql._source(c)
+);
+
+-- What keeps a collection from being in step with its table, if anything does.
+create or replace function ragsql._source_problem(
+    c ragsql._collections, out problem text, out fix text, out is_error boolean
+)
+language plpgsql set search_path from current as $$
+declare
+    f constant record := _source_facts(c);
+    again constant text := format('Follow it again: ragsql follow %s -c %s --content COLUMNS',
+                                  _shell_word(coalesce(f.source::text, 'TABLE')), _shell_word(c.name));
+    is_reading boolean;
+begin
+    if c.follows is null then
+        return;
+    end if;
+    execute format('select backfill is not null from %s', c.upkeep) into is_reading;
+    select p.problem, p.fix, p.is_error into problem, fix, is_error from (values
+        (f.source is null, 'it follows no table any more, so it is closed', again, false),
+        (f.fault is not null, f.fault, f.fix, true),
+        (not _has_triggers(c), format('writes to %s can pass its triggers', f.source), again, true),
+        (is_reading, format('rows of %s are still to be read', f.source), _sweep_hint(c), false),
+        (_is_sweep_due(c, false), format('%s may have changed in ways that no trigger reports, '
+            'and such rows are hidden until they are read again', f.source), _sweep_hint(c), false)
+    ) as p(holds, problem, fix, is_error) where holds limit 1;
+end $$;
+
+-- A query for the rows of `rows` as documents. One `differs` if its stored document is not the same,
+-- and no change will see to that.
+create or replace function ragsql._compared_sql(c ragsql._collections, rows text) returns text
+language plpgsql stable set search_path from current as $$
+declare
+    r constant record := _row_sql(c, c.follows);
+begin
+    return format($sql$
+        select *, octet_length(uri) <= _longest_key() and not exists (
+                select from %s where uri = r.uri and interim = 0 and fingerprint = r.fingerprint
+                    and coalesce(put_digest = _put_digest(
+                        _row_content(r.title, r.content), r.title, r.metadata), true) offset 0
+            ) and not exists (select from %s where uri = r.uri offset 0) as differs
+        from (select %s as uri, %s as title, %s as metadata, %s as content, %s as fingerprint
+              from %s as t offset 0) as r
+    $sql$, c.documents, c.changes, r.uri, r.title, r.metadata, r.content, r.fingerprint, rows);
+end $$;
+
+-- How many rows and documents differ, among the rows that the role sees.
+create or replace function ragsql._differences(c ragsql._collections, out differences bigint)
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    f constant record := _source_facts(c);
+begin
+    if f.may_read and f.fault is null then
+        execute format($sql$
+            select count(*) from (
+                select uri from (%s) as r where differs
+                union
+                select uri from %s as d
+                where $1 and not %s and not exists (select from %s where uri = d.uri)
+            ) as differing
+            where not exists (select from %4$s where uri is null)
+        $sql$, _compared_sql(c, f.source::text), c.documents, _row_test(c, 'd'), c.changes)
+        into differences using _sees_every_row(c);
+    end if;
+end $$;
