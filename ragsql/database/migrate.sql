@@ -9,6 +9,7 @@ declare
     differing integer;
     owner name;
     older oid[];
+    defaults record;
 begin
     perform pg_advisory_xact_lock({lock});
     if exists (select from pg_tables where schemaname = 'ragsql' and tablename = '_migrations') then
@@ -24,16 +25,13 @@ begin
 
 {requirements}
     set local client_min_messages = warning;
-    create extension if not exists vector;
-    if not exists (select from pg_namespace where nspname = 'ragsql') then
-        if not has_database_privilege(current_database(), 'create') then
-            raise 'ragsql is not installed in this database, and this role may not install it'
-                using hint = 'As the database''s owner, run: ragsql migrate';
-        end if;
-        create schema ragsql;
-    end if;
-
+{pgvector}
     select pg_get_userbyid(nspowner) into owner from pg_namespace where nspname = 'ragsql';
+    if owner is null and not has_database_privilege(current_database(), 'create') then
+        raise 'ragsql is not installed in this database, and this role may not install it'
+            using hint = 'As the database''s owner, run: ragsql migrate';
+    end if;
+    owner := coalesce(owner, current_user);
     if not pg_has_role(session_user, owner, 'set') then
         raise 'role "%" may not change the schema ragsql', current_user
             using hint = format('Connect as %s, which owns it.', owner);
@@ -44,6 +42,12 @@ begin
     from pg_extension where extname = 'vector';
     perform set_config('role', owner, true);
     set local lock_timeout = '5s';  -- Searches would queue behind a longer wait.
+    execute $query$
+{defaults}    $query$ into defaults;
+    execute defaults.suspend;
+    if not exists (select from pg_namespace where nspname = 'ragsql') then
+        create schema ragsql;
+    end if;
     older := array(
         select oid from pg_class where relnamespace = 'ragsql'::regnamespace
         union all select oid from pg_proc where pronamespace = 'ragsql'::regnamespace);
@@ -60,5 +64,6 @@ begin
 
 {steps}
     perform ragsql._type_stored_facets(), ragsql._set_first_rights(older);
+    execute defaults.resume;
     perform set_config(name, value, true) from unnest(settings, callers) as s(name, value);
 end $ragsql$;

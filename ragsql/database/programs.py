@@ -4,7 +4,11 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import IO
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -39,27 +43,55 @@ class Programs:
                 return found
         return str(program(name, self._version))
 
-    def run(
-        self, name: str, *arguments: str | Path, hint: str, into: IO[bytes] | None = None
-    ) -> str:
-        """Its output, unless that goes `into` a file. `hint` is for a failure of unknown cause."""
-        result = subprocess.run(
-            [self.path(name), *arguments],
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
-            stdout=into or subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if result.returncode:
-            reasons = re.findall(r"(?i)error: +(.*)", result.stderr) or [result.stderr]
-            raise Error(f"{name} failed: {reasons[0]}", self._remedy(result.stderr) or hint)
-        return result.stdout or ""
+    def run(self, name: str, *arguments: str | Path, hint: str) -> str:
+        """Its output. `hint` is for a failure of unknown cause."""
+        with self.reading(name, *arguments, hint=hint) as output:
+            return output.read().decode(errors="replace").replace(os.linesep, "\n")
+
+    @contextmanager
+    def reading(self, name: str, *arguments: str | Path, hint: str) -> Iterator[IO[bytes]]:
+        """Its output, as it comes."""
+        with self._running([name, *arguments], hint, stdin=DEVNULL, stdout=PIPE) as output:
+            yield output
+
+    @contextmanager
+    def writing(self, name: str, *arguments: str | Path, hint: str) -> Iterator[IO[bytes]]:
+        """Its input. If it stops reading, its own error is raised."""
+        with (
+            self._running([name, *arguments], hint, stdin=PIPE, stdout=DEVNULL) as pipe,
+            suppress(BrokenPipeError),
+            pipe,
+        ):
+            yield pipe
+
+    @contextmanager
+    def _running(
+        self, line: list[str | Path], hint: str, stdin: int, stdout: int
+    ) -> Iterator[IO[bytes]]:
+        name, *arguments = line
+        with (
+            subprocess.Popen(
+                [self.path(str(name)), *arguments],
+                env=self.environment,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=PIPE,
+            ) as process,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            pipe = process.stdin or process.stdout
+            assert pipe and process.stderr
+            said = thread.submit(process.stderr.read)
+            with pipe:
+                yield pipe
+        if process.returncode:
+            errors = said.result().decode(errors="replace")
+            reasons = re.findall(r"(?i)error: +([^\r\n]*)", errors) or [errors]
+            raise Error(f"{name} failed: {reasons[0]}", self._remedy(errors) or hint)
 
     def _remedy(self, errors: str) -> str | None:
         remedies = {
-            r"No space left|quota exceeded|File too large": "Free some space, in TMPDIR too.",
+            r"No space left|quota exceeded|File too large": "Free some space.",
             r"max_locks_per_transaction": locks_hint(self._is_embedded),
             r"permission denied|must be owner": "Connect as the owner of the database.",
             r"role .* does not exist": "A policy may name it. Create it, and try again.",

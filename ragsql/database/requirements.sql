@@ -15,8 +15,5 @@ begin
                 when enabled is null then 'CREATE EXTENSION vector'
                 else 'ALTER EXTENSION vector UPDATE'
             end;
-    elsif enabled is null and not current_setting('is_superuser')::boolean then
-        raise 'pgvector is not enabled in this database'
-            using hint = 'As a superuser, run: CREATE EXTENSION vector';
     end if;
 end;

@@ -2,9 +2,8 @@
 
 import logging
 import re
-import tempfile
+import shutil
 from pathlib import Path
-from typing import IO
 
 from psycopg import sql
 
@@ -25,6 +24,18 @@ _INDEX_MEMORY = (
 # Older versions can't read it.
 _NOT_NULL = re.compile(r"(?m)^(CREATE TABLE ragsql\._\w+ \(\n)    NOT NULL \w+,?\n")
 _NEW_SETTING = "SET transaction_timeout = 0;"  # PostgreSQL 16 lacks it.
+# A dump has only how an object's rights differ from PostgreSQL's defaults, so no others may apply.
+_BEGIN = """
+    begin;
+    set local client_encoding = 'UTF8';
+    drop schema if exists ragsql cascade;
+    {default_privileges} \\gset
+    :suspend
+"""
+_COMMIT = "\n:resume\ncommit;\n"  # A script that is cut short never gets here.
+_RIGHT = re.compile(r"(?m)^(?:GRANT .* TO|REVOKE .* FROM) (.+?)(?: WITH GRANT OPTION)?;$")
+_GRANTOR = "SET SESSION AUTHORIZATION ", "RESET SESSION AUTHORIZATION;"  # Only for superusers.
+_DEFAULTS = "ALTER DEFAULT PRIVILEGES "
 _TABLES = "select format('ragsql.%I', tablename) from pg_tables where schemaname = 'ragsql'"
 # What is in the schema or depends on it, and is not ragsql's own.
 _USERS_OBJECTS = """
@@ -51,21 +62,23 @@ _PGVECTORS_NAMES = """
 
 
 def restore(database: Database, file: Path) -> None:
-    """All or nothing."""
+    """All or nothing. The rows pass through a pipe, so no copy of them is left on the disk."""
     programs = Programs(database)
 
-    def section(name: str, into: IO[bytes] | None = None) -> str:
-        options = *_LEFT_OUT, f"--section={name}", "--file=-"
-        return programs.run("pg_restore", *options, file, into=into, hint=_WHICH_FILE)
+    def unpacking(section: str) -> list[str]:
+        return ["pg_restore", *_LEFT_OUT, f"--section={section}", "--file=-", str(file)]
 
     listing = programs.run("pg_restore", "--list", file, hint=_WHICH_FILE)
     if not (owner := re.search(r" SCHEMA - ragsql (.+)", listing)):
         raise Error(f"{file} holds no ragsql data", _WHICH_FILE)
     _require_nothing_to_lose(database)
     schema.check_server(database)
-    database.rows("create extension if not exists vector")
+    schema.enable_pgvector(database)
     version = database.value("select current_setting('server_version_num')::integer / 10000")
-    before, after = _adapted(database, version, section("pre-data"), section("post-data"))
+    scripts = (
+        programs.run(*unpacking(name), hint=_WHICH_FILE) for name in ("pre-data", "post-data")
+    )
+    before, after = _adapted(database, version, *scripts)
     if " SCHEMA - ragsql_sources " not in listing:  # Such a collection is then closed.
         after = re.sub(r"(?m)^CREATE POLICY [^;]*ragsql_sources\.[^;]*;$", "", after)
     adopt = sql.SQL(
@@ -73,31 +86,17 @@ def restore(database: Database, file: Path) -> None:
         "where owner = {0} or starts_with(owner, {0} || '/');"
     )
 
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            files = first, rows, last = [Path(folder) / name for name in ("first", "rows", "last")]
-            first.write_text(f"drop schema if exists ragsql cascade;\n{before}", "utf-8")
-            with rows.open("wb") as into:
-                section("data", into)
-            if version < 17:
-                _blank_new_setting(rows)
-            last.write_text(f"{_INDEX_MEMORY}{after}{adopt.format(owner[1]).as_string()}", "utf-8")
-            options = ["--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
-            options += [f"--file={script}" for script in files]
-            programs.run("psql", programs.target, *options, hint="Nothing was changed.")
-    except OSError as error:
-        hint = "Set TMPDIR to a folder with room for it."
-        raise Error(f"can't unpack the backup: {error.strerror}", hint) from error
+    begin = _BEGIN.format(default_privileges=schema.default_privileges())
+    options = "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file=-"
+    with programs.writing("psql", programs.target, *options, hint="Nothing was changed.") as psql:
+        psql.write(f"{begin}{before}".encode())
+        with programs.reading(*unpacking("data"), hint=_WHICH_FILE) as rows:
+            if version < 17:  # The settings come first.
+                psql.write(rows.read(4096).replace(_NEW_SETTING.encode(), b"", 1))
+            shutil.copyfileobj(rows, psql)
+        psql.write(f"{_INDEX_MEMORY}{after}{adopt.format(owner[1]).as_string()}{_COMMIT}".encode())
     schema.migrate(database)
     database.vacuum(database.column(_TABLES))
-
-
-def _blank_new_setting(script: Path) -> None:
-    """In place, since the rows are too many to pass through here. It is among the first lines."""
-    with script.open("r+b") as file:
-        opening, setting = file.read(4096), _NEW_SETTING.encode()
-        file.seek(0)
-        file.write(opening.replace(setting, b" " * len(setting), 1))
 
 
 def _require_nothing_to_lose(database: Database) -> None:
@@ -116,10 +115,11 @@ def _require_nothing_to_lose(database: Database) -> None:
 
 def _adapted(database: Database, version: int, *scripts: str) -> list[str]:
     known = {"PUBLIC", *database.column("select quote_ident(rolname) from pg_roles")}
-    grant = re.compile(r"(?m)^(?:ALTER DEFAULT .*)?GRANT .* TO (.+?)(?: WITH GRANT OPTION)?;$")
-    missing = set(grant.findall("".join(scripts))) - known
+    missing = set(_RIGHT.findall("".join(scripts))) - known
     for role in sorted(missing):
         log.warning("Role %s is not on this server, so its grants are left out.", role)
+    if any(f"\n{_DEFAULTS}" in script for script in scripts):
+        log.warning("The backup's default privileges are left out. This database keeps its own.")
 
     old = re.findall(r"(?s)TABLE ragsql._vectors \(.*? embedding (.+?)\.halfvec", scripts[0])[0]
     new = database.value(schema.VECTOR_SCHEMA)
@@ -131,11 +131,12 @@ def _adapted(database: Database, version: int, *scripts: str) -> list[str]:
             return ""
         if line == _NEW_SETTING and version < 17:
             return ""
-        if (found := grant.match(line)) and found[1] in missing:
+        if line.startswith((_DEFAULTS, *_GRANTOR)):
+            return ""
+        if (found := _RIGHT.match(line)) and found[1] in missing:
             return ""
         if line.startswith("    SET search_path TO 'ragsql'"):
             return f"    SET search_path TO ragsql, {new}, pg_temp"
-        line = re.sub(r'^(ALTER DEFAULT PRIVILEGES) FOR ROLE (\w+|".*?")', r"\1", line)
         return pgvector.sub(lambda _: f"{new}.", line)
 
     if version < 18:

@@ -91,6 +91,8 @@ def script() -> str:
         "lock": str(_LOCK),
         "digests": f"{{{','.join(migration.digest for migration in known)}}}",
         "requirements": textwrap.indent(_beside("requirements.sql"), "    "),
+        "pgvector": textwrap.indent(_beside("pgvector.sql"), "    "),
+        "defaults": textwrap.indent(default_privileges(), "        "),
         "steps": "\n".join(steps),
     }
     return re.sub(r"{([a-z]+)}", lambda found: parts[found[1]], _beside("migrate.sql"))
@@ -104,6 +106,15 @@ def own_names() -> list[str]:
 def check_server(database: Database) -> None:
     """Refuses a server that can't hold ragsql."""
     database.rows(f"do $$ {_beside('requirements.sql')} $$".encode())
+
+
+def enable_pgvector(database: Database) -> None:
+    database.rows(f"do $$ {_beside('pgvector.sql')} $$".encode())
+
+
+def default_privileges() -> str:
+    """A query for the scripts that `suspend` and `resume` the role's default privileges."""
+    return _beside("default_privileges.sql")
 
 
 def installed_version(cursor: Cursor) -> int:

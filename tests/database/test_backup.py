@@ -4,7 +4,8 @@ import subprocess
 
 import psycopg
 import pytest
-from embedding_support import assert_statistics_equal_a_recount, run
+from embedding_support import assert_statistics_equal_a_recount, eventually, run, start
+from psycopg.conninfo import conninfo_to_dict
 
 import ragsql
 from ragsql.database.programs import Programs
@@ -119,6 +120,57 @@ def test_a_backup_of_the_embedded_server_has_the_users_tables(home, new_database
 
 
 def test_a_full_disk_is_named_as_the_cause(rag):
-    with open("/dev/full", "wb") as full, pytest.raises(ragsql.Error, match="Free some space"):
-        programs = Programs(rag._database)
-        programs.run("pg_dump", programs.target, into=full, hint="Something else.")
+    programs = Programs(rag._database)
+    with pytest.raises(ragsql.Error, match="Free some space"):
+        programs.run("pg_dump", programs.target, "--file=/dev/full", hint="Something else.")
+
+
+def sessions(sql, condition):
+    return sql(f"select pid from pg_stat_activity where {condition}")
+
+
+def test_a_killed_restore_leaves_no_copy_and_changes_nothing(
+    reader, cli, sql, postgres, new_database, tmp_path, monkeypatch
+):
+    cli("db", "backup", file := tmp_path / "backup")
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    target = new_database()
+    there = f"datname = '{conninfo_to_dict(target)['dbname']}'"
+    with postgres.superuser(target) as holder:
+        holder.execute("""
+            create function wait() returns event_trigger language plpgsql as $$ begin
+                perform pg_advisory_xact_lock(1) where current_query() ~ 'TABLE ragsql.sessions';
+            end $$;
+            create event trigger wait on ddl_command_end execute function wait();
+            select pg_advisory_lock(1)""")
+        with start("db", "restore", file, url=target) as process:
+            try:
+                eventually(lambda: sessions(sql, f"{there} and wait_event = 'advisory'"))
+            finally:
+                process.kill()
+    eventually(lambda: not sessions(sql, there))
+
+    assert [path for path in temporary.rglob("*") if path.is_file()] == []
+    with psycopg.connect(target) as connection:
+        assert connection.execute("select to_regnamespace('ragsql')").fetchone() == (None,)
+    assert cli("db", "restore", file, "--database", target).exit_code == 0
+
+
+def test_the_next_backup_clears_what_a_killed_one_left_and_spares_one_that_runs(
+    url, cli, sql, new_database, folder
+):
+    ragsql.Admin(other := new_database()).migrate()
+    waiting = "datname = current_database() and wait_event = 'relation'"
+    with psycopg.connect(url) as holder:
+        holder.execute("lock table ragsql.sessions")
+        with start("db", "backup", folder / "monday", url=url) as process:
+            try:
+                eventually(lambda: sessions(sql, waiting))
+                [unfinished] = folder.glob("*/backup")
+                cli("db", "backup", folder / "other", "--database", other)
+                assert unfinished.exists()
+            finally:
+                process.kill()
+    cli("db", "backup", folder / "tuesday")
+    assert sorted(path.name for path in folder.iterdir()) == ["other", "tuesday"]

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import privileges
 import psycopg
 import pytest
 from chat_support import Scripted, quoting, search
@@ -92,10 +93,13 @@ def test_a_released_database_and_its_backup_open_whole(
     source, hits, session = json.loads(subprocess.check_output(line, cwd=release))
     assert Path(source).is_relative_to(release)
 
+    with psycopg.connect(restored) as connection:
+        connection.execute(privileges.generous(writer, "public"))
     scripted = new_database(f"template {conninfo_to_dict(old)['dbname']}")
     run_script(cli, scripted)
     assert cli("migrate", "--database", old).exit_code == 0
     assert cli("db", "restore", backup, "--database", restored).exit_code == 0
+    assert privileges.held(restored, "ragsql") == privileges.held(old, "ragsql")
     with psycopg.connect(old) as connection:
         assert connection.execute("table mine").fetchone()[0] == hits[0]["uri"]
         assert ("waiting", "Otters hold hands.") in connection.execute("table texts")
