@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from itertools import takewhile
 from typing import Any, Self
 
 import psycopg
@@ -231,15 +232,38 @@ def _left_to_its_owner(connection: Connection) -> Iterator[None]:
 def _checked(url: str) -> str:
     """Neither a bad URL nor libpq's view of it is repeated, since it may hold a password."""
     url = re.sub(r"^postgresql\+\w+://", "postgresql://", url)  # As SQLAlchemy writes it.
-    try:
-        parts = conninfo_to_dict(url)
-        host, port, name = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
-        if "@" not in host[1:] + name and not port.strip("0123456789,"):
-            return url
-    except (psycopg.ProgrammingError, UnicodeError):
-        pass
+    if _is_readable(url):
+        return url
+    if names := _refused_parameters(url):
+        raise UsageError(
+            f"the database URL has parameters that libpq can't read: {', '.join(names)}",
+            "Check their spelling, or leave them out. A pooler needs none.",
+        )
     raise UsageError(
         "the database URL can't be read",
         "Write postgresql://USER:PASSWORD@HOST:PORT/NAME, with %40 for an @, %2F for a / and "
         "%25 for a % in the password.",
     )
+
+
+def _is_readable(url: str) -> bool:
+    try:
+        parts = conninfo_to_dict(url)
+    except (psycopg.ProgrammingError, UnicodeError):
+        return False
+    host, port, name = (str(parts.get(key, "")) for key in ("host", "port", "dbname"))
+    return "@" not in host[1:] + name and not port.strip("0123456789,")
+
+
+def _refused_parameters(url: str) -> list[str]:
+    """The names of those that libpq can't read, such as other drivers' own. What may be a part of
+    a password is not named: anything before an @, or after `password=`."""
+    address, _, query = url.rpartition("?")
+    if "@" in query or not _is_readable(address):
+        return []
+    parameters = takewhile(lambda given: "password=" not in given, query.split("&"))
+    return [
+        found[1]
+        for given in parameters
+        if (found := re.match(r"([\w.-]+)=", given)) and not _is_readable(f"{address}?{given}")
+    ]

@@ -1,5 +1,7 @@
 """PostgreSQL's errors as ragsql's own, each with what to do about it."""
 
+import re
+
 import psycopg
 from psycopg import errors
 
@@ -37,6 +39,11 @@ def explanation(error: psycopg.Error, is_embedded: bool) -> Error:
             return UsageError(message, """Write a filter like '$.team == "ops"', or use where.""")
         case errors.InsufficientPrivilege() if message.endswith("schema ragsql") and not hint:
             return Error(message, "Its owner can run: ragsql grant ROLE -c NAME --read")
+        case errors.UndefinedObject() if _HIDDEN_TYPE.search(message):
+            return Error(
+                f"this role can't use pgvector: {message}",
+                "It needs USAGE on pgvector's schema. For the statement, run: ragsql doctor",
+            )
         case errors.UndefinedTable() if not hint:
             return Error(message, "Check its name, and give its schema too if it needs one.")
         case errors.InvalidParameterValue():
@@ -53,4 +60,5 @@ def locks_hint(is_embedded: bool) -> str:
     )
 
 
+_HIDDEN_TYPE = re.compile(r'"(halfvec|vector)(\[])?"')
 _LATER = "Try again when it has ended."

@@ -19,7 +19,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import namedtuple_row
 
 import ragsql
-from ragsql.local.postgres import Server
+from ragsql.local.postgres import SUPERUSER, Server
 
 SETTINGS = "select name, setting from pg_settings order by name"
 
@@ -37,6 +37,64 @@ def test_a_server_without_pgvector_names_the_fix(new_database):
         ragsql.connect(new_database(pgvector=None))
 
 
+def test_a_role_that_may_enable_pgvector_need_be_no_superuser(home, scratch):
+    """On a server that trusts the extension. Only version 18 can be told so from outside."""
+    server, (place, _) = Server(), scratch
+    installed = server.program("postgres").parents[1] / "share/extension"
+    (place / "extension").mkdir()
+    (place / "extension/vector.control").write_text(
+        f"{(installed / 'vector.control').read_text()}trusted = true\ndirectory = '{installed}'\n"
+    )
+    for path in (place, *place.rglob("*")):
+        path.chmod(0o755)
+    url = make_conninfo(server.start(), dbname="hosted")
+    with psycopg.connect(server.url(SUPERUSER), autocommit=True) as connection:
+        connection.execute("create database hosted owner ragsql template template0")
+        connection.execute(f"alter database hosted set extension_control_path = '{place}'")
+    with ragsql.connect(url) as rag:
+        assert rag.collections.create("default", weights=False)
+
+
+def test_a_grant_reaches_pgvector_in_a_closed_schema_or_names_the_fix(new_database, postgres):
+    url, role = new_database(pgvector="extensions"), postgres.role()
+    postgres.run("revoke usage on schema extensions from public", url)
+    with pytest.raises(ragsql.Error, match=f"USAGE ON SCHEMA extensions TO {postgres.owner}"):
+        ragsql.connect(url)
+
+    postgres.run(f"grant usage on schema extensions to {postgres.owner}", url)
+    with ragsql.connect(url) as rag:
+        rag.collections.create("default", weights=False)
+        rag.add("a", "Otters hold hands.")
+        with pytest.raises(ragsql.Error, match=f"GRANT USAGE ON SCHEMA extensions TO {role}"):
+            rag.grant(role)
+        postgres.run(f"alter schema extensions owner to {postgres.owner}", url)
+        rag.grant(role)
+    with ragsql.connect(postgres.as_role(url, role)) as reader:
+        assert names(reader.search("animals")) == ["a"]
+
+    postgres.run(f"revoke usage on schema extensions from {role}", url)
+    with (
+        ragsql.connect(postgres.as_role(url, role)) as reader,
+        pytest.raises(ragsql.Error, match="USAGE on pgvector's schema"),
+    ):
+        reader.search("animals")
+
+
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("pgbouncer=true", "pgbouncer"),
+        ("schema=public&sslmode=require&connection_limit=1", "schema, connection_limit"),
+        ("sslmode=require&supa=base-pooler.x", "supa"),
+        ("sslMode=require&password=x&hunter2=y", "sslMode"),
+    ],
+)
+def test_a_parameter_that_libpq_lacks_is_named(cli, query, named):
+    result = cli("db", "status", "--database", f"postgres://me:hunter2@{free_address()}/db?{query}")
+    assert f"can't read: {named}. " in result.stderr
+    assert "hunter2" not in result.output
+
+
 @pytest.mark.parametrize(
     "url",
     [
@@ -45,6 +103,8 @@ def test_a_server_without_pgvector_names_the_fix(new_database):
         "postgresql://me:hunter2/x@{}/db",
         "postgresql://me:hunter2%zz@{}/db",
         "postgres:/me:hunter2@{}/db",
+        "postgresql://me:1/x?hunter2=y@{}/db",
+        "postgresql://me@{}/db?password=x&hunter2=y",
         "mysql://me:hunter2@{}/db",
     ],
 )
