@@ -40,7 +40,7 @@ begin
         from jsonb_array_elements(groups) with ordinality as g(members, place),
              jsonb_array_elements_text(members) as phrase
         group by 1) as phrases;
-    execute format('update %s set synonyms = $1', c.upkeep)
+    execute format('update %s set synonyms = $1 where true', c.upkeep)
     using case when numbers is not null
                then jsonb_build_object('groups', groups, 'numbers', numbers) end;
 end $$;
