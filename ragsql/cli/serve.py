@@ -1,16 +1,19 @@
 """`ragsql serve`: the web page and the HTTP API."""
 
+import html
 import os
 import secrets
 import socket
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, cast
 from urllib.parse import quote
 
 import click
 
+from ragsql import settings
 from ragsql.cli import background, options
 from ragsql.cli.agent_options import agent_options
 from ragsql.cli.output import say
@@ -49,14 +52,13 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
     )
     click.echo(address := f"http://{shown}:{port}/#token={quote(token, safe='')}")
     say("Press Ctrl-C to stop.")
-    if not no_open:
-        _open(address)
     background.start_worker(options.database_url())
     if watch:
         background.start_watches(options.database_url())
     app = web.app(options.database_url(), token, cast(AgentOptions, chat | {"download": yes}))
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
-    with suppress(KeyboardInterrupt):
+    browser = _opened(address, port) if _has_screen() and not no_open else nullcontext()
+    with suppress(KeyboardInterrupt), browser:
         uvicorn.Server(config).run([listener])
 
 
@@ -73,9 +75,29 @@ def _listener(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _open(address: str) -> None:
-    """Not without a screen, where a text browser would take over the terminal."""
+def _has_screen() -> bool:
+    """Without one, a text browser would take over the terminal."""
+    names = "BROWSER", "DISPLAY", "WAYLAND_DISPLAY"
+    return sys.platform != "linux" or any(name in os.environ for name in names)
+
+
+@contextmanager
+def _opened(address: str, port: int) -> Iterator[None]:
+    """Any user can read a browser's command line, so it gets a private file that leads on."""
     import webbrowser
 
-    if sys.platform != "linux" or {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    page = settings.home() / f"serve-{port}.html"
+    try:
+        page.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        page.unlink(missing_ok=True)
+        page.touch(0o600, exist_ok=False)
+        page.write_text(f'<meta http-equiv="refresh" content="0; url={html.escape(address)}">')
+    except OSError as error:
+        say(f"Open that address yourself, since {page} can't be written: {error.strerror}.")
+    else:
+        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            page.unlink()

@@ -11,7 +11,7 @@ import pytest
 from embedding_support import eventually, start
 from files import pdf, write
 
-from ragsql.serve.web import guard, rendering
+from ragsql.serve.web import guard, rendering, replies
 
 QUESTION = "How long do refunds take?"
 ANSWER = "Refunds take 30 days [1]."
@@ -25,7 +25,8 @@ def api(rag, serve):
 
 
 def events(response):
-    return [json.loads(part.removeprefix("data: ")) for part in response.text.split("\n\n")[:-1]]
+    lines = response.text.split("\n\n")
+    return [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: ")]
 
 
 def leaving(api, path, body):
@@ -153,19 +154,34 @@ def test_only_the_file_that_was_ingested_is_served(rag, sql, serve, folder, tmp_
     assert original(hit.uri) is None and api.get(link).status_code == 404
 
 
-@pytest.mark.parametrize("path", ["/api/ask", "/v1/chat/completions"])
+@pytest.mark.parametrize(
+    ("path", "stream"),
+    [("/api/ask", True), ("/v1/chat/completions", True), ("/v1/chat/completions", False)],
+)
 @pytest.mark.parametrize("protocol", ["ollama", "openai"])
-def test_a_client_that_leaves_stops_a_model_that_is_silent(rag, serve, mock_server, path, protocol):
+def test_a_client_that_leaves_stops_a_model_that_is_silent(
+    rag, serve, mock_server, path, stream, protocol
+):
     rag.add("refunds.md", "Refunds take 30 days.")
     api = serve(base_url=mock_server.base_url if protocol == "openai" else None)
     mock_server.replies = [None]
     completion = {"model": "default", "messages": [{"role": "user", "content": QUESTION}]}
-    with leaving(api, path, {"question": QUESTION} if "ask" in path else completion):
+    with leaving(
+        api, path, {"question": QUESTION} if "ask" in path else completion | {"stream": stream}
+    ):
         assert mock_server.hanging.wait(60)
 
     assert mock_server.hung_up.wait(60)
     session = rag.sessions.list()[0]["session"]
     eventually(lambda: rag.sessions.get(session).turns[0].status == "interrupted")
+
+
+def test_a_stream_passes_a_proxy_at_once_and_is_kept_alive(api, mock_server, monkeypatch):
+    monkeypatch.setattr(replies.Events, "DEFAULT_PING_INTERVAL", 0.05)
+    mock_server.replies = [None]
+    with api.stream("POST", "/api/ask", json={"question": QUESTION}) as response:
+        assert response.headers["X-Accel-Buffering"] == "no"
+        assert any(line.startswith(":") for line in response.iter_lines())
 
 
 def test_a_client_that_leaves_stops_its_query(api, connection, sql):

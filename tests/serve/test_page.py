@@ -2,10 +2,14 @@
 
 import re
 import shutil
+import signal
 
 import pytest
+from embedding_support import eventually, start
 from files import write
 from playwright.sync_api import expect, sync_playwright
+
+from ragsql.serve.web.replies import Events
 
 pytestmark = pytest.mark.xdist_group("browser")
 expect.set_options(timeout=30_000)
@@ -112,7 +116,30 @@ def test_facets_pages_similar_documents_and_nothing_fitting(filled, rag, visit):
     expect(titles).to_have_count(2)
 
 
-def test_chatting_about_a_document_stopping_and_resuming_on_a_phone(filled, visit, mock_server):
+def test_the_browser_is_let_in_with_no_token_on_its_command_line(
+    filled, browser, url, home, tmp_path, monkeypatch
+):
+    (program := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/arguments')
+    program.chmod(0o755)
+    (arguments := tmp_path / "arguments").touch()
+    monkeypatch.setenv("BROWSER", str(program))
+    monkeypatch.setenv("RAGSQL_SERVE_TOKEN", "hunter2 \"&'<")
+    with start("serve", "--port", 0, url=url) as process, browser.new_page() as page:
+        try:
+            link = eventually(arguments.read_text).strip()
+            [file] = home.glob("*.html")
+            assert (link, file.stat().st_mode & 0o777) == (file.as_uri(), 0o600)
+            page.goto(link)
+            expect(page.get_by_role("link", name="Status")).to_be_visible()
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert not file.exists()
+
+
+def test_chatting_about_a_document_stopping_and_resuming_on_a_phone(
+    filled, visit, mock_server, monkeypatch
+):
+    monkeypatch.setattr(Events, "DEFAULT_PING_INTERVAL", 0.01)  # Comments come between the events.
     mock_server.replies = ["To **payroll** [1], in 77 days. ![x](http://127.0.0.1:9/x.png)", None]
     page = visit(viewport={"width": 360, "height": 700}, color_scheme="dark")
     page.get_by_role("link", name="Travel").click()

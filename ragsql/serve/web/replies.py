@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse
+from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.types import Receive
 
 from ragsql.aliases import Json
 from ragsql.errors import Error, NoModelError, UnavailableError
@@ -60,22 +61,17 @@ async def while_wanted(receive: Receive, work: Coroutine[Any, Any, T]) -> T | No
     return None if task.cancelled() else task.result()
 
 
-class Events(StreamingResponse):
-    """Server-sent events. Starlette's own stream sees a client leave only at its next write."""
+class Events(EventSourceResponse):
+    """Server-sent events, with keep-alive comments. A client that leaves ends them."""
 
     def __init__(self, events: AsyncGenerator[Json | str]) -> None:
-        self._lines = _lines(events)
-        super().__init__(self._lines, media_type="text/event-stream")
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._lines):
-            await while_wanted(receive, self.stream_response(send))
+        super().__init__(_data(events), sep="\n")
 
 
-async def _lines(events: AsyncGenerator[Json | str]) -> AsyncGenerator[str]:
+async def _data(events: AsyncGenerator[Json | str]) -> AsyncGenerator[str]:
     try:
         async with aclosing(events):
             async for event in events:
-                yield f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+                yield event if isinstance(event, str) else json.dumps(event)
     except Error as error:
-        yield f"data: {json.dumps({'type': 'error'} | described(str(error)))}\n\n"
+        yield json.dumps({"type": "error"} | described(str(error)))
