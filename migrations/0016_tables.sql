@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 2051226c981525c1
+-- functions: a63a98ffb48daf60

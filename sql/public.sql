@@ -1,4 +1,4 @@
--- What every role may do, and no more, whatever default privileges the installing role has.
+-- What every role may do. It gets no more, since a migration suspends any default privileges.
 
 -- A migration calls this last. It leaves alone what was there before, since that may be a user's
 -- own table, or have the rights that an administrator chose.
@@ -9,25 +9,16 @@ declare
         collections, collection_status, documents, parents, chunks, _migrations,
         _readable_collections, _readable_models, _model_letters, _model_pieces, _model_matrices}';
     r record;
-    f regprocedure;
 begin
     for r in
         select oid::regclass, relname from pg_class
         where relnamespace = 'ragsql'::regnamespace and relkind in ('r', 'v')
             and oid not in (select unnest(older)) and oid not in (select inhrelid from pg_inherits)
     loop
-        perform _make_private(r.oid);
         if r.relname = 'sessions' then
             grant select, insert, update, delete on sessions to public;
         elsif r.relname = any(readable) then
             execute format('grant select on %s to public', r.oid);
         end if;
-    end loop;
-
-    for f in
-        select oid from pg_proc
-        where pronamespace = 'ragsql'::regnamespace and oid not in (select unnest(older))
-    loop  -- Each runs with its caller's rights.
-        execute format('grant execute on function %s to public', f);
     end loop;
 end $$;

@@ -66,7 +66,8 @@ def _server(database: Database) -> Finding:
         database.value(
             """select format('PostgreSQL %s with pgvector %s, as role %s%s',
                              current_setting('server_version'),
-                             (select extversion from pg_extension where extname = 'vector'),
+                             (select coalesce(installed_version, 'not enabled')
+                              from pg_available_extensions where name = 'vector'),
                              current_user,
                              case when pg_is_in_recovery() then ', on a replica' end)"""
         ),

@@ -7,6 +7,7 @@ language plpgsql set search_path from current as $$
 declare
     c constant _collections := _collection(collection);
     tables constant text := array_to_string(array_remove(_tables(c), c.paths), ', ');
+    needed regnamespace;
 begin
     perform
         _require_owner('grant or revoke rights'),
@@ -33,9 +34,18 @@ begin
             case when granting then 'grant select on %s to %I' else 'revoke all on %s from %I' end,
             array_to_string(_source_relations(c), ', '), role);
     end if;
-    if granting and not has_schema_privilege(role, 'ragsql', 'usage') then
-        execute format('grant usage on schema ragsql to %I', role);
-    end if;
+    for needed in
+        select oid from pg_namespace
+        where granting and not has_schema_privilege(role, oid, 'usage') and (
+            nspname = 'ragsql'
+            or oid = (select extnamespace from pg_extension where extname = 'vector'))
+    loop
+        perform _require(
+            has_schema_privilege(needed, 'usage with grant option'),
+            format('role "%s" may not use the schema %s, which holds pgvector', role, needed),
+            format('As its owner, first run: GRANT USAGE ON SCHEMA %s TO %I', needed, role));
+        execute format('grant usage on schema %s to %I', needed, role);
+    end loop;
 end $$;
 
 create or replace function ragsql.grant_access(

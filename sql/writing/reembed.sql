@@ -110,7 +110,7 @@ begin
     execute format('delete from %s where not exists (select from %s where id = chunk_id)',
                    c.next_vectors, c.chunks);
     perform _copy_grants(c.vectors, c.next_vectors);
-    execute format('update %s set generation = generation + 1', c.upkeep);
+    execute format('update %s set generation = generation + 1 where true', c.upkeep);
     update _collections
     set embedder = next_embedder, dimensions = next_dimensions, generation = c.generation + 1,
         next_embedder = null, next_dimensions = null

@@ -93,6 +93,7 @@ begin
         execute format($sql$
             update %s
             set terms_version = next_terms_version, next_terms_version = null, reindexed_to = null
+            where true
         $sql$, c.upkeep);
         return null;
     end if;
@@ -105,7 +106,7 @@ begin
         (select min(i) - 1 from generate_subscripts(batch, 1) as i where batch[i] <> all(free)),
         size)];
     perform _renew_terms(c, batch);
-    execute format('update %s set reindexed_to = $1', c.upkeep)
+    execute format('update %s set reindexed_to = $1 where true', c.upkeep)
         using coalesce(batch[cardinality(batch)], done_to);
     return cardinality(batch);
 end $$;

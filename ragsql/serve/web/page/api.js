@@ -30,6 +30,6 @@ export async function* ask(body, signal) {
   for (let rest = "", part; !(part = await reader.read()).done; ) {
     const lines = (rest + part.value).split("\n\n");
     rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line.slice("data: ".length)));
+    yield* lines.filter((line) => line.startsWith("data: ")).map((line) => JSON.parse(line.slice("data: ".length)));
   }
 }
