@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: a63a98ffb48daf60
+-- functions: 83f65dbb120fc23b

@@ -83,7 +83,7 @@ create or replace function ragsql._attach(c ragsql._collections, source regclass
 returns ragsql._collections
 language plpgsql set search_path from current as $$
 begin
-    perform _create_trigger_function(c, 'begin return null; end');
+    perform _create_trigger_function(c, _trigger_body(c, null));
     perform _create_triggers(c, source);
     return _bind(c);
 end $$;
@@ -175,7 +175,7 @@ begin
         _require_owner('unfollow tables'),
         _require(c.follows is not null, format('collection "%s" follows no table', collection),
                  'Name one that does.');
-    c.binding := coalesce(_binding(c, c.binding -> 'former'), c.binding);
+    c.binding := coalesce(_binding(c, c.binding -> 'former'), c.binding);  -- While it has a table.
     execute format('drop function if exists %s cascade; update %s set backfill = null where true',
                    _source_object(c, 'note'), c.upkeep);
     perform _bind(c);

@@ -63,18 +63,37 @@ begin
         case when operation = 'DELETE' then null when level = 'ROW' then '(select ($2).*)' else 'news' end);
 end $$;
 
--- The body of the triggers' function. Writing and planning a query takes a millisecond, so it holds
--- ready what must be quicker: a row's trigger, and seeing that one row's followed columns are as they
--- were. Those plans name the table, so that they are made anew, and ask _is_bound_N, when it changes.
-create or replace function ragsql._trigger_body(c ragsql._collections) returns text
+-- Writing and planning a query takes a millisecond, so the triggers' function holds ready what must be
+-- quicker: a row's trigger, and seeing that one row's followed columns are as they were. These plans
+-- name the table, so that they are made anew, and ask _is_bound_N again, when it changes.
+create or replace function ragsql._short_cuts(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
-    columns constant text := (_row_sql(c, c.follows)).columns;
     is_bound constant text := format(
         '%s() and not exists (select from only %s where false)',
         _source_object(c, 'is_bound'), _qualified(_source(c)));
     into_changes constant text :=
         'select array(select found::_change from (%s) as found) into changes where %s';
+begin
+    return format($body$
+        if tg_level = 'STATEMENT' and tg_op = 'UPDATE' then
+            if %1$s and not exists (
+                select from (select %2$s from olds as t) as o, (select %2$s from news as t) as n
+                where record_image_ne(o, n)
+            ) then
+                return null;
+            end if;
+        elsif tg_level = 'ROW' then
+            case tg_op when 'INSERT' then %3$s; when 'UPDATE' then %4$s; else %5$s; end case;
+        end if;
+    $body$, is_bound, (_row_sql(c, c.follows)).columns,
+        format(into_changes, _changes_sql(c, null, '(select new.*)'), is_bound),
+        format(into_changes, _changes_sql(c, '(select old.*)', '(select new.*)'), is_bound),
+        format(into_changes, _changes_sql(c, '(select old.*)', null), is_bound));
+end $$;
+
+create or replace function ragsql._trigger_body(c ragsql._collections, short_cuts text) returns text
+language plpgsql stable set search_path from current as $$
 begin
     return format($body$
         #variable_conflict use_column
@@ -88,23 +107,14 @@ begin
             bytes bigint := 0;
         begin
             if is_replica then
-                if exists (select from pg_subscription_rel where srrelid = to_regclass(%7$L)) then
+                if exists (select from pg_subscription_rel where srrelid = to_regclass(%3$L)) then
                     return null;  -- A subscriber that is sent the collection gets its changes too.
                 end if;
             elsif tg_nargs > 0 then
                 return null;  -- ENABLE TRIGGER ALL has switched on the trigger for replica mode.
             end if;
             begin
-                if tg_level = 'STATEMENT' and tg_op = 'UPDATE' then
-                    if %2$s and not exists (
-                        select from (select %3$s from olds as t) as o, (select %3$s from news as t) as n
-                        where record_image_ne(o, n)
-                    ) then
-                        return null;
-                    end if;
-                elsif tg_level = 'ROW' then
-                    case tg_op when 'INSERT' then %4$s; when 'UPDATE' then %5$s; else %6$s; end case;
-                end if;
+                %2$s
             exception when others then
                 null;  -- The table has another shape now.
             end;
@@ -113,7 +123,7 @@ begin
             end if;
 
             begin
-                lock table %7$s in row exclusive mode nowait;
+                lock table %3$s in row exclusive mode nowait;
                 if changes is null then
                     lock table _collections in access share mode nowait;
                     query := _write_sql(%1$s, tg_op, tg_level);
@@ -126,12 +136,12 @@ begin
                     if changes = '{}' then
                         return null;
                     elsif cardinality(changes) > most_rows or bytes > most_bytes then
-                        execute 'insert into %7$s ' || query using old, new;
+                        execute 'insert into %3$s ' || query using old, new;
                         changes := '{}';
                     end if;
                 end if;
             exception when others then
-                perform nextval(%8$L), _wake_workers(%1$s);
+                perform nextval(%4$L), _wake_workers(%1$s);
                 return null;
             end;
 
@@ -140,15 +150,11 @@ begin
             then
                 changes := _index_at_once(%1$s, changes);
             end if;
-            insert into %7$s select * from unnest(changes);
+            insert into %3$s select * from unnest(changes);
             perform _wake_workers(%1$s);
             return null;
         end
-    $body$, c.id, is_bound, columns,
-        format(into_changes, _changes_sql(c, null, '(select new.*)'), is_bound),
-        format(into_changes, _changes_sql(c, '(select old.*)', '(select new.*)'), is_bound),
-        format(into_changes, _changes_sql(c, '(select old.*)', null), is_bound),
-        c.changes, _source_object(c, 'missed'));
+    $body$, c.id, short_cuts, c.changes, _source_object(c, 'missed'));
 end $$;
 
 -- All that the SQL written for these columns of a table relies on.
@@ -171,12 +177,13 @@ begin
     return (
         select jsonb_build_object(
             'oids', _oids(c, source), 'former', former, 'numbers', array_agg(distinct number)::text,
-            'columns', jsonb_object_agg(label, jsonb_build_object('name', name, 'number', number))
-                filter (where label is not null),
+            'columns', jsonb_object_agg(label, jsonb_build_object(
+                'name', coalesce(name, c.binding -> 'columns' -> label ->> 'name'), 'number', number
+            )) filter (where label is not null),
             'shape', _shape(_qualified(source), array_agg(number), _source_object(c, 'note')))
         from _source_columns(c)
-        where name is not null and (label is null or label in (
-            select unnest(_labels_of(layout)) from jsonb_array_elements(c.follows || former) as layout))
+        where label is null or label in (
+            select unnest(_labels_of(layout)) from jsonb_array_elements(c.follows || former) as layout)
         group by source);
 end $$;
 
@@ -203,7 +210,8 @@ end $$;
 create or replace function ragsql._bind(c ragsql._collections) returns ragsql._collections
 language plpgsql set search_path from current as $$
 declare
-    source constant regclass := _source(c);
+    f constant record := _source_facts(c);
+    is_readable constant boolean := f.source is not null and f.fault is null;
 begin
     c.binding := coalesce(_binding(c, coalesce(c.binding -> 'former', '[]')), c.binding);
     update _collections set follows = c.follows, binding = c.binding where id = c.id;
@@ -215,11 +223,12 @@ begin
         alter function %3$s owner to %5$s;
         grant execute on function %1$s, %3$s to public
     $sql$, _source_object(c, 'is_bound'),
-        case when source is null then 'begin return true; end' else format(
-            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L), %L); end', _qualified(source),
+        case when not is_readable then 'begin return false; end' else format(
+            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L), %L); end', _qualified(f.source),
             c.binding ->> 'numbers', _source_object(c, 'note'), c.binding ->> 'shape') end,
         _source_object(c, 'fitting'), _fitting_sql(c), _owner());
-    perform _create_trigger_function(c, _trigger_body(c)) where source is not null;
+    perform _create_trigger_function(c, _trigger_body(c, case when is_readable then _short_cuts(c) end))
+    where f.source is not null;
     return c;
 end $$;
 
@@ -232,7 +241,7 @@ declare
     former jsonb;
 begin
     select * into c from _collections where id = number and follows is not null;
-    if not found or (_source_facts(c)).fault is not null then
+    if not found then
         return;
     end if;
     execute format($sql$ select case when backfill is null then '[]' else $1 end from %s $sql$,

@@ -60,7 +60,7 @@ begin
             perform _adopt_documents(c);
             c := _adopt_source(c);
             perform _prepare_to_follow(c);
-        elsif (_source_facts(c)).fault is null then
+        else
             perform _guard_collection(_bind(c));
         end if;
     end loop;

@@ -45,7 +45,7 @@ begin
         select followed, w.label, w.place, a.attname::text collate "default", a.attnum,
                a.atttypid::regtype, nullif(a.attcollation, 0)::regcollation
         from (
-            select key, null, value ->> 'name', case when has_numbers then value -> 'number' end::int
+            select key, null, value ->> 'name', case when has_numbers then value ->> 'number' end::int
             from jsonb_each(c.binding -> 'columns')
             union all
             select null, place, null, attnum

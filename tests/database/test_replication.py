@@ -95,6 +95,40 @@ def test_a_subscriber_set_up_as_in_the_manual_answers_the_same(primary, second, 
         assert_statistics_equal_a_recount(copy)
 
 
+@pytest.mark.parametrize("published", ["table notes", "all tables"])
+def test_rows_that_arrive_by_logical_replication_are_followed(
+    published, primary, second, embedding_server
+):
+    """With all tables, the collection arrives too, and must not be written a second time."""
+    server, address = primary
+    second.start()
+    sides = [psycopg.connect(each.url(SUPERUSER), autocommit=True) for each in (server, second)]
+    with sides[0] as source, sides[1] as copy:
+        for side, each in zip(sides, (server, second), strict=True):
+            ragsql.Admin(each.url()).migrate()
+            side.execute("""
+                set role ragsql; create table public.notes (id integer primary key, body text);
+                select ragsql.create_collection('notes', 'openai:m-8', 8);
+                select ragsql.follow_table('notes', 'notes', '{body}'); reset role""")
+        source.execute(f"create publication rows for {published}")
+        copy.execute(
+            psycopg.sql.SQL(
+                "create subscription rows connection {} publication rows with (copy_data = false)"
+            ).format(address)
+        )
+        for write in (
+            "insert into notes values (1, 'Otters.'), (2, 'Otters.'), (3, 'Otters.')",
+            "update notes set body = 'Herons.' where id = 1; delete from notes where id = 2",
+        ):
+            source.execute(write)
+        eventually(lambda: copy.execute("table notes").rowcount == 2)
+        with ragsql.connect(second.url()) as rag:
+            if published != "all tables":
+                assert rag.drain().updated == 2
+            hits = rag.search("otters herons", "notes", mode="keyword")
+        assert sorted((hit.uri, hit.content) for hit in hits) == [("1", "Herons."), ("3", "Otters.")]
+
+
 def test_a_promoted_replica_takes_over_writes_and_waiting_jobs(primary, second):
     server, address = primary
     with ragsql.connect() as rag:

@@ -134,6 +134,72 @@ def test_a_released_database_and_its_backup_open_whole(
         assert schema(url) == schema(fresh)
 
 
+FOLLOWING = """
+import sys, psycopg, ragsql
+url, reader = sys.argv[1:]
+with ragsql.connect(url) as rag, psycopg.connect(url, autocommit=True) as connection:
+    for name in ("notes", "parts", "closed", "broken"):
+        rag.collections.create(name, embedder="openai:m-8")
+        connection.execute(f'''
+            create table {name} (tenant text, id integer, subject text, body text, code char(3),
+                                 at timestamptz default now(), primary key (id, tenant))
+                {"partition by list (id); create table rest partition of parts default"
+                 if name == "parts" else ""};
+            select ragsql.follow_table('{name}', '{name}', '{{body,code}}', 'subject', '{{at,code}}');
+            select ragsql.grant_access('{reader}', '{name}'); grant select on {name} to {reader};
+            insert into {name} select 'a', n, null, 'Otter ' || n from generate_series(1, 5) as n;
+            insert into {name} values ('a', 6, 'Otter', null, null), ('a', 7, null, '# Otter', 'x'),
+                ('a', 8, 'Long', repeat('Otter é. ', 500), null), ('b', 9, null, 'Otter.', null);
+            alter table {name} enable row level security, force row level security;
+            create policy own on {name} using (tenant = current_setting('app.tenant', true))''')
+    rag.drain()
+    rag.unfollow("closed")
+    connection.execute('''
+        set app.tenant = 'a'; alter table broken drop code cascade;
+        alter table notes rename body to text; alter table notes rename subject to body;
+        update notes set text = 'Otter anew.' where id = 1; delete from notes where id = 2;
+        insert into notes select 'a', n, null, 'Heron.' from generate_series(101, 300) as n''')
+"""
+
+
+def test_a_followed_table_is_upgraded_in_place(
+    new_database, postgres, cli, tmp_path_factory, embedding_server
+):
+    url, reader = new_database(), postgres.role()
+    release = checkout(RELEASES[1], tmp_path_factory.mktemp("release"))
+    subprocess.run([sys.executable, "-c", FOLLOWING, url, reader], cwd=release, check=True)
+    ragsql.Admin(url).migrate()
+
+    owner, role = (psycopg.connect(u, autocommit=True) for u in (url, postgres.as_role(url, reader)))
+    with owner, role:
+
+        def found(query, name):
+            hits = "select distinct (uri::jsonb -> 0)::integer from ragsql.search(%s, %s, 300, mode => 'keyword') order by 1"
+            ids = [[id for (id,) in one.execute(hits, [query, name])] for one in (owner, role)]
+            assert ids[0] == ids[1]
+            return ids[0]
+
+        for connection in (owner, role):
+            connection.execute("set app.tenant = 'a'")
+        assert found("otter", "notes") == [1, 3, 4, 5, 6, 7, 8]
+        assert found("otter", "parts") == [1, 2, 3, 4, 5, 6, 7, 8]
+        assert found("otter", "closed") == []
+        owner.execute("""
+            insert into broken values ('a', 10); alter table notes alter text type varchar(9000);
+            update notes set text = 'Stork.' where id = 3; update rest set body = 'Stork.' where id = 3""")
+        assert found("stork", "notes") == found("stork", "parts") == [3]
+        with ragsql.connect(url) as rag:
+            assert rag.drain().failed == []
+            problems = {row["collection"]: row["problem"] for row in rag.collections.status()}
+        assert len(found("heron", "notes")) == 200
+        assert 'lost its column "code"' in problems["broken"]
+        assert not role.execute("table ragsql._postings_1").rowcount
+        assert owner.execute("select to_regnamespace('ragsql_sources')").fetchone() == (None,)
+    with ragsql.connect(postgres.as_superuser(url)) as rag:
+        assert rag.drain("parts").updated == 0
+        assert rag.follow("closed", "closed", content=["body", "code"], title="subject").embedded == 0
+
+
 @pytest.mark.parametrize("commit", RELEASES)
 def test_a_released_data_folder_is_upgraded_once(commit, home, tmp_path_factory):
     release = checkout(commit, tmp_path_factory.mktemp("release"))

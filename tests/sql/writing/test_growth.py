@@ -2,11 +2,13 @@
 
 import json
 import random
+import threading
 
 import pytest
-from embedding_support import assert_statistics_equal_a_recount
+from embedding_support import assert_statistics_equal_a_recount, eventually
 
 import ragsql
+from ragsql.ingest.upkeep import worker
 
 ROWS = """select (select count(*) from ragsql._jobs), (select count(*) from ragsql._totals),
                  (select sum(size) from ragsql._postings), (select count(*) from ragsql._terms)"""
@@ -110,3 +112,26 @@ def test_a_condition_may_have_ten_thousand_values(mocked, rag):
         rag.search("otters", filter=" || ".join(f"$.n == {n}" for n in values))
     with pytest.raises(ragsql.UsageError, match="limit of 1,000,000"):
         rag.search("otters", where=f"n in ({'1, ' * 400_000} 1)")
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["once", "running"])
+def test_a_worker_clears_away_a_deleted_documents_words(is_running, mocked, rag, sql, monkeypatch):
+    monkeypatch.setattr(worker, "VISIT_SECONDS", 0.1)
+    for n in range(30):  # So that one is too few to be worth a compaction.
+        rag.add(str(n), f"Otters number {n}.")
+    rag.add("x", "Otters of Zanzibar.")
+    sql("select ragsql.delete_document('x')")
+    left = "select term from ragsql._terms union all select term from ragsql._postings"
+    assert ("zanzibar",) in sql(left)
+    if is_running:
+        stop = threading.Event()
+        (thread := threading.Thread(target=lambda: list(rag.work(stop=stop)))).start()
+        try:
+            eventually(lambda: ("zanzibar",) not in sql(left))
+        finally:
+            stop.set()
+            thread.join()
+    else:
+        rag.drain()
+    assert ("zanzibar",) not in sql(left)
+    assert len(rag.search("otters", k=50, mode="keyword")) == 30

@@ -27,6 +27,7 @@ export async function draw(now, signal) {
     ])),
     rows.some((row) => row.waiting || row.is_backfilling) &&
       h("p.warning", "Documents are waiting to be embedded. Run ", h("code", "ragsql worker"), " if it is not running."),
+    ...rows.filter((row) => row.problem).map((row) => h("p.warning", `${row.collection}: ${row.problem}`)),
     h("h2", "Failed documents"),
     failed.length ? table(["Collection", "Document", "Cause"], failed) : h("p", "None."),
     h("p.note", "A file that can't be read is not stored. It is reported by ", h("code", "ragsql ingest"), "."));
