@@ -18,7 +18,7 @@ from ragsql.filters import Filters
 from ragsql.local.downloads import Consent
 from ragsql.models.chat import ChatModel, Message, reply_tokens
 from ragsql.storage.collection import Collection
-from ragsql.storage.sessions import Journal
+from ragsql.storage.sessions import Journal, Sessions
 
 DEFAULT_MODEL = "llama3.2"
 
@@ -54,13 +54,16 @@ def build(
     _check(session, options)
     collection.require_documents()
     scope = Filters.of(options.get("where"), options.get("metadata"), options.get("filter"))
+    if session and scope == Filters():
+        scope = Filters(**Sessions(collection.database).scope(session))
     if scope != Filters() and "sql" in (options.get("tools") or ()):
         raise UsageError(
             "the sql tool would read the whole collection, and not only the scope",
             "Leave out the tool, or put those documents in a collection of their own.",
         )
-    library = Library(collection, options.get("k") or PASSAGES, scope)
-    tools = _tools(collection, library, options)
+    journal = Journal(collection.database, session or new_session(), collection.name, scope.request)
+    library = Library(collection, options.get("k") or PASSAGES, scope, journal.quote)
+    tools = _tools(collection, library, journal, options)
     schemas = [tool.schema for tool in tools.values()]
     served, parameters = _model(options)  # Last, since it may be a long download.
     model = Coached(served, schemas, parameters)
@@ -69,7 +72,6 @@ def build(
     window = Window(system, budget)
     library.room = window.room
     loop = Loop(model, tools, window, options.get("retrieval") == "always")
-    journal = Journal(collection.database, session or new_session(), collection.name)
     return Agent(loop, library, journal, options.get("history") or [])
 
 
@@ -100,13 +102,15 @@ def _check(session: str | None, options: AgentOptions) -> None:
         raise UsageError("a session's name must have 1 to 200 characters")
 
 
-def _tools(collection: Collection, library: Library, options: AgentOptions) -> dict[str, Tool]:
+def _tools(
+    collection: Collection, library: Library, journal: Journal, options: AgentOptions
+) -> dict[str, Tool]:
     functions: list[Callable[..., Any]] = [library.search, calculate]
     for wanted in dict.fromkeys(options.get("tools") or ()):
         if wanted == "sql":
             from ragsql.agent.sql_tool import sql_tool
 
-            functions.append(sql_tool(collection, options.get("sql_url")))
+            functions.append(sql_tool(collection, options.get("sql_url"), journal.quote_all))
         else:
             functions.append(imported(wanted) if isinstance(wanted, str) else wanted)
     tools = [Tool(function) for function in functions]

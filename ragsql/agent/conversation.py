@@ -15,8 +15,14 @@ from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
 from ragsql.models.chat import Message, Notice, Source, ToolCall
+from ragsql.storage.hits import Hit
 from ragsql.storage.sessions import Journal, Status
 from ragsql.text import storable
+
+NOT_KEPT = Notice(
+    "This chat has no memory, as the table's policy does not show who is asking. "
+    "Set ragsql.app_user to name the user."
+)
 
 
 class Agent:
@@ -48,19 +54,24 @@ class Agent:
         question = storable(question).strip()
         if not question:
             raise UsageError("the question is empty", "Ask something about your documents.")
-        number = self._journal.begin(question, self.model)
+        is_kept = self._journal.begin(question, self.model)
         turn = [Message("user", defused(question))]
         events: list[Event] = []
         status: Status = "interrupted"
         sources: tuple[Source, ...] = ()
         try:
-            earlier = self._journal.recent(memory.TURNS)
+            if any(message["role"] == "assistant" for message in self._told):
+                self._journal.quote_all()  # Nothing says which documents those answers repeat.
+            yield from [NOT_KEPT] * (not is_kept)
+            earlier = self._journal.recall(memory.TURNS)
             history, numbering = memory.recall(earlier, self._library.current)
             history = memory.exchanges(self._told) + history
             spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
             self._library.begin(turn[0].content, spoken, numbering)
             with closing(self._loop.run(history, turn)) as running:
                 for event in running:
+                    if isinstance(event, ToolResult):
+                        self._journal.quote(_passages(event))
                     if not (isinstance(event, Notice) and event in events):
                         events.append(event)
                         yield event
@@ -74,7 +85,7 @@ class Agent:
             said = "".join(event for event in events if isinstance(event, str))
             text = turn[-1].content if status == "done" else said
             stored = [source.to_dict() for source in sources]
-            self._journal.finish(number, status, text, memory.to_json(turn), stored)
+            self._journal.finish(status, text, memory.to_json(turn), stored)
         calls = (event for event in events if isinstance(event, ToolCall))
         results = (event for event in events if isinstance(event, ToolResult))
         yield Answer(text, sources, self.session, warnings, tuple(zip(calls, results, strict=True)))
@@ -86,3 +97,10 @@ class Agent:
             for uri, size in self._library.opened.items()
             if seen[uri] < size
         )
+
+
+def _passages(result: ToolResult) -> list[Json]:
+    """Those that a result shows, or else the hits that a user's own tool has as its artifact."""
+    listed = result.artifact if isinstance(result.artifact, list | tuple) else [result.artifact]
+    hits = [each for each in listed if isinstance(each, Hit)]
+    return [source.to_dict() for source in result.sources] or [hit.to_dict() for hit in hits]

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
@@ -38,10 +38,19 @@ Reach = Annotated[int, Field(description="Passages on each side", ge=0, le=5)]
 
 
 class Library:
-    def __init__(self, collection: Collection, k: int, scope: Filters) -> None:
-        """The model sees nothing outside `scope`, whatever it asks for."""
+    def __init__(
+        self,
+        collection: Collection,
+        k: int,
+        scope: Filters,
+        quote: Callable[[Iterable[Json]], None],
+    ) -> None:
+        """The model sees nothing outside `scope`, whatever it asks for.
+
+        `quote` is told of the documents that a result names without giving a passage of them.
+        """
         collection.parents([], scope)  # So that a bad one is refused now, and not to the model.
-        self._collection, self._k, self._scope = collection, k, scope
+        self._collection, self._k, self._scope, self._quote = collection, k, scope, quote
         self._searcher = Searcher(collection.database, collection.embed_in_sql)
         self.room = 0  # Tokens that one reading may take.
 
@@ -92,6 +101,7 @@ class Library:
         by_words = {"query": words, "mode": "keyword", "min_confidence": WORTH_SHOWING}
         found = self._find(filters, distinct="document", **(by_words if words else {}))
         hits = found["hits"]
+        self._quote({"uri": hit["uri"], "title": hit["title"]} for hit in hits)
         lines = [f"{hit['uri']} ({hit['title']})" if hit["title"] else hit["uri"] for hit in hits]
         if found["has_more"]:
             lines.append(f"(These are only the first {LISTED}.)")
@@ -153,6 +163,7 @@ class Library:
             case []:
                 raise UsageError(f'there is no document "{name}"', "Call list_documents.")
             case several:
+                self._quote({"uri": hit["uri"]} for hit in several)
                 raise UsageError(f"name one of: {', '.join(hit['uri'] for hit in several)}")
 
     def _open(self, first: Json) -> list[Source]:

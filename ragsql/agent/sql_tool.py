@@ -20,8 +20,13 @@ TIMEOUT_MS = 5000
 _CELL = 300  # Characters of a value that the model sees.
 
 
-def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolResult]:
-    """The tool for one collection. It connects to `url`, a login that can read nothing else."""
+def sql_tool(
+    collection: Collection, url: str | None, quote_all: Callable[[], None]
+) -> Callable[[str], ToolResult]:
+    """The tool for one collection. It connects to `url`, a login that can read nothing else.
+
+    A result, or an error, may have text of any document, so it calls `quote_all` around a query.
+    """
     if collection.rows(statements.health)[0]["has_row_security"]:
         raise UsageError(
             "the sql tool has a login of its own, so row security would not know who is asking",
@@ -32,6 +37,7 @@ def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolRes
 
     def sql(query: Annotated[str, Field(description="One SELECT", max_length=4000)]) -> ToolResult:
         statement = admitted(query, collection.name, ROWS + 1)
+        quote_all()
         with _connect(login) as connection:
             try:
                 connection.execute(
@@ -43,6 +49,8 @@ def sql_tool(collection: Collection, url: str | None) -> Callable[[str], ToolRes
                 cursor = connection.execute(statement.encode(), binary=True)
             except psycopg.Error as error:
                 raise Error(error.diag.message_primary or "the query failed") from error
+            finally:
+                quote_all()  # For those that came meanwhile.
             columns = [column.name for column in cursor.description or ()]
             rows = cursor.fetchall()
         lines = [" | ".join(map(_cell, row)) for row in (columns, *rows[:ROWS])]

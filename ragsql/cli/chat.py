@@ -41,7 +41,7 @@ def ask(question: str, as_json: bool, collection: str, **given: Any) -> None:
     try:
         agent = _agent(rag, collection, session, **given)
     except (NoModelError, UnavailableError):
-        passages = _passages(rag, collection, question, given["k"], given["where"])
+        passages = _passages(rag, collection, session, question, given)
         if as_json:
             sources = [source.to_dict() for source in passages]
             print_json({"answer": None, "sources": sources, "session": None, "warnings": []})
@@ -64,7 +64,7 @@ def chat(collection: str, **given: Any) -> None:
     session, collection = _session(rag, collection, given.pop("session"), given.pop("resume"))
     prompt = Chat(
         start=lambda name: _agent(rag, collection, name, **given),
-        search=lambda question: _passages(rag, collection, question, given["k"], given["where"]),
+        search=lambda question: _passages(rag, collection, session, question, given),
     )
     try:
         prompt.open(session)
@@ -99,8 +99,12 @@ def _confirm(question: str) -> bool:
 
 
 def _passages(
-    rag: "Client", collection: str, question: str, k: int | None, where: str | None
+    rag: "Client", collection: str, session: str | None, question: str, given: dict[str, Any]
 ) -> "list[Source]":
     from ragsql.agent.library import PASSAGES, as_source
 
-    return [as_source(hit) for hit in rag.search(question, collection, k or PASSAGES, where=where)]
+    k, where = given["k"] or PASSAGES, given["where"]
+    kept = rag.sessions.scope(session) if session and where is None else None
+    return [
+        as_source(hit) for hit in rag.search(question, collection, k, where=where, options=kept)
+    ]

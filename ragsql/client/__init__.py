@@ -188,7 +188,7 @@ class Client:
         collection: str | None = None,
         **options: Unpack[AgentOptions],
     ) -> Agent:
-        """A chat agent. A session that exists is resumed, by default on its own collection."""
+        """A chat agent. A stored session is resumed, by default in its collection and scope."""
         from ragsql.agent import build
         from ragsql.storage.sessions import last_collection
 

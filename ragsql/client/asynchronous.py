@@ -65,6 +65,7 @@ class AsyncDocuments(_Async[Documents]):
 class AsyncSessions(_Async[Sessions]):
     list = _threaded(Sessions.list)
     get = _threaded(Sessions.get)
+    scope = _threaded(Sessions.scope)
     delete = _threaded(Sessions.delete)
 
 

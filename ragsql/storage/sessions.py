@@ -1,21 +1,31 @@
-"""Conversations, stored a turn to a row in `ragsql.sessions`."""
+"""Conversations, stored a turn to a row and read through `ragsql.sessions`."""
 
-from dataclasses import asdict, dataclass
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta
 from typing import Literal
+
+from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
-from ragsql.errors import Error
+from ragsql.errors import Error, UsageError, require
 from ragsql.storage import statements as sql
 from ragsql.text import place, storable
 
-Status = Literal["running", "done", "interrupted", "failed"]
+Status = Literal["running", "done", "interrupted", "failed", "withheld"]
+
+_QUOTED = ("uri", "parent_id", "title", "heading", "content")
+_WITHHELD = "withheld: it may repeat text that is deleted, or that you can no longer see"
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """A question and all that came of it. One whose process was killed stays `running`."""
+    """A question and all that came of it. One whose process was killed stays `running`.
+
+    One that quoted what its reader may not see now is `withheld`, and has only its question.
+    """
 
     turn: int
     collection: str
@@ -27,11 +37,13 @@ class Turn:
     status: Status
     started_at: datetime
     finished_at: datetime | None
+    scope: Json = field(default_factory=dict)
 
     def to_dict(self) -> Json:
         return {
             key: value.isoformat() if isinstance(value, datetime) else value
             for key, value in asdict(self).items()
+            if key != "scope" or value
         }
 
     def to_markdown(self) -> str:
@@ -39,10 +51,11 @@ class Turn:
             f"- [{s['number']}] {place(s['uri'], s['page'], s['start_line'], s['end_line'])}"
             for s in self.sources
         )
+        ending = _WITHHELD if self.status == "withheld" else self.status
         parts = (
             f"## {self.turn}. {' '.join(self.question.split())}",
             self.answer,
-            self.status != "done" and f"*({self.status})*",
+            self.status != "done" and f"*({ending})*",
             "\n".join(sources),
         )
         return "\n\n".join(part for part in parts if part)
@@ -61,57 +74,133 @@ class Session:
 
 
 class Sessions:
-    """The sessions of the role that is connected."""
+    """The sessions of whoever is asking.
+
+    `user` chooses those of one value of `ragsql.app_user` instead. For the schema's owner it may
+    also be a role, and `all_users` chooses everyone's. `older_than` is the time since a session's
+    last question.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def get(self, name: str) -> Session:
-        if turns := _turns(self._database, name):
-            return Session(name, turns)
+        if rows := self._database.rows(*sql.session_turns(name=storable(name))):
+            return Session(name, [Turn(**row) for row in rows])
         raise _missing(name)
 
-    def delete(self, name: str) -> None:
-        if not self._database.value(*sql.delete_session(name=storable(name))):
-            raise _missing(name)
+    def scope(self, name: str) -> Json:
+        """The scope in which a session goes on when it is given none, as the keys of a request."""
+        scopes: list[Json] = _setup(self._database, name)["scopes"]
+        if not scopes or {} in scopes:
+            return {}
+        if len(scopes) > 1:
+            raise UsageError(
+                f'the session "{name}" has been held in several scopes',
+                "Give the one to go on in, or start another session.",
+            )
+        return scopes[0]
 
-    def list(self) -> list[Json]:
+    def delete(
+        self,
+        name: str | None = None,
+        *,
+        user: str | None = None,
+        older_than: timedelta | None = None,
+        all_users: bool = False,
+    ) -> int:
+        """Deletes the sessions that fit all that is given, and returns how many."""
+        if name is None and user is None and older_than is None:
+            raise UsageError("no sessions are chosen", "Give a name, a user or an age.")
+        deleted = self._choose(name, user, older_than, all_users, is_deleting=True)
+        if name is not None and older_than is None and not deleted:
+            raise _missing(name)
+        return len(deleted)
+
+    def _choose(
+        self,
+        name: str | None,
+        user: str | None,
+        older_than: timedelta | None,
+        all_users: bool,
+        is_deleting: bool = False,
+    ) -> list[Json]:
+        require(str, name=name, user=user)
+        require(timedelta, older_than=older_than)
+        if user == "":
+            raise UsageError("the user's name is empty", "Give a name, or leave it out.")
+        if older_than and older_than < timedelta(0):
+            raise UsageError("older_than is negative", "Pass an age, such as timedelta(days=30).")
+        choice = sql.choose_sessions(
+            name=storable(name),
+            of_user=storable(user),
+            all_users=bool(all_users),
+            older_than=older_than,
+            is_deleting=is_deleting,
+        )
+        return self._database.rows(*choice)
+
+    def list(
+        self,
+        *,
+        user: str | None = None,
+        older_than: timedelta | None = None,
+        all_users: bool = False,
+    ) -> list[Json]:
         """A summary of each session, the most recent first."""
-        return self._database.rows(*sql.list_sessions())
+        return self._choose(None, user, older_than, all_users)
 
 
 class Journal:
-    """One session, as an agent reads and writes it."""
+    """The turns of one session that have one scope, as an agent reads and writes them."""
 
-    def __init__(self, database: Database, session: str, collection: str) -> None:
-        self._database, self.session, self._collection = database, session, collection
+    def __init__(self, database: Database, session: str, collection: str, scope: Json) -> None:
+        self._database, self.session = database, session
+        self._collection, self._scope = collection, scope
+        self._turn: int | None = None  # The id of the one that is running.
 
-    def recent(self, limit: int) -> list[Turn]:
-        """The last turns that were answered, oldest first."""
-        return _turns(self._database, self.session, with_status="done", last_few=limit)
+    def begin(self, question: str, model: str) -> bool:
+        """Stores the question. Returns whether its asker will be able to read the turn."""
+        row = {"session": self.session, "collection": self._collection, "scope": self._scope}
+        row |= {"question": question, "model": model}
+        [begun] = self._database.rows(*sql.begin_turn(given=storable(row)))
+        self._turn = begun["id"]
+        return bool(begun["is_kept"])
 
-    def begin(self, question: str, model: str) -> int:
-        """Store the question, and return the number of its turn."""
-        return self._save(collection=self._collection, question=question, model=model)
+    def recall(self, limit: int) -> list[Turn]:
+        """The last turns that were answered, oldest first. This one now quotes all that they do."""
+        rows = self._database.rows(*sql.recall(turn_id=self._turn, last_few=limit))
+        return [Turn(**row) for row in rows]
+
+    def quote(self, passages: Iterable[Json]) -> None:
+        """Notes hits, or parts of them, before the model is shown them."""
+        grouped = defaultdict[str, list[Json]](list)
+        for passage in passages:
+            kept = {key: passage.get(key) for key in _QUOTED}
+            grouped[passage.get("collection", self._collection)].append(storable(kept))
+        for name, group in grouped.items():
+            self._database.rows(*sql.quote(c=name, turn_id=self._turn, passages=Jsonb(group)))
+
+    def quote_all(self) -> None:
+        """The same for text that may be from any of the collection's documents."""
+        self._database.rows(*sql.quote(c=self._collection, turn_id=self._turn, passages=None))
 
     def finish(
-        self, turn: int, status: Status, answer: str, messages: list[Json], sources: list[Json]
+        self, status: Status, answer: str, messages: list[Json], sources: list[Json]
     ) -> None:
-        answered = storable(answer) or None
-        self._save(turn=turn, status=status, answer=answered, messages=messages, sources=sources)
-
-    def _save(self, **turn: object) -> int:
-        saving = sql.save_turn(given=storable(turn | {"session": self.session}))
-        return int(self._database.value(*saving))
+        row = {"id": self._turn, "status": status, "answer": storable(answer) or None}
+        said = {"messages": messages, "sources": sources}
+        self._database.rows(*sql.finish_turn(given=storable(row | said)))
 
 
 def last_collection(database: Database, session: str) -> str | None:
-    return next((turn.collection for turn in _turns(database, session, last_few=1)), None)
-
-
-def _turns(database: Database, session: str, **which: object) -> list[Turn]:
-    return [Turn(**row) for row in database.rows(*sql.turns(name=storable(session), **which))]
+    collection: str | None = _setup(database, session)["collection"]
+    return collection
 
 
 def _missing(name: str) -> Error:
     return Error(f'there is no session "{name}"', "List them with: ragsql sessions list")
+
+
+def _setup(database: Database, session: str) -> Json:
+    return database.rows(*sql.session_setup(name=storable(session)))[0]

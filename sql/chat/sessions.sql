@@ -1,31 +1,48 @@
--- The turns of the current role's chats. The table's owner bypasses row-level security, so each
--- function names the role itself.
+-- The asker's sessions. All that reads a turn goes through the view ragsql.sessions, which binds
+-- the schema's owner as it does any role.
 
--- An app that serves many people through one role keeps their sessions apart with this setting.
-create or replace function ragsql._session_owner() returns name
-language plpgsql stable set search_path from current as $$
-declare
-    app_user constant text := nullif(current_setting('ragsql.app_user', true), '');
-    owner constant text := current_user || coalesce(
-        '/' || left(encode(sha256(convert_to(app_user, 'utf8')), 'hex'), 24), '');
-begin
-    perform _require(octet_length(owner) <= 63, 'this role''s name is too long for ragsql.app_user',
-                     'Use one of up to 38 bytes.');
-    return owner;
-end $$;
+-- Of the simple conditions in a scan, the planner runs the cheapest first. Written so, none that a
+-- caller can put on a turn's text is cheaper than the test of its owner, and EXPLAIN ANALYZE
+-- reveals nothing. It names no table but the chat's, as whoever may delete from it may lock those.
+create or replace view ragsql._own_turns with (security_barrier) as
+select
+    t.*,
+    not t.is_erased and ragsql._may_see(
+        array(
+            select q from ragsql._quotes as q
+            where q.turn_id = any(t.rests_on)
+        ), t.scope
+    ) as is_shown
+from ragsql._turns as t
+where
+    t.owner = any(array[(select ragsql._session_owner())])
+    and coalesce(t.role = (select ragsql._asking_role()), true)
+    and t.audience = ragsql._audience((select ragsql._audiences()), t.collection)
+    and ((select ragsql._is_owner()) or t.collection in (select ragsql._readable_names()));
 
-alter table ragsql.sessions alter owner set default ragsql._session_owner();
+create or replace view ragsql.sessions as
+select
+    owner,
+    session,
+    turn,
+    collection,
+    question,
+    case when is_shown then answer end as answer,
+    case when is_shown then messages else '[]' end as messages,
+    case when is_shown then sources else '[]' end as sources,
+    model,
+    case when is_shown then status else 'withheld' end as status,
+    started_at,
+    finished_at,
+    scope,
+    app_user,
+    id,
+    rests_on
+from ragsql._own_turns;
+comment on view ragsql.sessions is
+'Your chat turns, less what quotes text that you can''t see now.';
 
--- Turns quote their collection, so they are hidden when the right to read it goes. Of the simple
--- conditions in a scan, the planner runs the cheapest first. Written so, none that a caller can put
--- on a turn's text is cheaper than the test of its owner, and EXPLAIN ANALYZE reveals nothing.
-drop policy if exists own_turns on ragsql.sessions;
-create policy own_turns on ragsql.sessions using (
-    owner = any(array[(select ragsql._session_owner())])
-    and collection in (select c.name from ragsql._readable_collections as c)
-);
-
--- Every role that may chat may also lock the table. This gives up on such a one, and names it.
+-- Every role that may chat may also lock its tables. This gives up on such a one, and names it.
 create or replace function ragsql._await_sessions(mode text) returns void
 language plpgsql set search_path from current set lock_timeout = '3s' as $$
 begin
@@ -35,83 +52,70 @@ exception when lock_not_available then
         select string_agg(distinct format('role "%s" in process %s', usename, pid), ', ')
         from pg_locks as l join pg_stat_activity using (pid)
         where l.database = datid and datname = current_database()
-            and l.relation = 'sessions'::regclass and l.mode !~ '^(AccessShare|Row|ShareUpdate)'
+            and l.relation in ('_turns'::regclass, '_quotes'::regclass)
+            and l.mode !~ '^(AccessShare|Row|ShareUpdate)'
         ), 'another transaction')
         using errcode = 'lock_not_available',
               hint = 'Try again, or have an administrator end it with pg_terminate_backend.';
 end $$;
 
--- A session's turns in order: all of them, or the last few with some status.
-create or replace function ragsql._turns(
-    name text, with_status text default null, last_few integer default null
+create or replace function ragsql._session_turns(name text) returns setof ragsql.sessions
+language plpgsql stable set search_path from current set jit = off as $$
+begin
+    perform _await_sessions('access share');
+    return query select * from sessions where session = name order by turn, id;
+end $$;
+
+-- The collection of a session's last turn, and the scopes that its turns have.
+create or replace function ragsql._session_setup(name text, out collection text, out scopes jsonb)
+language plpgsql stable set search_path from current as $$
+begin
+    perform _await_sessions('access share');
+    select (array_agg(s.collection order by s.turn desc))[1],
+           coalesce(jsonb_agg(distinct scope), '[]')
+    into collection, scopes from sessions as s where session = name;
+end $$;
+
+-- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one
+-- user's, or everyone's. The schema's owner looks for a user under every role, and others under
+-- their own.
+create or replace function ragsql._choose_sessions(
+    name text, of_user text, all_users boolean, older_than interval, is_deleting boolean
 ) returns table (
-    turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
-    model text, status text, started_at timestamptz, finished_at timestamptz
+    session text, collection text, turns bigint, last_asked_at timestamptz, first_question text,
+    "user" text, role text  -- noqa: RF06
 )
-language plpgsql stable set search_path from current as $$
-#variable_conflict use_column
-begin
-    perform _await_sessions('access share');
-    return query select * from (
-        select turn, collection, question, answer, messages, sources, model, status, started_at,
-               finished_at
-        from sessions
-        where owner = (select _session_owner()) and session = name
-            and status = coalesce(with_status, status)
-        order by turn desc limit last_few
-    ) as newest_first order by turn;
-end $$;
-
-create or replace function ragsql._list_sessions()
-returns table (
-    session text, collection text, turns bigint, last_asked_at timestamptz, first_question text
-)
-language plpgsql stable set search_path from current as $$
-begin
-    perform _await_sessions('access share');
-    return query
-        select s.session, (array_agg(s.collection order by s.turn desc))[1], count(*),
-               max(s.started_at), (array_agg(s.question order by s.turn))[1]
-        from sessions as s
-        where s.owner = (select _session_owner())
-        group by s.session
-        order by max(s.started_at) desc;
-end $$;
-
-create or replace function ragsql._delete_session(name text) returns boolean
-language plpgsql set search_path from current as $$
-begin
-    perform _await_sessions('row exclusive');
-    delete from sessions where owner = (select _session_owner()) and session = name;
-    return found;
-end $$;
-
--- Stores a turn, given as a JSON row, and returns its number. One with no number yet has just been
--- asked, and one with a number is over.
-create or replace function ragsql._save_turn(given jsonb) returns integer
 language plpgsql set search_path from current as $$
 declare
-    t record;
+    asker constant text := coalesce(_app_user(), '');
+    is_across_roles constant boolean := all_users or of_user is not null and _is_owner();
+    source constant text := case when is_across_roles then '_turns' else 'sessions' end;
 begin
-    perform _await_sessions('row exclusive');
-    t := jsonb_populate_record(null::sessions, given);
-    if t.turn is not null then
-        update sessions
-        set status = t.status, answer = t.answer, messages = t.messages, sources = t.sources,
-            finished_at = clock_timestamp()
-        where owner = (select _session_owner()) and session = t.session and turn = t.turn;
-        return t.turn;
+    perform _await_sessions(case when is_deleting then 'row exclusive' else 'access share' end);
+    if is_across_roles then
+        perform _require_owner('see every user''s sessions');
+    elsif of_user is not null then
+        perform set_config('ragsql.app_user', of_user, true);
     end if;
-
-    select coalesce(max(turn), 0) into t.turn
-    from sessions where owner = (select _session_owner()) and session = t.session;
-    loop  -- A number may be taken, by another process or by a row that this role can't see.
-        t.turn := t.turn + 1;
-        insert into sessions (session, turn, collection, question, model)
-        values (t.session, t.turn, t.collection, t.question, t.model)
-        on conflict do nothing;
-        if found then
-            return t.turn;
-        end if;
-    end loop;
+    return query execute format($sql$
+        with chosen as (
+            select session, (array_agg(collection order by turn desc))[1] as collection,
+                   count(*) as turns, max(started_at) as last_asked_at,
+                   (array_agg(question order by turn))[1] as first_question,
+                   coalesce(max(app_user), owner::text) collate "default" as asker,
+                   regexp_replace(owner, '/[0-9a-f]{24}$', '') collate "default" as role,
+                   array_agg(id) as ids
+            from %s
+            where ($1 is null or session = $1)
+                and ($2 is null or owner::text = $2 or right(owner, 25) = _user_suffix($2))
+            group by owner, session
+            having $3 is null or max(started_at) < clock_timestamp() - $3
+        ) %s
+        select session, collection, turns, last_asked_at, first_question, asker, role
+        from chosen order by last_asked_at desc
+    $sql$, source, case when is_deleting then format(
+        ', gone as (delete from %s where id = any(array(select unnest(ids) from chosen)))', source
+    ) end) using name, of_user, older_than;
+    perform set_config('ragsql.app_user', asker, true)
+    where asker <> coalesce(_app_user(), '');
 end $$;

@@ -89,7 +89,7 @@ def test_clients_that_share_a_session_lose_nothing_and_cite_rightly(rag, url):
 
 def test_resuming_a_long_session_loads_only_its_end(rag, sql, monkeypatch):
     ask(rag, "long")
-    sql("""insert into ragsql.sessions (session, turn, collection, question, messages, status)
+    sql("""insert into ragsql._turns (session, turn, collection, question, messages, status)
            select session, n, collection, question, messages, status
            from ragsql.sessions, generate_series(2, 1000) as n""")
     loaded, recall = [], memory.recall

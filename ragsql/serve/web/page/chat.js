@@ -6,6 +6,8 @@ import { filter, go, link, opening, pair, state, toggled } from "./state.js";
 
 export const KEYS = ["session", "c", "f", "hold"];
 
+const WITHHELD = "This answer is withheld: it may repeat text that is deleted, or that you can no longer see.";
+
 const [input, stop, turns] = [$("#chat input"), $("#stop"), $("#turns")];
 let scope, onScreen, running;
 
@@ -13,20 +15,25 @@ export async function draw(now, signal) {
   const sessions = await get("sessions", {}, signal);
   const stored = sessions.find(({ session }) => session === now.session);
   const collection = stored?.collection ?? now.c[0];
-  scope = { collection, filter: filter(now.hold ? [`uri=${now.hold}`] : now.f) };
-  const removable = (text, changes) => link("a.chip", changes, text, h("small", { ariaLabel: "Remove" }, "✕"));
+  const session = stored && await get(`sessions/${encodeURIComponent(now.session)}`, {}, signal);
+  const chosen = filter(now.hold ? [`uri=${now.hold}`] : now.f);
+  // A chat keeps its scope, so removing a filter starts another. The server knows a stored `where`.
+  const kept = session ? session.turns.at(-1).scope ?? {} : { filter: chosen };
+  scope = { collection, ...(kept.where ? {} : kept) };
+  const removable = (text, changes) =>
+    link("a.chip", { ...changes, session: null }, text, h("small", { ariaLabel: "Remove" }, "✕"));
   fill($("#scope"),
     h("span.label", `Asking ${collection}`),
-    now.hold ? removable(fileName(now.hold), { hold: null })
-      : now.f.map((facet) => removable(pair(facet).join(": "), { f: toggled(now.f, facet) })),
+    !chosen || kept.filter !== chosen ? Object.values(kept).some(Boolean) && removable("Filtered", { hold: null, f: [] })
+      : now.hold ? removable(fileName(now.hold), { hold: null })
+        : now.f.map((facet) => removable(pair(facet).join(": "), { f: toggled(now.f, facet) })),
     now.session && link("a.button", { session: null }, "New chat"));
   if (now.session && now.session === onScreen) return;
   running?.abort();
   onScreen = null;
-  if (!stored) return fill(turns, welcome(sessions));
-  const session = await get(`sessions/${encodeURIComponent(now.session)}`, {}, signal);
+  if (!session) return fill(turns, welcome(sessions));
   fill(turns, session.turns.map((turn) => h("article", h("h2", turn.question), answer(turn, turn.collection),
-    turn.status !== "done" && h("p.note", `This turn is marked as ${turn.status}.`))));
+    turn.status !== "done" && h("p.note", turn.status === "withheld" ? WITHHELD : `This turn is marked as ${turn.status}.`))));
   onScreen = now.session;
   turns.lastChild.scrollIntoView();
 }

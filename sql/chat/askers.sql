@@ -1,0 +1,125 @@
+-- Who is asking, and so whose a turn is: a role, and one of its users or else one of its tenants.
+
+-- An app that serves many people through one role names each in this setting.
+create or replace function ragsql._app_user() returns text
+language sql stable
+return nullif(current_setting('ragsql.app_user', true), '');
+
+-- What follows the role's name in a turn's `owner`.
+create or replace function ragsql._user_suffix(app_user text) returns text
+language sql stable
+return '/' || left(encode(sha256(convert_to(app_user, 'utf8')), 'hex'), 24);
+
+create or replace function ragsql._session_owner() returns name
+language plpgsql stable set search_path from current as $$
+declare
+    owner constant text := concat(current_user, _user_suffix(_app_user()));
+begin
+    perform _require(octet_length(owner) <= 63, 'this role''s name is too long for ragsql.app_user',
+                     'Use one of up to 38 bytes.');
+    return owner;
+end $$;
+
+create or replace function ragsql._asking_role() returns regrole
+language sql stable
+return quote_ident(current_user)::regrole;
+
+-- The names of the collections that the role may read.
+create or replace function ragsql._readable_names() returns setof text
+language plpgsql stable set search_path from current as $$
+begin
+    return query select name from _readable_collections;
+end $$;
+
+-- The settings that decide which rows of a table the role sees, also through the policies of the
+-- tables that its own policies read. The list `is_whole` unless they use what may depend on
+-- anything: a view, a user's function, or a fact of the connection.
+create or replace function ragsql._policy_settings(
+    source regclass, out names text[], out is_whole boolean
+)
+language plpgsql stable set search_path from current as $$
+declare
+    named constant text := $re$current_setting\(\s*'([^']+)'(?:::text)?\s*[,)]$re$;
+begin
+    with recursive policy as not materialized (
+        select oid, polrelid, polqual from pg_policy
+        where polcmd in ('r', '*') and row_security_active(polrelid) and exists (
+            select from unnest(polroles) as role where role = 0 or pg_has_role(role, 'usage'))
+    ), relation(oid) as (
+        select source::oid
+        union
+        select refobjid
+        from relation as r join policy as p on polrelid = r.oid join pg_depend on objid = p.oid
+        where (classid, refclassid) = ('pg_policy'::regclass, 'pg_class'::regclass)
+    ), test as materialized (
+        select pg_get_expr(polqual, polrelid) as code, polqual::text as tree
+        from relation as r join policy on polrelid = r.oid
+    ), called as (
+        select *, pronamespace = 'pg_catalog'::regnamespace or probin is not null as is_built_in
+        from pg_proc where oid = any(array(
+            select (regexp_matches(tree, ':(?:op)?funcid (\d+)', 'g'))[1]::oid from test))
+    )
+    select
+        array(select lower((regexp_matches(code, named, 'gi'))[1]) from (
+            select code from test
+            union all select pg_get_functiondef(oid) from called where not is_built_in) as written),
+        source is not null  -- A closed collection's table is not known.
+        and not exists (select from test
+                        where regexp_replace(code, named, '', 'g')
+                            ~ 'current_setting\(|SESSION_USER')
+        and not exists (select from relation join pg_class using (oid)
+                        where relkind not in ('r', 'p'))
+        and not exists (select from called where not is_built_in or provolatile <> 'i'
+                        and proname !~ '^(current_setting|pg_has_role|now|concat|date|time)')
+    into names, is_whole;
+end $$;
+
+-- Where no user is named, the settings that followed tables' policies read tell tenants apart. A
+-- turn keeps a digest of their values, its audience, and is shown only while they are the same.
+-- This gives the present one under '', and under the name of each collection that has a policy on
+-- settings. Where the settings may not be all that a policy reads, it is one that no turn has.
+create or replace function ragsql._audiences() returns jsonb
+language plpgsql stable set search_path from current as $$
+begin
+    return (
+        with guarded as materialized (
+            select c.name, p.*
+            from _readable_collections as c, _policy_settings(_source(row(c.*)::_collections)) as p
+            where c.follows is not null and _app_user() is null
+        ), present as (
+            select jsonb_object_agg(setting, value)::text as settings
+            from guarded, unnest(names) as setting, current_setting(setting, true) as value
+            where value <> ''
+        )
+        select jsonb_build_object('', coalesce(_user_suffix(settings), '')) || coalesce((
+            select jsonb_object_agg(name, case when is_whole
+                then _user_suffix(coalesce(settings, '')) else 'unknown' end)
+            from guarded where names <> '{}' or not is_whole), '{}')
+        from present);
+end $$;
+
+create or replace function ragsql._audience(audiences jsonb, collection_name text) returns text
+language sql immutable parallel safe
+return coalesce(audiences ->> collection_name, audiences ->> '');
+
+-- A new turn is signed here, whatever its writer gave.
+create or replace function ragsql._sign_turn() returns trigger
+language plpgsql set search_path from current as $$
+begin
+    if new.owner <> _session_owner() or new.collection not in (select _readable_names()) then
+        raise exception 'role "%" may not store this turn in collection "%"',
+            current_user, new.collection
+            using errcode = 'insufficient_privilege',
+                  hint = 'Leave out the owner, and name a collection that the role may read.';
+    end if;
+    new.owner := _session_owner();
+    new.role := nullif(_asking_role(), _owner());
+    new.app_user := _app_user();
+    new.audience := coalesce(
+        nullif(_audience(_audiences(), new.collection), 'unknown'), gen_random_uuid()::text);
+    new.rests_on := array[new.id];
+    return new;
+end $$;
+
+create or replace trigger signed before insert on ragsql._turns
+for each row execute function ragsql._sign_turn();
