@@ -59,11 +59,20 @@ exception when lock_not_available then
               hint = 'Try again, or have an administrator end it with pg_terminate_backend.';
 end $$;
 
-create or replace function ragsql._session_turns(name text) returns setof ragsql.sessions
+-- With the view as its type, a call would wait for a lock before it could give up.
+create or replace function ragsql._session_turns(name text)
+returns table (
+    turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
+    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb
+)
 language plpgsql stable set search_path from current set jit = off as $$
+#variable_conflict use_column
 begin
     perform _await_sessions('access share');
-    return query select * from sessions where session = name order by turn, id;
+    return query
+        select turn, collection, question, answer, messages, sources, model, status, started_at,
+               finished_at, scope
+        from sessions where session = name order by turn, id;
 end $$;
 
 -- The collection of a session's last turn, and the scopes that its turns have.

@@ -43,8 +43,12 @@ end $$;
 -- The turns that a running one may have in its prompt, and now rests on: of the last few in its
 -- session and its scope, those that are done.
 create or replace function ragsql._recall(turn_id bigint, last_few integer)
-returns setof ragsql.sessions
+returns table (
+    turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
+    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb
+)
 language plpgsql set search_path from current set jit = off as $$
+#variable_conflict use_column
 declare
     asked record;
 begin
@@ -61,7 +65,9 @@ begin
                 select distinct unnest(rests_on) from recent where status = 'done' order by 1)
             where id = turn_id
         )
-        select * from recent where status = 'done' order by turn;
+        select turn, collection, question, answer, messages, sources, model, status, started_at,
+               finished_at, scope
+        from recent where status = 'done' order by turn;
 end $$;
 
 -- Notes what a running turn is about to be shown: `passages` as a search gives them or, with a

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from chat_support import Scripted, quoting
 from files import write
 from playwright.sync_api import expect, sync_playwright
 
@@ -138,6 +139,21 @@ def test_chatting_about_a_document_stopping_and_resuming_on_a_phone(filled, visi
     page.get_by_role("link", name="Where do refunds go?").click()
     expect(page.locator("#turns strong")).to_have_text("payroll")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_an_earlier_chat_keeps_its_scope_and_says_what_is_withheld(filled, rag, visit, mock_server):
+    agent = rag.agent("held", model=Scripted(quoting), where="team = 'staff'")
+    rag.documents.delete(agent.ask("Where do refunds go?").sources[0].uri)
+    mock_server.replies = ["Nothing fits."]
+    page = visit()
+    page.get_by_role("link", name="Chat").click()
+    page.get_by_role("link", name="Where do refunds go?").click()
+    expect(page.locator("#turns")).to_contain_text("This answer is withheld")
+    expect(page.locator("#scope")).to_contain_text("Filtered")
+    page.get_by_label("Question").fill("Refunds on gift cards?")
+    page.get_by_label("Question").press("Enter")
+    expect(page.locator("#turns")).to_contain_text("Nothing fits.")
+    assert not any(text in str(mock_server.requests) for text in ("payroll", "no refunds"))
 
 
 def test_each_dead_end_says_what_to_do(rag, sql, visit, mock_server):
