@@ -114,10 +114,14 @@ def _writes(owners: dict[str, Connection]) -> Json:
     long = "(select string_agg(body, ' ') from tickets where id < 6200)"
     writes = {
         "insert, row by row": each("insert into {} select * from tickets where id = {id}", 100),
-        "update of the text, row by row": each("update {} set body = body || '.' where id = {id}", 100),
+        "update of the text, row by row": each(
+            "update {} set body = body || '.' where id = {id}", 100
+        ),
         "delete, row by row": each("delete from {} where id = {id}", 100),
         "insert": each(f"insert into {{}} select * from tickets where id < {BULK}", 1),
-        "update of another column, row by row": each("update {} set views = 1 where id = {id}", 2000),
+        "update of another column, row by row": each(
+            "update {} set views = 1 where id = {id}", 2000
+        ),
         "update of another column": each("update {} set views = 2", 1),
         "update of the text": each("update {} set body = body || '.'", 1),
         "delete": each("delete from {}", 1),

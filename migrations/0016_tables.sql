@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: 83f65dbb120fc23b
+-- functions: ee3465497e2f3c21

@@ -15,8 +15,8 @@ begin
         where relnamespace = 'ragsql'::regnamespace and relkind in ('r', 'v')
             and oid not in (select unnest(older)) and oid not in (select inhrelid from pg_inherits)
     loop
-        if r.relname = 'sessions' then
-            grant select, insert, update, delete on sessions to public;
+        if _chat_rights(r.relname) is not null then
+            execute format('grant %s on %s to public', _chat_rights(r.relname), r.oid);
         elsif r.relname = any(readable) then
             execute format('grant select on %s to public', r.oid);
         end if;

@@ -301,9 +301,9 @@ alter table ragsql._upkeep replica identity full;
 
 -- Chat -----------------------------------------------------------------------------------------
 
--- chat/sessions.sql gives it its policy, and a default for `owner` that knows an app's users.
-create table ragsql.sessions (
-    owner name not null default current_user,
+-- Roles reach these two only through the views in chat/. A trigger signs each new turn.
+create table ragsql._turns (
+    owner name not null,  -- the role's name, with a digest of `app_user` if there is one
     session text not null,
     turn integer not null,
     collection text not null,
@@ -316,20 +316,48 @@ create table ragsql.sessions (
     check (status in ('running', 'done', 'interrupted', 'failed')),
     started_at timestamptz not null default clock_timestamp(),
     finished_at timestamptz,
-    primary key (owner, session, turn)
+    id bigint generated always as identity primary key,
+    role regrole,  -- no later role of that name; null for the schema's owner, or if not restored
+    app_user text,
+    audience text not null default '',  -- its tenant, if no user was named: see chat/askers.sql
+    scope jsonb not null default '{}',  -- the keys that ragsql._scope_of reads
+    rests_on bigint[] not null default '{}',  -- itself, the turns in its prompt, and theirs
+    is_erased boolean not null default false,  -- only its question is left
+    unique (owner, session, turn, audience)
 );
-comment on table ragsql.sessions is 'Chat turns, each with its tool calls, results and sources.';
+create index on ragsql._turns using gin (rests_on);
 
-create index on ragsql.sessions (owner, started_at);
-alter table ragsql.sessions enable row level security;
+-- What a turn was shown. A quote is of one of three kinds.
+create table ragsql._quotes (
+    id bigint generated always as identity primary key,
+    turn_id bigint not null,
+    collection_id integer not null,
+    document_id bigint,  -- a document, which keeps its id through edits and moves
+    uri text collate "C",  -- or, with these four, some text of a followed row
+    parent_id bigint,
+    title text,
+    passage text,
+    newest bigint,  -- or any of the documents up to this revision,
+    documents bigint,  -- of which there were so many
+    is_lost boolean not null default false  -- a worker has found that it is gone
+);
+create index on ragsql._quotes (turn_id);
+create index on ragsql._quotes (collection_id) where not is_lost;
 
 -- The planner's estimates would show any role samples of what other roles asked and were told.
-alter table ragsql.sessions
+alter table ragsql._turns
 alter session set statistics 0,
 alter collection set statistics 0,
 alter question set statistics 0,
 alter answer set statistics 0,
-alter model set statistics 0;
+alter model set statistics 0,
+alter app_user set statistics 0,
+alter audience set statistics 0,
+alter scope set statistics 0;
+alter table ragsql._quotes
+alter uri set statistics 0,
+alter title set statistics 0,
+alter passage set statistics 0;
 
 -- What a search returns ------------------------------------------------------------------------
 

@@ -156,7 +156,10 @@ class Documents:
             uris = [row["uri"] for row in self.list(collection, where=where)]
         else:
             uris = storable([*uri])
-        return int(self._database.value(*sql.delete_documents(collection=collection, uris=uris)))
+        deleted = self._database.value(*sql.delete_documents(collection=collection, uris=uris))
+        if self._database.is_pooled:  # In a caller's own transaction, this is left to a worker.
+            self._database.rows(*sql.erase_deleted(c=collection))
+        return int(deleted)
 
     def _find(self, uri: str, collection: str, part: str | None = None) -> Json:
         """By its uri, or by its file's path as one would type it."""

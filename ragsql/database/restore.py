@@ -36,6 +36,17 @@ _COMMIT = "\n:resume\ncommit;\n"  # A script that is cut short never gets here.
 _RIGHT = re.compile(r"(?m)^(?:GRANT .* TO|REVOKE .* FROM) (.+?)(?: WITH GRANT OPTION)?;$")
 _GRANTOR = "SET SESSION AUTHORIZATION ", "RESET SESSION AUTHORIZATION;"  # Only for superusers.
 _DEFAULTS = "ALTER DEFAULT PRIVILEGES "
+# A turn's role may be missing here, so it is loaded as text. It then goes by its name alone. One
+# that had been dropped is a number, and stays nobody's.
+_ROLES_AS_TEXT = (
+    "alter table ragsql._turns rename role to found; alter table ragsql._turns add role text;"
+)
+_FIND_ROLES = r"""
+    update ragsql._turns set found = to_regrole(regexp_replace(role, '^\d+$', '-'))
+    where role is not null;
+    alter table ragsql._turns drop role;
+    alter table ragsql._turns rename found to role;
+"""
 _TABLES = "select format('ragsql.%I', tablename) from pg_tables where schemaname = 'ragsql'"
 # What is in the schema or depends on it, and is not ragsql's own.
 _USERS_OBJECTS = """
@@ -81,8 +92,11 @@ def restore(database: Database, file: Path) -> None:
     before, after = _adapted(database, version, *scripts)
     if " SCHEMA - ragsql_sources " not in listing:  # Format 2 had it. Its policies then go.
         after = re.sub(r"(?m)^CREATE POLICY [^;]*ragsql_sources\.[^;]*;$", "", after)
+    if has_roles := " TABLE ragsql _turns " in listing:
+        before, after = before + _ROLES_AS_TEXT, _FIND_ROLES + after
     adopt = sql.SQL(
-        "update ragsql.sessions set owner = current_user || substr(owner, length({0}) + 1) "
+        f"update ragsql.{'_turns' if has_roles else 'sessions'} "
+        "set owner = current_user || substr(owner, length({0}) + 1) "
         "where owner = {0} or starts_with(owner, {0} || '/');"
     )
 
@@ -96,14 +110,18 @@ def restore(database: Database, file: Path) -> None:
             shutil.copyfileobj(rows, psql)
         psql.write(f"{_INDEX_MEMORY}{after}{adopt.format(owner[1]).as_string()}{_COMMIT}".encode())
     schema.migrate(database)
+    if not has_roles:  # The migration takes a missing role for a dropped one.
+        database.rows("update ragsql._turns set role = null where role = 0")
     database.vacuum(database.column(_TABLES))
 
 
 def _require_nothing_to_lose(database: Database) -> None:
     """A restore replaces the schema, and with it all that depends on it."""
     elsewhere = "restore into a new database, or set RAGSQL_HOME to a new folder"
-    if "ragsql._collections" in database.column(_TABLES) and database.value(
-        "select exists (select from ragsql._collections) or exists (select from ragsql.sessions)"
+    tables = database.column(_TABLES)
+    turns = "ragsql._turns" if "ragsql._turns" in tables else "ragsql.sessions"
+    if "ragsql._collections" in tables and database.value(
+        f"select exists (select from ragsql._collections) or exists (select from {turns})"
     ):
         raise Error("this database has collections or sessions already", f"Instead, {elsewhere}.")
     if objects := database.column(_USERS_OBJECTS, [schema.own_names()]):

@@ -75,6 +75,6 @@ begin
                 or oid = _owner()))
         and not exists (
             select from pg_class
-            where relnamespace = 'ragsql'::regnamespace and relkind = 'r' and relname <> 'sessions'
+            where relnamespace = 'ragsql'::regnamespace and relkind = 'r'
                 and has_table_privilege(oid, 'insert, update, delete'));
 end $$;

@@ -126,7 +126,10 @@ def test_rows_that_arrive_by_logical_replication_are_followed(
             if published != "all tables":
                 assert rag.drain().updated == 2
             hits = rag.search("otters herons", "notes", mode="keyword")
-        assert sorted((hit.uri, hit.content) for hit in hits) == [("1", "Herons."), ("3", "Otters.")]
+        assert sorted((hit.uri, hit.content) for hit in hits) == [
+            ("1", "Herons."),
+            ("3", "Otters."),
+        ]
 
 
 def test_a_promoted_replica_takes_over_writes_and_waiting_jobs(primary, second):

@@ -262,7 +262,7 @@ def test_two_tenants_of_the_example_app_never_cross(pgbouncer, monkeypatch):
             "select count(*), bool_or(messages::text ~ 'alpha'), bool_or(messages::text ~ 'omega')"
         )
         rows = rag._database.rows(
-            f"select t::text from ({turns} from ragsql.sessions group by owner) t"
+            f"select t::text from ({turns} from ragsql._turns group by owner) t"
         )
         assert sorted(row["t"] for row in rows) == ["(5,f,t)", "(5,t,f)"]
 

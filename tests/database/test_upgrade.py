@@ -170,7 +170,9 @@ def test_a_followed_table_is_upgraded_in_place(
     subprocess.run([sys.executable, "-c", FOLLOWING, url, reader], cwd=release, check=True)
     ragsql.Admin(url).migrate()
 
-    owner, role = (psycopg.connect(u, autocommit=True) for u in (url, postgres.as_role(url, reader)))
+    owner, role = (
+        psycopg.connect(u, autocommit=True) for u in (url, postgres.as_role(url, reader))
+    )
     with owner, role:
 
         def found(query, name):
@@ -197,7 +199,9 @@ def test_a_followed_table_is_upgraded_in_place(
         assert owner.execute("select to_regnamespace('ragsql_sources')").fetchone() == (None,)
     with ragsql.connect(postgres.as_superuser(url)) as rag:
         assert rag.drain("parts").updated == 0
-        assert rag.follow("closed", "closed", content=["body", "code"], title="subject").embedded == 0
+        assert (
+            rag.follow("closed", "closed", content=["body", "code"], title="subject").embedded == 0
+        )
 
 
 @pytest.mark.parametrize("commit", RELEASES)

@@ -31,12 +31,14 @@ class Upkeep:
 
     def finish(self, chunks_written: int) -> None:
         """After a large change, a search should not have to wait for autovacuum."""
+        self._collection.rows(sql.erase_deleted)
         done = self._maintain(after_writes=4, quiet_for=timedelta(0))
         if chunks_written >= _LARGE_CHANGE:
             self._collection.database.vacuum(done["text_tables"])
 
     def recover(self) -> None:
         """Clears out deleted words, and builds the graph that an ingest left out, if cut off."""
+        self._collection.rows(sql.erase_deleted)
         self._maintain(SELDOM, quiet_for=_CUT_OFF)
 
     def _maintain(self, after_writes: int, quiet_for: timedelta | None) -> Json:

@@ -7,6 +7,7 @@ from embedding_support import names
 import ragsql
 
 SECRETS = ("payroll", "zanzibar", "salaries", "confidential")
+CHAT_VIEWS = "ragsql._unused_quotes", "ragsql.sessions"  # Any role may delete from these.
 RELATIONS = """select oid::regclass::text from pg_class
                where relnamespace = 'ragsql'::regnamespace
                    and relkind in ('r', 'v', 'p', 'm', 'S')"""
@@ -72,7 +73,7 @@ def test_no_relation_shows_or_changes_another_collection(become, sql, access):
             where has_table_privilege(%s, r, 'insert, update, delete, truncate, trigger')""",
         role_of(connection),
     )
-    allowed = {"ragsql.sessions", *(own if access == "write" else ())}
+    allowed = {*CHAT_VIEWS, *(own if access == "write" else ())}
     assert {relation for (relation,) in writable} <= allowed
 
 
@@ -177,9 +178,9 @@ def test_default_privileges_open_nothing(postgres, new_database):
         query = (
             f"select r from ({RELATIONS}) as t(r) where has_table_privilege(r, 'delete, truncate')"
         )
-        assert connection.execute(query).fetchall() == [("ragsql.sessions",)]
+        assert sorted(connection.execute(query)) == [(view,) for view in CHAT_VIEWS]
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
-            connection.execute("truncate ragsql.sessions")
+            connection.execute("truncate ragsql._turns")
 
 
 def test_work_on_one_collection_never_stalls_searches_in_another(shared, connection, url):

@@ -52,8 +52,13 @@ def fill(url, secret, role, other_grant):
         connection.execute("select ragsql.put_document(%(s)s || 4, %(s)s, %(s)s)", {"s": secret})
         connection.execute("update ragsql._jobs set error = %s", [secret])
         connection.execute(
-            """insert into ragsql.sessions (session, turn, collection, question, answer, model)
+            """insert into ragsql._turns (session, turn, collection, question, answer, model)
                select %(s)s, turn, %(s)s, %(s)s, %(s)s, %(s)s from generate_series(1, 99) turn""",
+            {"s": secret},
+        )
+        connection.execute(
+            """insert into ragsql._quotes (turn_id, collection_id, uri, title, passage)
+               select id, (ragsql._collection(%(s)s)).id, %(s)s, %(s)s, %(s)s from ragsql._turns""",
             {"s": secret},
         )
         connection.execute("analyze")

@@ -128,7 +128,9 @@ class App:
     def write_unseen(self):
         label = f"s{self.chance.randrange(10**9)}"
         [(first,)] = self.superuser.execute("select enum_first(null::state)")
-        follow = "select ragsql.follow_table('{table}', 'notes', array['{body}'], null, '{{state}}')"
+        follow = (
+            "select ragsql.follow_table('{table}', 'notes', array['{body}'], null, '{{state}}')"
+        )
         rekey = """alter table {table} drop constraint notes_key,
                    add constraint notes_key primary key (tenant, id) deferrable"""
         statement = self.chance.choice([
@@ -221,7 +223,7 @@ def test_whatever_the_app_does(seed, postgres, url, login, connection, rag, embe
     app = App(seed, postgres, url, login, connection)
     steps = {
         app.write: 14, app.hand_over: 1, app.add_a_trigger: 1.5, app.rename: 0.7, app.widen: 0.3,
-        app.write_unseen: 1, app.chat: 0, app.work: 3,
+        app.write_unseen: 1, app.chat: 2, app.work: 3,
     }  # fmt: skip
     with app.superuser:
         for step in [*app.chance.choices([*steps], steps.values(), k=50), app.work]:

@@ -217,7 +217,15 @@ def test_a_word_that_only_hidden_rows_hold_is_like_one_that_none_holds(tenant, p
         url,
     )
     tenant.execute("set app.tenant = 'ann'")
-    texts = ["otter globex", "globex", "globez", "otter glob", "pintoon", "otter glo-bex", "glo bex"]
+    texts = [
+        "otter globex",
+        "globex",
+        "globez",
+        "otter glob",
+        "pintoon",
+        "otter glo-bex",
+        "glo bex",
+    ]
 
     def replies():
         with postgres.superuser(url) as superuser:
@@ -228,7 +236,9 @@ def test_a_word_that_only_hidden_rows_hold_is_like_one_that_none_holds(tenant, p
             for prefix in (False, True)
             for mode in ({"mode": "keyword"}, {"embedding": [1] * 8})
         ]
-        found = [tenant.execute("select ragsql.find(%s)", [Jsonb(r)]).fetchone()[0] for r in requests]
+        found = [
+            tenant.execute("select ragsql.find(%s)", [Jsonb(r)]).fetchone()[0] for r in requests
+        ]
         return [
             (f["corrected"], f["matches"], [(h["uri"], h["confidence"]) for h in f["hits"]])
             for f in found
