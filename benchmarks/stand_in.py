@@ -1,4 +1,4 @@
-"""An embedder that takes next to no time: a text's vector is the sum of random ones for its words."""
+"""An embedder that takes no time: a text's vector is the sum of its words' random ones."""
 
 import base64
 import json

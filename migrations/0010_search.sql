@@ -1,7 +1,8 @@
 -- breaking: yes
 -- functions: 3c7fb5b1e1602be5
 
--- A followed table's writers go first, as its triggers would wait for the locks that are taken below.
+-- A followed table's writers go first, as its triggers would wait for the locks that are taken
+-- below.
 do $$
 declare
     source regclass;

@@ -1,2 +1,2 @@
 -- breaking: yes
--- functions: ee3465497e2f3c21
+-- functions: 4b9963c155a472cd

@@ -27,7 +27,7 @@ begin
     if s.is_guarded and row_security_active(c.parents) then
         return (select case when count(*) < most_postings
                        then coalesce(array_agg(distinct document_id), '{}') end
-                from _seen_chunks(s, clause.terms, most_postings, clause.prefix, budget => 'infinity'));
+                from _seen_holders(s, clause.terms, most_postings, clause.prefix, budget => 'infinity'));
     end if;
     execute format(
         'select array(select distinct document_id from %s) '

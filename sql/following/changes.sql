@@ -35,8 +35,8 @@ end $$;
 --
 -- Triggers don't always fire in the order of the writes: an app's own trigger may write to the row
 -- first, and deferrable keys may trade places. So the versions are counted in and out, and the one
--- that is left over is the row. If all cancel out, the row is as its lasting document has it. A role
--- that sees every row just looks.
+-- that is left over is the row. If all cancel out, the row is as its lasting document has it. A
+-- role that sees every row just looks.
 create or replace function ragsql._outcomes_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
@@ -74,8 +74,9 @@ begin
         $sql$, c.changes) end);
 end $$;
 
--- Merges the next changes, and their interim documents, into the lasting ones. Returns whether there
--- were any. A key that was deleted may be another row's now, so nothing of its document is kept.
+-- Merges the next changes, and their interim documents, into the lasting ones. Returns whether
+-- there were any. A key that was deleted may be another row's now, so nothing of its document is
+-- kept.
 create or replace function ragsql._apply_changes(c ragsql._collections, size integer)
 returns boolean
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$

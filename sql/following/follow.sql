@@ -47,8 +47,8 @@ begin
     return null;
 end $$;
 
--- Gives a collection what it needs beside its changes, and its policies. Checking a foreign key is a
--- read, which makes serializable writers conflict, so triggers take over the cascades.
+-- Gives a collection what it needs beside its changes, and its policies. Checking a foreign key is
+-- a read, which makes serializable writers conflict, so triggers take over the cascades.
 create or replace function ragsql._prepare_to_follow(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 declare

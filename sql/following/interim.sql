@@ -1,9 +1,10 @@
 -- Making a small write searchable by keyword within the app's own statement.
 --
 -- The row's new version becomes one more document, an interim one, beside that of its old version,
--- which no longer fits the row and so is hidden. A worker merges the two. So the app's statement only
--- inserts, and reads nothing that another writes: at no isolation level can it wait or conflict. What
--- can fail is done first, in blocks that write nothing and so use no subtransaction id.
+-- which no longer fits the row and so is hidden. A worker merges the two. So the app's statement
+-- only inserts, and reads nothing that another writes: at no isolation level can it wait or
+-- conflict. What can fail is done first, in blocks that write nothing and so use no subtransaction
+-- id.
 
 -- Why a row can't be stored, if it can't.
 create or replace function ragsql._row_fault(c ragsql._collections, r ragsql._change) returns text

@@ -1,7 +1,7 @@
--- A sweep makes a collection equal to its table. It reads the rows and stores those that differ, and
--- then deletes the documents that are true of no row. The first one takes in the rows that the table
--- had already. Each batch is a transaction that notes how far it came. A write that it races with has
--- left a change, which is applied afterwards.
+-- A sweep makes a collection equal to its table. It reads the rows and stores those that differ,
+-- and then deletes the documents that are true of no row. The first one takes in the rows that the
+-- table had already. Each batch is a transaction that notes how far it came. A write that it races
+-- with has left a change, which is applied afterwards.
 
 create or replace function ragsql._begin_sweep(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$

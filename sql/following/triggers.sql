@@ -14,14 +14,16 @@ declare
     come constant text := format(
         '%s, %s as title, %s as metadata, %s as content', gone, r.title, r.metadata, r.content);
 begin
-    return format('select nextval(%L), uri, title, metadata, content, replaces, fingerprint from (%s) '
-                  'as change(uri, title, metadata, content, replaces, fingerprint)', c.ids, case
-        when olds is null then format(
-            'select uri, title, metadata, content, null::bigint, fingerprint from (%s from %s as t) as n',
-            come, news)
-        when news is null then format(
-            'select uri, null::text, null::jsonb, null::text, fingerprint, null::bigint
-             from (%s from %s as t) as o', gone, olds)
+    return format($sql$
+        select nextval(%L), * from (%s) as change(uri, title, metadata, content, replaces, fingerprint)
+    $sql$, c.ids, case
+        when olds is null then format($sql$
+            select uri, title, metadata, content, null::bigint, fingerprint from (%s from %s as t) as n
+        $sql$, come, news)
+        when news is null then format($sql$
+            select uri, null::text, null::jsonb, null::text, fingerprint, null::bigint
+            from (%s from %s as t) as o
+        $sql$, gone, olds)
         else format($sql$
             select change.*
             from (select row_number() over () as "ragsql.place", %1$s from %2$s as t) as olds
@@ -38,7 +40,7 @@ begin
                 union all
                 select old_uri, null, null, null, replaces, null where old_uri <> uri
             ) as change
-        $sql$, r.columns, olds, news, gone, come) end);
+        $sql$, array_to_string(r.columns, ', '), olds, news, gone, come) end);
 end $$;
 
 -- The same for the write that a trigger has met, by the table as it is now. The rows of a row's
@@ -64,32 +66,52 @@ begin
 end $$;
 
 -- Writing and planning a query takes a millisecond, so the triggers' function holds ready what must be
--- quicker: a row's trigger, and seeing that one row's followed columns are as they were. These plans
--- name the table, so that they are made anew, and ask _is_bound_N again, when it changes.
+-- quicker: the change of a single row, and seeing that an update was of other columns.
+-- These plans name the table, so that they are made anew, and ask _is_bound_N again, when it changes.
 create or replace function ragsql._short_cuts(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
     is_bound constant text := format(
         '%s() and not exists (select from only %s where false)',
         _source_object(c, 'is_bound'), _qualified(_source(c)));
-    into_changes constant text :=
-        'select array(select found::_change from (%s) as found) into changes where %s';
+    columns constant text[] := (_row_sql(c, c.follows)).columns;
+    checksum text := '0';
+    field text;
 begin
+    foreach field in array columns loop
+        checksum := format(
+            'hashtextextended(concat(%1$s) collate "C", %2$s # num_nulls(%1$s))', field, checksum);
+    end loop;
     return format($body$
         if tg_level = 'STATEMENT' and tg_op = 'UPDATE' then
-            if %1$s and not exists (
-                select from (select %2$s from olds as t) as o, (select %2$s from news as t) as n
+            if %1$s and not exists (  -- With several rows, this stops at the second pair.
+                select from (select %4$s from olds as t) as o, (select %4$s from news as t) as n
                 where record_image_ne(o, n)
             ) then
                 return null;
+            elsif %1$s and (select bit_xor(%2$s) from olds as t)
+                is not distinct from (select bit_xor(%2$s) from news as t)
+            then
+                return null;
             end if;
-        elsif tg_level = 'ROW' then
-            case tg_op when 'INSERT' then %3$s; when 'UPDATE' then %4$s; else %5$s; end case;
         end if;
-    $body$, is_bound, (_row_sql(c, c.follows)).columns,
-        format(into_changes, _changes_sql(c, null, '(select new.*)'), is_bound),
-        format(into_changes, _changes_sql(c, '(select old.*)', '(select new.*)'), is_bound),
-        format(into_changes, _changes_sql(c, '(select old.*)', null), is_bound));
+        case tg_level || ' ' || tg_op %3$s else end case;
+    $body$, is_bound, checksum, (
+        select string_agg(format($body$
+            when %L then
+                select array(select found::_change from (%s) as found) into changes where %s;
+        $body$, write, _changes_sql(c, olds, news), concat_ws(' and ', is_bound, case
+            when write ^@ 'STATEMENT'
+                then format('not exists (table %s offset 1)', coalesce(olds, news)) end)), '')
+        from (values
+            ('ROW INSERT', null, '(select new.*)'),
+            ('ROW UPDATE', '(select old.*)', '(select new.*)'),
+            ('ROW DELETE', '(select old.*)', null),
+            ('STATEMENT INSERT', null, 'news'),
+            ('STATEMENT UPDATE', 'olds', 'news'),
+            ('STATEMENT DELETE', 'olds', null)
+        ) as writes(write, olds, news)
+    ), array_to_string(columns, ', '));
 end $$;
 
 create or replace function ragsql._trigger_body(c ragsql._collections, short_cuts text) returns text
@@ -196,7 +218,7 @@ declare
 begin
     execute format($sql$
         create or replace function %1$s() returns trigger language plpgsql security definer
-        set search_path from current set jit = off as %2$L;
+        set search_path from current set jit = off set extra_float_digits = 1 as %2$L;
         alter function %1$s owner to %3$s
     $sql$, note, body, _owner());
     -- Whoever may call it could put it on a table of their own.
@@ -232,8 +254,9 @@ begin
     return c;
 end $$;
 
--- Writes those functions anew if the table has changed, or the former layouts are done with. It runs
--- as ragsql's owner so that any worker can do this, and takes nothing from its caller but a number.
+-- Writes those functions anew if the table has changed, or the former layouts are done with. It
+-- runs as ragsql's owner so that any worker can do this, and takes nothing from its caller but a
+-- number.
 create or replace function ragsql._rebind(number integer) returns void
 language plpgsql security definer set search_path from current as $$
 declare

@@ -1,7 +1,7 @@
 -- What a migration does for followed collections, once the functions are in place.
 
--- Format 2 had a view of each table in the schema ragsql_sources. It names the columns by number, in
--- this order: the key, the title, the metadata, the content, and the key again.
+-- Format 2 had a view of each table in the schema ragsql_sources. It names the columns by number,
+-- in this order: the key, the title, the metadata, the content, and the key again.
 create or replace function ragsql._adopt_source(c ragsql._collections) returns ragsql._collections
 language plpgsql set search_path from current as $$
 declare

@@ -1,9 +1,13 @@
 -- The chunks that a scope holds, as the indexes of a search can use them.
 
+create or replace function ragsql._is_filtered(s ragsql._scope) returns boolean
+language sql immutable parallel safe
+return s.filters <> 'true' or s.on_parent <> 'true';
+
 -- Whether a policy or the request keeps anything of the collection out.
 create or replace function ragsql._is_partial(s ragsql._scope) returns boolean
 language sql immutable parallel safe
-return s.on_document <> 'true' or s.on_parent <> 'true' or (s.c).follows is not null;
+return ragsql._is_filtered(s) or (s.c).follows is not null;
 
 -- Up to `most` parents that pass. It starts from the side that has an index to use, and "offset 0"
 -- pins that order, which stale statistics could otherwise upset.
@@ -40,6 +44,19 @@ begin
     return ids;
 end $$;
 
+-- Those of some rows of a followed table. A reader's own query would test each row three times.
+create or replace function ragsql._chunks_of_rows(c ragsql._collections, uris text[], most integer)
+returns bigint[]
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+declare
+    ids bigint[];
+begin
+    perform set_config('ragsql.uris', uris::text, true);
+    execute format('select array(table %s limit $1)', _source_object(c, 'seen_chunks'))
+        into ids using most + 1;
+    return case when cardinality(ids) <= most then ids end;
+end $$;
+
 -- Fills in which chunks pass. If they are few, they are listed, and then searched exactly. Else a
 -- condition on `parent_id` is tested on what the indexes find.
 create or replace function ragsql._with_chunks(s ragsql._scope) returns ragsql._scope
@@ -65,15 +82,16 @@ begin
     if s.is_guarded then
         uris := _few_visible_uris(c, longest_list);
     end if;
-    if uris is not null or s.filters <> 'true' or s.on_parent <> 'true' then
+    if uris is not null and not _is_filtered(s) then
+        s.chunk_ids := _chunks_of_rows(c, uris, 2 * longest_list);  -- A parent has about two.
+    elsif uris is not null or _is_filtered(s) then
         listed.uris := coalesce(uris, s.uris);
         parent_ids := _passing_parents(listed, longest_list + 1);
         if cardinality(parent_ids) <= longest_list then
             s.chunk_ids := _chunks_of(c, parent_ids);
-            return s;
         end if;
     end if;
-    if s.on_document <> 'true' or s.on_parent <> 'true' then
+    if s.chunk_ids is null and (s.on_document <> 'true' or s.on_parent <> 'true') then
         s.on_chunk := format(
             'exists (select from %s as p join %s as d on d.id = p.document_id
                      where p.id = parent_id and %s and %s offset 0)',

@@ -1,8 +1,8 @@
 -- A scope: what a caller may see of a collection, and has asked to see. Every reader takes one.
 
--- All that the role may see of a followed collection: the documents `d` that are true of a row which
--- it can select. The collection's own policies test that for a reader, but they don't bind a writer
--- or the schema's owner, who may be the app's one role.
+-- All that the role may see of a followed collection: the documents `d` that are true of a row
+-- which it can select. The collection's own policies test that for a reader, but they don't bind a
+-- writer or the schema's owner, who may be the app's one role.
 create or replace function ragsql._followed_scope(s ragsql._scope) returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
@@ -36,12 +36,7 @@ begin
     s.visible := coalesce(nullif(concat_ws(' and ', case
         when has_table_privilege(c.documents, 'insert') or not row_security_active(c.documents)
         then _row_test(c, 'd')
-    end, case
-        -- A later write may have the same fingerprint: one that was undone, or deep in a long text.
-        when has_changes then format(
-            'not exists (select from %s as later where later.uri = d.uri '
-            'and later.fingerprint = d.fingerprint and later.id > d.interim offset 0)', c.changes)
-    end), ''), 'true');
+    end, case when has_changes then _newest_test(c) end), ''), 'true');
     return s;
 end $$;
 

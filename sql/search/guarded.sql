@@ -1,30 +1,32 @@
--- The keyword index, for a role that a followed table's policy binds. It is read through the views of
--- source/policies.sql, so a word that only hidden rows hold is like one that no row holds.
+-- The keyword index, for a role that a followed table's policy binds. It is read through the views
+-- of source/policies.sql, so a word that only hidden rows hold is like one that no row holds.
 
 create or replace function ragsql._look_up(
-    s ragsql._scope, terms text[], prefix text, weights float8[], budget float8
+    s ragsql._scope, terms text[], prefix text, weights float8[] default null,
+    budget float8 default null, witnesses bigint[] default null
 ) returns void
 language plpgsql stable as $$
 begin
     perform set_config('ragsql.' || name, coalesce(value, ''), true) from (values
         ('terms', coalesce(terms, '{}')::text), ('prefix', prefix), ('weights', weights::text),
-        ('budget', budget::text), ('chunks', s.chunk_ids::text)
+        ('budget', budget::text), ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text)
     ) as setting(name, value);
 end $$;
 
 -- The commonest of these terms, and of those that begin so, that a visible chunk holds.
 create or replace function ragsql._seen_terms(
-    s ragsql._scope, terms text[], prefix text default null, most integer default null
+    s ragsql._scope, terms text[], prefix text default null, most integer default null,
+    witnesses bigint[] default null
 ) returns table (term text, holders bigint)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
-    perform _look_up(s, terms, prefix, null, null);
+    perform _look_up(s, terms, prefix, witnesses => witnesses);
     return query execute format('select term collate "default", holders from %s limit $1',
                                 _source_object(s.c, 'seen_terms')) using most;
 end $$;
 
 -- The best chunks in scope that hold them.
-create or replace function ragsql._seen_chunks(
+create or replace function ragsql._seen_holders(
     s ragsql._scope, terms text[], most integer, prefix text default null,
     weights float8[] default null, budget float8 default 5000
 ) returns table (id bigint, document_id bigint)

@@ -31,7 +31,7 @@ begin
     if cardinality(s.chunk_ids) <= budget / cost_of_scoring then
         return s.chunk_ids;
     elsif s.is_guarded then
-        return array(select id from _seen_chunks(s, q.terms, wanted, null, q.weights, budget));
+        return array(select id from _seen_holders(s, q.terms, wanted, null, q.weights, budget));
     end if;
     loop
         -- The plan is made for this list, so it is hashed. coalesce() stops the planner from

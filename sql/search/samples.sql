@@ -1,5 +1,5 @@
--- Seeing a word as it is written. The vocabulary is shared by all documents, so this also shows that
--- a word is in scope.
+-- Seeing a word as it is written. The vocabulary is shared by all documents, so this also shows
+-- that a word is in scope.
 
 -- The first `most` of these terms that a chunk in scope holds, each with the text of a few such
 -- chunks.
@@ -21,7 +21,7 @@ begin
             from unnest($1) as wanted offset 0) as sampled
         where texts <> '{}' limit $3
     $sql$, (s.c).parents, case
-        when s.is_guarded then 'select id from _seen_chunks($6, array[wanted], $4)'
+        when s.is_guarded then 'select id from _seen_holders($6, array[wanted], $4)'
         else format($sql$
             select id from (select unnest(chunk_ids) as id from %s where term = wanted) as p
             where $2 is null or id in (select unnest($2)) limit $5

@@ -93,7 +93,7 @@ begin
         queries := queries || q;
     end loop;
     -- An error is a word that every scope lacks, and so the last one too.
-    if r.typos and (q.lacks_terms or _is_partial(s)) then
+    if r.typos and (q.lacks_terms or _is_filtered(s) or _is_partial(s) and not s.is_guarded) then
         queries := _corrected(r, queries);
     end if;
     return _with_vectors(r, queries);
@@ -377,7 +377,7 @@ begin
         ),
         -- How much it is like the leaders, of which the nth counts for 1/n.
         leaders as materialized (
-            select lexemes, length, centroid,
+            select (chunk).chunk_id, lexemes, length, centroid,
                    1::float8 / row_number() over (order by subtotal desc, (chunk).parent_id) as say
             from direct order by say desc limit leader_count
         ), frequent as materialized (
@@ -390,7 +390,8 @@ begin
                 select sum(centroid * array_fill(say, array[(q.c).dimensions])::vector) from leaders
             ) as centroid
             from (select term, frequency * _idf(holders, q.chunks) as weight
-                  from _term_counts(q.scope, array(select term from frequent))
+                  from _term_counts(q.scope, array(select term from frequent),
+                                    array(select chunk_id from leaders))
                   join frequent using (term)
                   order by weight desc, term collate "C" limit subject_terms) as heaviest
         ), likeness as materialized (

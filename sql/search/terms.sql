@@ -18,15 +18,19 @@ create or replace function ragsql._is_hyphenated(term text) returns boolean
 language sql immutable parallel safe
 return term ~ '^[a-z]+(-[a-z]+)+$';
 
--- How many chunks hold each of these terms.
-create or replace function ragsql._term_counts(s ragsql._scope, terms text[])
-returns table (term text, holders bigint)
+-- How many chunks hold each of these terms: none, if the caller sees none of them. That is quicker to
+-- tell if the parents of some `witnesses` hold them.
+create or replace function ragsql._term_counts(
+    s ragsql._scope, terms text[], witnesses bigint[] default null
+) returns table (term text, holders bigint)
 language plpgsql stable set enable_seqscan = off as $$
 begin
     if s.is_guarded then
         return query
             select wanted, coalesce(seen.holders, 0) from unnest(terms) with ordinality as t(wanted, i)
-            left join ragsql._seen_terms(s, terms) as seen on seen.term = wanted order by i;
+            left join ragsql._seen_terms(s, terms, witnesses => witnesses) as seen
+                on seen.term = wanted
+            order by i;
         return;
     end if;
     return query execute format($sql$

@@ -111,7 +111,7 @@ begin
     into terms, counts
     from _term_counts(s, tsvector_to_array(stems)), lateral (  -- Hidden rows have no say.
         select case when s.is_guarded and holders > 0
-            then (select count(*) from _seen_chunks(s, array[term], most_counted)) else holders end
+            then (select count(*) from _seen_holders(s, array[term], most_counted)) else holders end
     ) as visible(chunks)
     where holders > 0;
     return query

@@ -67,7 +67,9 @@ begin
               where ($2 is null or chunk_id = any((select $2)::bigint[])) and %s
               order by digest limit $4) as sample  -- That order is as good as random.
     $sql$, (q.c).vectors, case when s.is_guarded then s.on_chunk else 'true' end) into cosine
-    using q.embedding::halfvec, case when s.is_guarded then s.chunk_ids end, low, sample_size;
+    using q.embedding::halfvec, case when s.is_guarded and s.chunk_ids is not null then array(
+        select id from unnest(s.chunk_ids) as id order by hashint8(id) limit sample_size
+    ) end, low, sample_size;
 end $$;
 
 -- The queries with their vectors, and with what depends on those.

@@ -30,7 +30,8 @@ language sql stable
 return jsonb_build_array(c.documents::regclass::oid, source::oid);
 
 -- The key's columns, and the followed ones, each with the `label` that it was followed by. One is
--- found by its number, which outlives a rename, or else by its last name. If it is gone, it has none.
+-- found by its number, which outlives a rename, or else by its last name. If it is gone, it has
+-- none.
 create or replace function ragsql._source_columns(c ragsql._collections)
 returns table (
     source regclass, label text, key_place bigint, name text, number smallint, type regtype,

@@ -32,10 +32,11 @@ begin
         where id = number and may_read and not row_security_active(source));
 end $$;
 
--- Under a policy, a search reads the index through two views. A view reads with its owner's rights,
--- yet tests each row as the caller, and it does that last, so that few rows are tested. It takes no
+-- Under a policy, a search reads the index through views. A view reads with its owner's rights, yet
+-- tests each row as the caller, and it does that last, so that few rows are tested. It takes no
 -- arguments, so settings say what to look up (search/guarded.sql).
 --
+--   _seen_chunks_N     the chunks of the visible documents, to look up by uri
 --   _seen_terms_N      those of the terms that a visible chunk holds, the commonest first
 --   _seen_postings_N   the visible chunks that hold the terms, about the best first
 create or replace function ragsql._create_index_views(c ragsql._collections) returns void
@@ -52,28 +53,44 @@ declare
         select * from %%1$s where term >= %2$s and term < %2$s || chr(1114111)
             and term <> all(%1$s::text[]))
     $sql$, terms, prefix);
+    -- The chunk that is `posted`, if it is visible.
     seen constant text := format($sql$(
         select k.parent_id, k.document_id
         from %s as k, lateral (select * from %s where id = k.document_id offset 0) as d
         where k.id = posted.id and %s offset 0)
     $sql$, c.chunks, c.documents, _row_test(c, 'd'));
 begin
-    -- One tenant's chunks may all lie at the end of a list, so a sample of it is tried first.
+    execute format($sql$
+        create or replace view %s with (security_barrier) as
+        select k.id
+        from (select id from %s as d where uri = any(%s::text[]) and %s and %s offset 0) as d,
+             lateral (select id from %s where document_id = d.id offset 0) as p,
+             lateral (select id from %s where parent_id = p.id offset 0) as k
+    $sql$, _source_object(c, 'seen_chunks'), c.documents, format(setting, 'uris', 'text[]'),
+        _row_test(c, 'd'), _newest_test(c), c.parents, c.chunks);
+
+    -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings are tried:
+    -- a sample first, as one tenant's chunks may all lie at the end of a list.
     execute format($sql$
         create or replace view %1$s with (security_barrier) as
         select term, holders
         from (select term, sum(chunks) as holders from %2$s as asked
               group by term having sum(chunks) > 0 order by holders desc, term offset 0) as t
-        where exists (
+        where term in (
+            select unnest(tsvector_to_array(parent.lexemes))
+            from unnest(%7$s) as posted(id), lateral %6$s as k, %8$s as parent
+            where parent.id = k.parent_id
+        ) or exists (
             select from unnest(case when %4$s is null and holders > 100
-                                    then '{31, 0}' else '{0}' end::integer[]) as mask,
-                 lateral (select from (select unnest(chunk_ids) as id from %3$s where term = t.term) as p
-                          where hashint8(id) & mask = 0 and %5$s
-                              and (select true from (select p.id) as posted, lateral %6$s as k)
-                          offset 0) as holder
+                                    then '{31, 0}' else '{0}' end::integer[]) as mask, lateral (
+                select from (select unnest(chunk_ids) as id from %3$s where term = t.term) as p
+                where hashint8(id) & mask = 0 and %5$s
+                    and (select true from (select p.id) as posted, lateral %6$s as k)
+                offset 0) as holder
             offset 0)
         offset 0
-    $sql$, _source_object(c, 'seen_terms'), format(asked, c.terms), c.postings, listed, is_listed, seen);
+    $sql$, _source_object(c, 'seen_terms'), format(asked, c.terms), c.postings, listed, is_listed,
+        seen, format(setting, 'witnesses', 'bigint[]'), c.parents);
 
     -- The heaviest lists, up to a budget, are added up first (search/postings.sql).
     execute format($sql$
@@ -119,11 +136,11 @@ end $$;
 -- What goes with the right to read a followed collection, beside its tables.
 create or replace function ragsql._source_relations(c ragsql._collections) returns text[]
 language sql immutable parallel safe
-return array(
-    select ragsql._source_object(c, kind)
-    from unnest('{seen_terms, seen_postings, backlog, missed}'::text[]) as kind
-    where c.follows is not null
-);
+return case when c.follows is not null then array[
+    ragsql._source_object(c, 'seen_chunks'), ragsql._source_object(c, 'seen_terms'),
+    ragsql._source_object(c, 'seen_postings'), ragsql._source_object(c, 'backlog'),
+    ragsql._source_object(c, 'missed')
+] end;
 
 -- The views, the triggers and two of the policies go with the functions that they call.
 create or replace function ragsql._drop_source_objects(c ragsql._collections) returns void

@@ -1,6 +1,7 @@
 -- Reading a followed table's rows as documents, and testing that a document is true of its row.
 --
--- Some of the SQL that is written here runs under a caller's search_path, so it qualifies each name.
+-- Some of the SQL that is written here runs under a caller's search_path, so it qualifies each
+-- name.
 
 -- A value's text, and its JSON, whatever the session's settings are.
 create or replace function ragsql._steady_text(value anyelement) returns text
@@ -30,26 +31,25 @@ return case
     else ragsql._steady_jsonb(array[value]) -> 0
 end;
 
--- A fingerprint reads this many characters of a text, so that a long row is quick to check.
-create or replace function ragsql._head_size() returns integer
+-- Neither function unpacks the rest of a long text.
+create or replace function ragsql._head(content text) returns text
 language sql immutable parallel safe
-return 2000;
+return case when octet_length(content) > 2000 then left(content, 2000) else content end;
 
--- What tells one version of a row from another. `size` is the bytes of its content columns, with
--- two more for each, and `head` is how they begin. Blank content is stored as the title.
+-- What tells one version of a row from another. It reads only the `head` of the content, so that a long
+-- row is quick to check. `size` is the bytes of the content columns, with two more for each. Blank
+-- content is stored as the title, and has the same fingerprint.
 create or replace function ragsql._fingerprint(
     uri text, title text, metadata jsonb, head text, size bigint
 ) returns bigint
 language plpgsql immutable parallel safe as $$
 begin
-    title := pg_catalog.left(coalesce(title, ''), ragsql._head_size());
-    head := pg_catalog.left(head, ragsql._head_size());
-    if pg_catalog.texteq(head, title) or pg_catalog.texteq(pg_catalog.ltrim(head, E' \t\r\n'), '') then
-        head := '';
-        size := 0;
-    end if;
     return pg_catalog.hashtextextended(uri, pg_catalog.hashtextextended(
-        title, pg_catalog.jsonb_hash_extended(metadata, pg_catalog.hashtextextended(head, size))));
+        ragsql._head(coalesce(title, '')), pg_catalog.jsonb_hash_extended(metadata, case
+            when pg_catalog.texteq(ragsql._head(head), ragsql._head(title)) then 0
+            when pg_catalog.int8lt(size, 100)
+                and pg_catalog.texteq(pg_catalog.ltrim(head, E' \t\r\n'), '') then 0
+            else pg_catalog.hashtextextended(ragsql._head(head), size) end)));
 end $$;
 
 -- SQL for each column of a row `t`.
@@ -73,7 +73,7 @@ end $$;
 create or replace function ragsql._row_sql(
     c ragsql._collections, layout jsonb,
     out uri text, out title text, out metadata text, out content text, out fingerprint text,
-    out columns text
+    out columns text[]
 )
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
@@ -86,7 +86,7 @@ begin
                 format('%s, %s', quote_literal(label), as_json), ', ' order by label))
             from rendered where layout -> 'metadata' ? label),
            body.content, body.head, body.size,
-           (select string_agg(distinct as_is, ', ') from rendered
+           (select array_agg(distinct as_is) from rendered
             where label is null or label = any(_labels_of(layout)))
     into uri, title, metadata, content, head, size, columns
     from (
@@ -97,8 +97,7 @@ begin
         from rendered where key_place is not null
     ) as key, (
         select string_agg(as_text, ', ' order by place) as content,
-               string_agg(format('pg_catalog.left(%s, %s)', as_text, _head_size()), ', '
-                          order by place) as head,
+               string_agg(format('ragsql._head(%s)', as_text), ', ' order by place) as head,
                string_agg(format('coalesce(pg_catalog.int48pl(pg_catalog.octet_length(%s), 2), 0)',
                                  as_text), ' operator(pg_catalog.+) ' order by place) as size
         from jsonb_array_elements_text(layout -> 'content') with ordinality as named(label, place)
@@ -108,7 +107,8 @@ begin
     fingerprint := format(
         'ragsql._fingerprint(%s, %s, %s, pg_catalog.concat_ws(%L, %s), %s)',
         uri, title, metadata, E'\n\n', head, size);
-    title := format('left(%s, 1000001) collate "default"', title);
+    title := format('case when octet_length(%1$s) > 1000000 then left(%1$s, 1000001) else %1$s end '
+                    'collate "default"', title);
     content := format('case when %s <= 20000002 then concat_ws(%L, %s) end collate "default"',
                       size, E'\n\n', content);
 end $$;
@@ -180,16 +180,25 @@ begin
     return fits is true;
 end $$;
 
--- The test that a document is true of a row which the role can select. The query runs as the caller,
--- so the source's own policies apply. _fitting_N holds it ready, and is used if the table still has
--- the shape that it was written for: the planner asks _is_bound_N, and drops the other branch unread.
--- "offset 0" has it probe the key, not list every row.
+-- The test that a document is true of a row which the role can select. The query runs as the
+-- caller, so the source's own policies apply. _fitting_N holds it ready, and is used if the table
+-- still has the shape that it was written for: the planner asks _is_bound_N, and drops the other
+-- branch unread. "offset 0" has it probe the key, not list every row.
 create or replace function ragsql._row_test(c ragsql._collections, document text) returns text
 language sql stable
 return format(
     'case when %2$s() then exists (select from %3$s(%1$s.uri, %1$s.fingerprint) offset 0) '
     || 'else ragsql._fits(%4$s, %1$s.uri, %1$s.fingerprint) end',
     document, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'fitting'), c.id
+);
+
+-- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep in
+-- a long text.
+create or replace function ragsql._newest_test(c ragsql._collections) returns text
+language sql stable
+return format(
+    'not exists (select from %s as later where later.uri = d.uri '
+    || 'and later.fingerprint = d.fingerprint and later.id > d.interim offset 0)', c.changes
 );
 
 -- The uris of the rows that a followed table shows the role, or null if there are more than `most`.

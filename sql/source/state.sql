@@ -1,11 +1,14 @@
--- Noticing what no trigger reports. A sweep, which compares the collection with its table, mends it.
+-- Noticing what no trigger reports. A sweep, which compares the collection with its table, mends
+-- it.
 
 -- Triggers for a whole statement are the quickest, but miss a write that goes through another table
 -- of a partition tree.
 create or replace function ragsql._needs_row_triggers(source regclass) returns boolean
-language sql stable
-return exists (select from pg_class as r where r.oid = source and r.relkind = 'p')
-or exists (select from pg_inherits as i where i.inhrelid = source);
+language plpgsql stable as $$
+begin
+    return exists (select from pg_catalog.pg_class where oid = source and relkind = 'p')
+        or exists (select from pg_catalog.pg_inherits where inhrelid = source);
+end $$;
 
 -- Whether every write to the table meets a trigger, in replica mode too.
 create or replace function ragsql._has_triggers(c ragsql._collections) returns boolean
@@ -24,9 +27,10 @@ begin
 end $$;
 
 -- A digest of all that can change rows behind the triggers: a change of the columns or of an enum's
--- labels, a rewrite, a partition that came, went or was emptied, a trigger that was switched off for
--- a while, and the count of writes that a trigger had to miss. It is null if writes may be passing
--- unseen right now. A transaction that has missed one keeps the counter locked until it ends.
+-- labels, a rewrite, a partition that came, went or was emptied, a trigger that was switched off
+-- for a while, and the count of writes that a trigger had to miss. It is null if writes may be
+-- passing unseen right now. A transaction that has missed one keeps the counter locked until it
+-- ends.
 create or replace function ragsql._source_stamp(c ragsql._collections) returns text
 language plpgsql set search_path from current as $$
 declare
@@ -65,29 +69,25 @@ end $$;
 
 -- Whether a closed collection's table has been dropped. After a restore, it may be yet to come.
 create or replace function ragsql._is_orphaned(c ragsql._collections) returns boolean
-language sql stable
-return (c.binding -> 'oids' ->> 0)::oid = c.documents::regclass and ragsql._source(c) is null
-and not exists (select from pg_class as r where r.oid = (c.binding -> 'oids' ->> 1)::oid);
+language plpgsql stable set search_path from current as $$
+begin
+    return (c.binding #>> '{oids,0}')::oid = c.documents::regclass and _source(c) is null
+        and not exists (select from pg_class where oid = (c.binding #>> '{oids,1}')::oid);
+end $$;
 
 create or replace function ragsql._sweep_hint(c ragsql._collections) returns text
-language sql stable
-return (
-    select
-        case
-            when r.relrowsecurity then format(
-                'Run a worker as a role that sees every row: GRANT SELECT ON %1$s TO ROLE; '
-                || 'CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE USING (true), or give it '
-                || 'BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write',
-                r.oid::regclass, ragsql._shell_word(c.name)
-            )
-            else format(
-                'As a role that may read it, run: ragsql worker --once -c %s',
-                ragsql._shell_word(c.name)
-            )
-        end
-    from pg_class as r
-    where r.oid = ragsql._source(c)
-);
+language plpgsql stable set search_path from current as $$
+declare
+    source constant regclass := _source(c);
+begin
+    if (select relrowsecurity from pg_class where oid = source) then
+        return format(
+            'Run a worker as a role that sees every row. To make one, run: GRANT SELECT ON %1$s TO '
+            'ROLE; CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE USING (true), or give it '
+            'BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write', source, _shell_word(c.name));
+    end if;
+    return 'As a role that may read it, run: ragsql worker --once -c ' || _shell_word(c.name);
+end $$;
 
 -- What keeps a collection from being in step with its table, if anything does.
 create or replace function ragsql._source_problem(
@@ -114,8 +114,8 @@ begin
     ) as p(holds, problem, fix, is_error) where holds limit 1;
 end $$;
 
--- A query for the rows of `rows` as documents. One `differs` if its stored document is not the same,
--- and no change will see to that.
+-- A query for the rows of `rows` as documents. One `differs` if its stored document is not the
+-- same, and no change will see to that.
 create or replace function ragsql._compared_sql(c ragsql._collections, rows text) returns text
 language plpgsql stable set search_path from current as $$
 declare

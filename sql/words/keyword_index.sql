@@ -11,7 +11,8 @@ begin
         insert into %s select count(*), sum(length), 0 from changed having count(*) > 0
     $sql$, c.totals);
     if current_setting('transaction_isolation') = 'serializable' or pg_trigger_depth() > 1 then
-        -- Reading the totals would be a conflict with every other writer, or a cost to an app's write.
+        -- Reading the totals would be a conflict with every other writer, or a cost to an app's
+        -- write.
         select greatest(avg(length), 1) into mean_length from changed;
     else
         mean_length := (_size(c)).mean_length;

@@ -292,7 +292,8 @@ begin
             where revision = (select revision from %1$s where revision = $1 for update skip locked)
         $sql$, c.jobs) using revision;
     end if;
-    -- Under an older snapshot, two writers' tidying would conflict. An app's write must not pay for it.
+    -- Under an older snapshot, two writers' tidying would conflict. An app's write must not pay for
+    -- it.
     if _is_read_committed() and c.follows is null and hashint8(nextval(c.ids)) % one_write_in = 0 then
         perform _tidy(c, writes, removed_share);
     end if;

@@ -116,11 +116,11 @@ def test_rows_that_arrive_by_logical_replication_are_followed(
                 "create subscription rows connection {} publication rows with (copy_data = false)"
             ).format(address)
         )
-        for write in (
+        for statement in (
             "insert into notes values (1, 'Otters.'), (2, 'Otters.'), (3, 'Otters.')",
             "update notes set body = 'Herons.' where id = 1; delete from notes where id = 2",
         ):
-            source.execute(write)
+            source.execute(statement)
         eventually(lambda: copy.execute("table notes").rowcount == 2)
         with ragsql.connect(second.url()) as rag:
             if published != "all tables":

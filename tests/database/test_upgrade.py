@@ -145,7 +145,8 @@ with ragsql.connect(url) as rag, psycopg.connect(url, autocommit=True) as connec
                                  at timestamptz default now(), primary key (id, tenant))
                 {"partition by list (id); create table rest partition of parts default"
                  if name == "parts" else ""};
-            select ragsql.follow_table('{name}', '{name}', '{{body,code}}', 'subject', '{{at,code}}');
+            select ragsql.follow_table(
+                '{name}', '{name}', '{{body,code}}', 'subject', '{{at,code}}');
             select ragsql.grant_access('{reader}', '{name}'); grant select on {name} to {reader};
             insert into {name} select 'a', n, null, 'Otter ' || n from generate_series(1, 5) as n;
             insert into {name} values ('a', 6, 'Otter', null, null), ('a', 7, null, '# Otter', 'x'),
@@ -176,7 +177,8 @@ def test_a_followed_table_is_upgraded_in_place(
     with owner, role:
 
         def found(query, name):
-            hits = "select distinct (uri::jsonb -> 0)::integer from ragsql.search(%s, %s, 300, mode => 'keyword') order by 1"
+            hits = """select distinct (uri::jsonb -> 0)::integer
+                      from ragsql.search(%s, %s, 300, mode => 'keyword') order by 1"""
             ids = [[id for (id,) in one.execute(hits, [query, name])] for one in (owner, role)]
             assert ids[0] == ids[1]
             return ids[0]
@@ -188,7 +190,8 @@ def test_a_followed_table_is_upgraded_in_place(
         assert found("otter", "closed") == []
         owner.execute("""
             insert into broken values ('a', 10); alter table notes alter text type varchar(9000);
-            update notes set text = 'Stork.' where id = 3; update rest set body = 'Stork.' where id = 3""")
+            update notes set text = 'Stork.' where id = 3;
+            update rest set body = 'Stork.' where id = 3""")
         assert found("stork", "notes") == found("stork", "parts") == [3]
         with ragsql.connect(url) as rag:
             assert rag.drain().failed == []

@@ -206,8 +206,8 @@ def readable_words(role, *kinds):
     """Those in all that it may select from, with the index's views asked for every word."""
     relations = role.execute(
         """select oid::regclass::text from pg_class
-           where relnamespace = 'ragsql'::regnamespace and relkind = any(%s) and relname !~ '^_model'
-               and has_table_privilege(oid, 'select')""",
+           where relnamespace = 'ragsql'::regnamespace and relkind = any(%s)
+               and relname !~ '^_model' and has_table_privilege(oid, 'select')""",
         [list(kinds)],
     ).fetchall()
     role.execute("set ragsql.prefix = 'q'")

@@ -35,7 +35,8 @@ def filled(tickets, sql, rag):
         ("alter table tickets rename body to text; alter table tickets rename tenant to body",
          "tickets", "text"),
         ("alter table tickets add new text; update tickets set new = body; "
-         "alter table tickets drop body; alter table tickets rename new to body", "tickets", "body"),
+         "alter table tickets drop body; alter table tickets rename new to body",
+         "tickets", "body"),
     ],
 )  # fmt: skip
 def test_a_migration_needs_no_worker(migration, table, body, by_row, filled, sql, rag, login):
