@@ -100,5 +100,5 @@ def test_a_change_to_the_cuts_or_the_terms_comes_with_a_new_version(rag, sql):
     def digest(value):
         return hashlib.sha256(str(value).encode()).hexdigest()[:8]
 
-    assert (chunking.VERSION, readers.VERSIONS["markdown"], digest(cuts)) == (1, 3, "2152a5f3")
+    assert (chunking.VERSION, readers.VERSIONS["markdown"], digest(cuts)) == (1, 4, "2152a5f3")
     assert (version, digest(terms)) == (2, "7f8f25d8")

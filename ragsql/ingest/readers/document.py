@@ -1,11 +1,62 @@
 """What a reader is told, and what it gives."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from ragsql.aliases import Json
 from ragsql.errors import Error, UsageError
+
+Value = str | float | bool | None
+
+
+class Figure(str):
+    """A number as its sheet shows it, with the value that the sheet holds."""
+
+    __slots__ = ("value",)
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    label: str  # What stands before its values in the text. It is empty if the table has no head.
+    unit: str | None = None
+    type: str = "text"  # Or number, date, timestamp or boolean.
+    values: dict[str, Value] = field(default_factory=dict)  # Of the texts that have this type.
+    doubt: str | None = None  # Why it stays text, if it looks like numbers or dates.
+
+    def value(self, cell: Any) -> Any:
+        """A number as a number, a date as ISO text, and None for `n/a` among those."""
+        if isinstance(cell, Figure):
+            return cell.value if self.type == "number" else str(cell)
+        return self.values.get(cell, cell) if isinstance(cell, str) else cell
+
+    def fits(self, cell: Any) -> bool:
+        """Whether a cell has the column's type, or stands for no value."""
+        if isinstance(cell, bool):
+            return self.type in ("boolean", "text")
+        if isinstance(cell, Figure | int | float):
+            return self.type in ("number", "text")
+        return self.type == "text" or (isinstance(cell, str) and cell in self.values)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """The rows of a CSV file, a sheet or a JSON list."""
+
+    columns: list[Column]
+    rows: list[Json]  # Each has its cells as they are written, by column, without the empty ones.
+    totals: frozenset[int] = frozenset()  # The places of the rows that only add up others.
+    name: str | None = None
+    has_semicolons: bool = False  # Between its cells, as where commas are decimal marks.
+
+    def values(self) -> Iterator[Json]:
+        """The rows, with each cell as its column's type has it."""
+        columns = {column.name: column for column in self.columns}
+        for row in self.rows:
+            yield {name: columns[name].value(cell) for name, cell in row.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +78,7 @@ class Section:
     page: int | None = None
     blocks: tuple[Block, ...] = ()
     anchor: str | None = None  # The id that leads to it, in an HTML page.
+    table: Table | None = None  # Each line of the text is then one of its rows.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +93,10 @@ class Document:
     scans: tuple[int, ...] = ()  # Pages that are pictures, which only OCR can read.
     attachments: tuple["Member", ...] = ()
 
+    @property
+    def tables(self) -> list[Table]:
+        return [section.table for section in self.sections if section.table]
+
 
 @dataclass(frozen=True, slots=True)
 class Member:
@@ -53,13 +109,13 @@ class Member:
 
 @dataclass(frozen=True, slots=True)
 class RecordFields:
-    """Which fields of a CSV, JSON or JSONL record make a document of it."""
+    """Which fields of a table's row, or of a JSON object, make a document of it."""
 
     id: str | None = None
     title: str | None = None
     text: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
-    # How to read the metadata that could be read in two ways: 03/04/2024, and 1,200. Stored
+    # How to read the values that could be read in two ways: 03/04/2024, and 1,200. Stored
     # digests hold the repr, so these two join a digest only where they are set.
     date_order: Literal["dmy", "mdy"] | None = field(default=None, repr=False)
     decimal_mark: Literal["point", "comma"] | None = field(default=None, repr=False)

@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 from ragsql.aliases import Json
 from ragsql.ingest.readers import files, isolation, secrets
 from ragsql.ingest.readers.choice import ARCHIVE, MAILBOX
-from ragsql.ingest.readers.data import record_lists
-from ragsql.ingest.readers.document import Document, RecordFields
+from ragsql.ingest.readers.data import json_values, record_lists
+from ragsql.ingest.readers.document import Document, RecordFields, Table
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 
 
@@ -29,7 +29,8 @@ _TEXT = _by_suffix(
         "text.html:read": ".html .htm .xhtml",
         "text.notebook:read": ".ipynb",
         "data.tables:read": ".csv .tsv",
-        "data.json_values:read": ".json .jsonl .ndjson",
+        "data.json_values:read": ".json",
+        "data.json_values:read_lines": ".jsonl .ndjson",
         # Any other file is plain text too. These are the names that `read_text` must know as such.
         "text.plain:read": ".txt .text .log .c .cfg .conf .cpp .cs .css .go .h .ini .java .js .jsx"
         " .kt .php .pl .py .r .rb .rs .sh .sql .swift .tex .toml .ts .tsx .xml .yaml .yml",
@@ -39,30 +40,28 @@ _BINARY = _by_suffix(
     {
         "pdf:read": ".pdf",
         "office.documents:read": ".docx .docm .doc .odt .rtf .pptx .pptm .ppsx .ppt .odp .epub",
-        "office.documents:read_workbook": ".xlsx .xlsm .xls .ods",
+        "office.sheets:read": ".xlsx .xlsm .xls .ods",
         "mail:read": ".eml",
         "mail:read_outlook": ".msg",
         "ocr:read_image": ".png .jpg .jpeg .gif .bmp .webp .tif .tiff",
     }
 )
-_RECORDS = _by_suffix(
-    {"data.tables:records": ".csv .tsv", "data.json_values:records": ".json .jsonl .ndjson"}
-)
 
 # A reader whose output changes takes a number above all of these, and its files are read again.
 # So does one that takes over a suffix. A change to code that readers share counts for each.
 VERSIONS = {
-    "documents": 3,
-    "html": 3,
-    "json_values": 3,
-    "mail": 3,
-    "markdown": 3,
-    "notebook": 3,
-    "ocr": 3,
-    "pdf": 3,
-    "plain": 3,
-    "rest": 3,
-    "tables": 3,
+    "documents": 4,
+    "html": 4,
+    "json_values": 4,
+    "mail": 4,
+    "markdown": 4,
+    "notebook": 4,
+    "ocr": 4,
+    "pdf": 4,
+    "plain": 4,
+    "rest": 4,
+    "sheets": 4,
+    "tables": 4,
 }
 
 
@@ -74,7 +73,8 @@ def is_verbatim(name: str) -> bool:
     """Whether its suffix is of a kind whose text is not Markdown, such as code or a table."""
     suffix = _inner_suffix(name)
     reader = _BINARY.get(suffix) or _TEXT.get(suffix, ".plain:" if suffix[1:].isalpha() else "")
-    return any(f".{module}:" in reader for module in ("plain", "rest", "tables", "json_values"))
+    modules = "plain", "rest", "tables", "json_values", "sheets"
+    return any(f".{module}:" in reader for module in modules)
 
 
 def is_mail(name: str) -> bool:
@@ -110,37 +110,74 @@ def read_bytes(
     files.check_size(len(data))
     if data and name.lower().endswith(".gz"):
         name, data = name[: -len(".gz")], files.gunzip(data)
-    suffix = _suffix(name)
+    suffix, fields = _suffix(name), fields or RecordFields()
     if data and suffix in _BINARY:
         document = isolation.run(_BINARY[suffix], data)
     elif not (text := _text(name, data, allows_secrets)).strip():
         raise Skipped("empty")
-    elif fields and suffix in _RECORDS:
-        warnings: list[str] = []
-        records = resolve_name(_RECORDS[suffix])(text, fields, warnings.append)
-        first, *rest = record_lists.documents(records, fields)
-        return [replace(first, warning="; ".join(warnings) or None), *rest]
+    elif fields.chosen and _has_records(suffix):
+        return _records(_tables_of_records(suffix, text, fields), fields)
     else:
         document = _read(_TEXT.get(suffix, _TEXT[".txt"]), text)
     if not allows_secrets and (reason := secrets.by_document(document, _is_workbook(suffix))):
         raise Skipped(reason)
+    if fields.chosen and _is_workbook(suffix):
+        if any(record_lists.has_any(table, fields) for table in document.tables):
+            return _records(document.tables, fields)
+        # The flags may be meant for the CSV files in its folder.
+        document = _warned(document, ["it has none of the records' fields, so it is read whole"])
     if document.sections or document.scans or document.attachments:
-        return [document]
+        return [_typed(document, fields)]
     raise Unreadable("no text found in it") if suffix in _BINARY else Skipped("empty")
 
 
 def read_text(name: str, text: str) -> Document:
     """Text with no file behind it: Markdown, unless the name says otherwise."""
     files.check_size(len(text))
-    return _read(_TEXT.get(_suffix(name), _TEXT[".md"]), files.normalise(text))
+    document = _read(_TEXT.get(_suffix(name), _TEXT[".md"]), files.normalise(text))
+    return _typed(document, RecordFields())
 
 
 def read_records(name: str, data: bytes) -> list[Json]:
-    """The rows of a table, or the objects of a JSON list, as they are."""
-    if (suffix := _suffix(name)) not in _RECORDS:
+    """The rows of a table, or the objects of a JSON list, as they are written."""
+    if not _has_records(suffix := _suffix(name)):
         raise Unreadable("not a CSV, TSV, JSON or JSONL file")
-    read: Callable[..., list[Json]] = resolve_name(_RECORDS[suffix])
-    return read(files.normalise(files.decode(data)), RecordFields(), lambda warning: None)
+    tables = _tables_of_records(suffix, files.normalise(files.decode(data)), RecordFields())
+    return [row for table in tables for row in table.rows]
+
+
+def _has_records(suffix: str) -> bool:
+    return _TEXT.get(suffix) in (_TEXT[".csv"], _TEXT[".json"], _TEXT[".jsonl"])
+
+
+def _tables_of_records(suffix: str, text: str, fields: RecordFields) -> list[Table]:
+    if _TEXT[suffix] == _TEXT[".csv"]:
+        return _read(_TEXT[suffix], text).tables
+    return [json_values.records(text, fields)]
+
+
+def _records(tables: list[Table], fields: RecordFields) -> list[Document]:
+    from ragsql.ingest.readers.data import columns
+
+    return record_lists.documents([columns.typed(table, fields) for table in tables], fields)
+
+
+def _typed(document: Document, fields: RecordFields) -> Document:
+    if not document.tables:
+        return document
+    from ragsql.ingest.readers.data import columns
+
+    sections = [
+        replace(section, table=section.table and columns.typed(section.table, fields))
+        for section in document.sections
+    ]
+    document = replace(document, sections=sections)
+    doubts = record_lists.doubts([column for table in document.tables for column in table.columns])
+    return _warned(document, doubts[:3])
+
+
+def _warned(document: Document, warnings: list[str]) -> Document:
+    return replace(document, warning="; ".join(filter(None, [document.warning, *warnings])) or None)
 
 
 def _text(name: str, data: bytes, allows_secrets: bool) -> str:

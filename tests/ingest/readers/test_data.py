@@ -72,7 +72,8 @@ def test_json_and_json_lines_read_as_the_same_rows(name):
 def test_nested_json_names_each_value_by_its_path():
     text = '{"shop": {"open": true, "tags": ["a", "b"]}, "items": [{"id": 1, "note": "x\\u0000y"}]}'
     assert texts("a.json", text) == [
-        "shop.open: true\nshop.tags: a, b\nitems.id: 1 | items.note: x y"
+        "shop.open: true\nshop.tags: a, b",
+        "items.id: 1 | items.note: x y",
     ]
 
 
@@ -126,13 +127,13 @@ def test_by_default_a_record_is_known_by_position_and_its_other_fields_are_its_t
     text = b'[{"by": {"name": "Ada"}, "year": 1843, "topic": "engines"}]'
     [document] = read_bytes("a.json", text, RecordFields(title="by.name", metadata=("year",)))
     assert (document.key, document.title) == ("1", "Ada")
-    assert document.sections[0].text == "by.name: Ada | topic: engines"
+    assert document.sections[0].text == "topic: engines"
 
 
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["12.50", "n/a", "TRUE"], [12.5, "n/a", True]),
+        (["12.50", "n/a", "TRUE"], [12.5, "n/a", "TRUE"]),
         (["12,5", "7", "1.200"], [12.5, 7, 1200]),
         (["12.50", "1,200.75", "$700", "(3.25)"], [12.5, 1200.75, 700, -3.25]),
         (["1 200,75 €", "-0,5"], [1200.75, -0.5]),
@@ -142,7 +143,13 @@ def test_by_default_a_record_is_known_by_position_and_its_other_fields_are_its_t
         (["1/31/2024", "1/2/2024 9:30"], ["2024-01-31", "2024-01-02T09:30:00"]),
         (["3 March 2024", "Mar 4, 2024", "2024-03-05"], ["2024-03-03", "2024-03-04", "2024-03-05"]),
         (["1.2.3", "1.10.12"], ["1.2.3", "1.10.12"]),
-        (["1,200", "7"], ["1,200", 7]),
+        (["1,200", "7"], ["1,200", "7"]),
+        (["1.250", "7"], ["1.250", "7"]),
+        (["Sold 3 May 2024", "x"], ["Sold 3 May 2024", "x"]),
+        (["Friday, May 3rd, 2024 9:05 PM"], ["2024-05-03T21:05:00"]),
+        (["3. März 2024", "03.04.2024"], ["2024-03-03", "2024-04-03"]),
+        (["1,20,000", "１２", "5-", "EUR 7", "8%"], [120000, 12, "5-", 7, 8]),
+        (["7" * 30 + ",5"], ["7" * 30 + ",5"]),
         (["01234", "75001"], ["01234", "75001"]),
     ],
 )
@@ -152,7 +159,9 @@ def test_a_cell_is_a_number_only_where_it_can_mean_nothing_else(cells, values):
     assert [document.metadata["value"] for document in documents] == values
 
 
-@pytest.mark.parametrize("cells", [["1,200", "7"], ["01/02/2024", "03/04/2024"], ["1,5", "2.5"]])
+@pytest.mark.parametrize(
+    "cells", [["1,200", "7"], ["1.250", "7"], ["01/02/2024", "03/04/2024"], ["1,5", "2.5"]]
+)
 def test_an_ambiguous_column_is_named(cells):
     table = "text;value\n" + "".join(f"words;{cell}\n" for cell in cells)
     first, _ = read_bytes("a.csv", table.encode(), RecordFields(metadata=("value",)))
@@ -165,7 +174,7 @@ def test_a_total_is_no_record(last):
     table = f"id,text,amount\n1,Total,10\n2,Two,20\n{last}\n".encode()
     documents = read_bytes("a.csv", table, RecordFields(id="id", metadata=("amount",)))
     assert [document.key for document in documents] == ["1", "2"]
-    assert documents[0].warning == "line 4 is a total, so it is no record"
+    assert documents[0].warning.endswith('30" is a total, so it is no record')
 
 
 @pytest.mark.parametrize(

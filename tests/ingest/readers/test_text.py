@@ -173,6 +173,9 @@ def test_nul_never_reaches_the_database():
         ("---\non: 2024-01-31\nlang: no\n---", {"on": "2024-01-31", "lang": "no"}),
         ("---\nzip: 01234\nat: 12:30\nx: .nan\n---", {"zip": "01234", "at": "12:30", "x": ".nan"}),
         ("+++\nday = 2024-01-31\nx = nan\n+++", {"day": "2024-01-31", "x": None}),
+        ("---\nversion: 1.10\nx: 2.0\n---", {"version": "1.10", "x": 2.0}),
+        ("+++\nversion = 1.10\nx = 2.5\n+++", {"version": "1.10", "x": 2.5}),
+        ("---\ntags: a, b c\nby: Lee, Ann\n---", {"tags": ["a", "b c"], "by": "Lee, Ann"}),
         ("---\n---", {}),
     ],
 )

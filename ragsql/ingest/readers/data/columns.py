@@ -1,117 +1,134 @@
-"""A table's column as numbers, dates or booleans. One spelling must fit the whole column."""
+"""Typing a table's columns.
 
-import json
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import datetime
-from functools import partial
+A column has a type if at least half of its values do, and one spelling reads all of those. The rest
+stay text. Where two spellings would give different values, nothing is guessed.
+"""
 
-from ragsql.ingest.readers.document import RecordFields
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from ragsql.ingest.readers.data import cells
+from ragsql.ingest.readers.document import Column, Figure, RecordFields, Table, Value
 from ragsql.ingest.readers.metadata import LITERAL
 
-Value = str | float
-Spelling = Callable[[str], Value | None]
-
-_CURRENCY = re.compile(r"(?:(?<!\s)\s+)?[$€£¥₹]\s*")
-_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m %d")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_DATE = re.compile(r"\w{1,9}[-/., ]+\w{1,9}[-/., ]+[0-9]{1,4}(?: [0-9:]+(?: [APap][Mm])?)?")
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_FLAGS = {"number": "--decimal-mark", "date": "--date-order"}
+_NATIVE = {Figure: "number", int: "number", float: "number", bool: "boolean"}
 
 
-def typed(
-    column: list[str], fields: RecordFields, has_decimal_commas: bool
-) -> tuple[Sequence[Value], str | None]:
-    """The values, and what is ambiguous about them. A stray `n/a` stays text and spoils nothing.
+@dataclass
+class _Cells:
+    """Those of one column."""
 
-    `has_decimal_commas` says that the file's own form suggests so, as semicolons do.
-    """
-    if any(cell.isdigit() and not LITERAL.fullmatch(cell) for cell in column):
-        return column, None  # One postcode with a zero in front shows that the others are codes.
-    plain = [_literal(cell) for cell in column]
-    for flag, choice, spellings in _kinds(fields):
-        readings = {name: [*map(spelling, column)] for name, spelling in spellings.items()}
-        one, other = readings.values()
-        known = [i for i in range(len(column)) if (one[i], other[i]) != (None, None)]
-        if not known:
-            continue
-        fitting = [name for name in readings if all(readings[name][i] is not None for i in known)]
-        is_clear = len(fitting) == 1 or one == other or _is_plain(column, known, has_decimal_commas)
-        if choice in fitting or (fitting and is_clear):
-            values = readings[choice if choice in fitting else fitting[0]]
-            return [p if v is None else v for p, v in zip(plain, values, strict=True)], None
-        unclear = next(column[i] for i in known if one[i] != other[i])
-        if fitting:
-            return (
-                plain,
-                f'"{unclear}" can be read in two ways. Pass {flag} {" or ".join(fitting)}.',
+    texts: Counter[str] = field(default_factory=Counter)
+    native: Counter[str] = field(default_factory=Counter)  # By the type that their file gives them.
+    figures: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class _Readings:
+    type: str
+    by_spelling: dict[str, dict[str, Value]]
+
+    @property
+    def known(self) -> set[str]:
+        return set().union(*self.by_spelling.values())
+
+    @property
+    def fitting(self) -> list[str]:
+        count = len(self.known)
+        return [name for name, values in self.by_spelling.items() if len(values) == count]
+
+
+def typed(table: Table, fields: RecordFields) -> Table:
+    found = {column.name: _Cells() for column in table.columns}
+    for row in table.rows:
+        for name, cell in row.items():
+            if type(cell) is str:
+                found[name].texts[cell] += 1
+            elif cell is not None:
+                found[name].native[_NATIVE.get(type(cell), "text")] += 1
+                if isinstance(cell, Figure):
+                    found[name].figures.add(cell)
+    readings = [_readings(column) for column in found.values()]
+    # A column that only one spelling fits shows how its neighbours are spelt.
+    shown = {fitting[0] for reading in readings if len(fitting := reading.fitting) == 1}
+    if any(r.type == "date" and any(map(cells.is_english_date, r.known)) for r in readings):
+        shown.add("point")
+    flags = {"number": fields.decimal_mark, "date": fields.date_order}
+    columns = []
+    for column, reading in zip(table.columns, readings, strict=True):
+        if reading.type != "text":
+            spelling = _spelling(reading, flags.get(reading.type), shown, table.has_semicolons)
+            column = (
+                replace(column, doubt=_doubt(reading))
+                if spelling is None
+                else _with_values(
+                    column, found[column.name], reading.type, reading.by_spelling[spelling]
+                )
             )
-        return plain, f'"{unclear}" is not spelt like the other values. Write them all alike.'
-    return plain, None
+        columns.append(column)
+    return replace(table, columns=columns)
 
 
-def settled(value: object, fields: RecordFields) -> object:
-    """A text that can be read in two ways, in the way that was chosen. Any other value stays."""
-    for _, choice, spellings in _kinds(fields):
-        if choice and isinstance(value, str):
-            one, other = (spelling(value) for spelling in spellings.values())
-            if None not in (one, other) and one != other:
-                return spellings[choice](value)
-    return value
+def _readings(column: _Cells) -> _Readings:
+    texts = {text: count for text, count in column.texts.items() if not cells.is_blank(text)}
+    half = max(sum(texts.values()) + column.native.total(), 1) / 2
+    for name, (parse, spellings) in cells.TYPES.items():
+        if name == "number" and any(map(cells.is_code, texts)):
+            continue  # One postcode with a zero in front shows that the others are codes.
+        readings = _Readings(name, {spelling: {} for spelling in spellings})
+        fitting, unseen = column.native[name], sum(texts.values())
+        for text, count in texts.items():
+            if fitting + unseen < half:
+                break
+            is_read = False
+            for spelling, values in readings.by_spelling.items():
+                if (value := parse(text, spelling)) is not None:
+                    values[text], is_read = value, True
+            fitting, unseen = fitting + count * is_read, unseen - count
+        if fitting >= half:
+            return readings
+    return _Readings("text", {})
 
 
-def _kinds(fields: RecordFields) -> list[tuple[str, str | None, dict[str, Spelling]]]:
-    """For numbers and for dates: the flag that chooses a spelling, its value, and the spellings."""
-    return [
-        (
-            "--decimal-mark",
-            fields.decimal_mark,
-            {"point": partial(number, point="."), "comma": partial(number, point=",")},
-        ),
-        (
-            "--date-order",
-            fields.date_order,
-            {"dmy": partial(_date, order="%d %m"), "mdy": partial(_date, order="%m %d")},
-        ),
-    ]
-
-
-def number(cell: str, point: str) -> float | None:
-    groups = "[" + ".,".replace(point, "") + r"'’\s]"
-    signed = re.sub(r"^\((.*)\)$", r"-\1", _CURRENCY.sub("", cell)).replace("−", "-")
-    whole = (
-        rf"[1-9][0-9]{{0,2}}(?:{groups}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}|[0-9]*"
-    )
-    if found := re.fullmatch(rf"\+?(-?)({whole})(?:[{point}]([0-9]+))?([eE][-+]?[0-9]+)?", signed):
-        sign, digits, fraction, power = found.groups("")
-        digits = re.sub(r"\D", "", digits) or (fraction and "0")
-        value = _literal(f"{sign}{digits}{fraction and '.'}{fraction}{power}")
-        is_phone = cell.startswith("+") and not fraction and len(digits) > 6
-        return None if isinstance(value, str) or is_phone else value
-    return None
-
-
-def _literal(cell: str) -> Value:
-    value: Value = json.loads(cell.lower()) if LITERAL.fullmatch(cell) else cell
-    return value
-
-
-def _is_plain(column: list[str], known: list[int], has_decimal_commas: bool) -> bool:
-    """Nothing speaks against the usual reading of 1.250."""
-    return not has_decimal_commas and all(LITERAL.fullmatch(column[i]) for i in known)
-
-
-def _date(cell: str, order: str) -> str | None:
-    if _ISO.match(cell):
-        return cell
-    if not _DATE.fullmatch(cell):
+def _spelling(
+    readings: _Readings, flag: str | None, shown: set[str], has_semicolons: bool
+) -> str | None:
+    fitting = readings.fitting
+    if flag and (flag in fitting or not fitting):
+        return flag
+    if not fitting:
         return None
-    spaced = " ".join(re.sub(r"[-/.,]", " ", cell).split())
-    short_year = [f"{order} %y", "%d %b %y"] if re.match(r"\w+[-/]\w+[-/]", cell) else []
-    for time in _TIMES[1:] if ":" in cell else _TIMES[:1]:
-        for day in (f"{order} %Y", *_MONTHS, *short_year):
-            with suppress(ValueError):
-                moment = datetime.strptime(spaced, day + time)
-                return (moment if time else moment.date()).isoformat()
-    return None
+    one, other = readings.by_spelling[fitting[0]], readings.by_spelling[fitting[-1]]
+    if one == other:
+        return fitting[0]
+    unclear = [text for text in one if one[text] != other[text]]
+    suggested = shown.intersection(fitting)
+    if readings.type == "date" and all(text.count(".") > 1 for text in unclear):
+        suggested.add("dmy")  # No country puts the month first between dots.
+    elif readings.type == "number" and (
+        any(cells.sign(text) in ("$", "£", "¥", "₹") for text in unclear)
+        or (not has_semicolons and all(map(LITERAL.fullmatch, one)))  # As programs write them.
+    ):
+        suggested.add("point")
+    return suggested.pop() if len(suggested) == 1 else None
+
+
+def _doubt(readings: _Readings) -> str:
+    one, other = readings.by_spelling.values()
+    unclear = next(text for text in (*other, *one) if one.get(text) != other.get(text))
+    if fitting := readings.fitting:
+        flag = _FLAGS[readings.type]
+        return f'"{unclear}" can be read in two ways. Pass {flag} {" or ".join(fitting)}.'
+    return f'"{unclear}" is not spelt like the other values. Write them all alike.'
+
+
+def _with_values(column: Column, found: _Cells, type: str, values: dict[str, Value]) -> Column:
+    unit = column.unit
+    if type == "number":
+        signs = {cells.sign(text) for text in (*values, *found.figures)}
+        unit = ", ".join(sorted(filter(None, signs))) or unit
+    elif type == "date" and any("T" in str(value) for value in values.values()):
+        type = "timestamp"
+    blanks = dict.fromkeys(filter(cells.is_blank, found.texts.keys() - values.keys()))
+    return replace(column, type=type, unit=unit, values=values | blanks)

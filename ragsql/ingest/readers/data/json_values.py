@@ -1,45 +1,64 @@
 """JSON and JSON Lines. Either is read as values one after another, since names get mixed up."""
 
 import json
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from ragsql.aliases import Json
 from ragsql.ingest.readers.data import rows
-from ragsql.ingest.readers.document import Document, RecordFields, Section
+from ragsql.ingest.readers.document import Column, Document, RecordFields, Section, Table
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.metadata import check_depth, too_deep
 from ragsql.ingest.readers.text import plain
+from ragsql.text import storable
 
 _VALUE_START = re.compile(r"\S")
+_MOST_TABLES = 50  # More lists than this are parts of one structure.
 
 
 class _Relaxed(Unreadable):
     """The fault is a comment or a trailing comma, which many settings files allow."""
 
 
-def read(text: str) -> Document:
+def read(text: str, has_lines: bool = False) -> Document:
     try:
         values = parse(text)
     except _Relaxed:
         return plain.read(text)
-    lines = rows.text(_rows("", values[0] if len(values) == 1 else values))
-    return Document([Section(lines)] if lines.strip() else [])
+    is_whole = len(values) == 1 and not (has_lines and isinstance(values[0], dict))
+    parts = [*_parts("", storable(values[0] if is_whole else values))]
+    has_tables = sum(_are_records(value) for _, value in parts) <= _MOST_TABLES
+    sections = []
+    for are_tables, group in groupby(parts, lambda part: has_tables and _are_records(part[1])):
+        if are_tables:
+            tables = [_table(name, records) for name, records in group]
+            sections += [Section(rows.of_table(table), table=table) for table in tables]
+        else:
+            lines = rows.text([(name, item)] for name, value in group for item in _items(value))
+            sections.append(Section("\n".join(filter(None, lines.split("\n")))))
+    return Document([section for section in sections if section.text.strip()])
 
 
-def records(text: str, fields: RecordFields, warn: Callable[[str], None]) -> list[Json]:
-    values = parse(text)
+def read_lines(text: str) -> Document:
+    """Here even a lone object is a row."""
+    return read(text, has_lines=True)
+
+
+def records(text: str, fields: RecordFields) -> Table:
+    values = storable(parse(text))
     if len(values) == 1:
         values = _unwrap(values[0], fields)
     for number, value in enumerate(values, 1):
         if not isinstance(value, dict):
             raise Unreadable(f"record {number} is not an object", "Give a list of objects.")
-    return values
+    return _table("", values)
 
 
 def parse(text: str) -> list[Any]:
-    decoder = json.JSONDecoder(strict=False)
+    decoder = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=str)
     values = []
     end = 0
     try:
@@ -69,15 +88,40 @@ def _check_nesting(level: list[Any]) -> None:
         level = [item for v in level for item in (v.values() if isinstance(v, dict) else v)]
 
 
-def _rows(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """A row for each item of a list of objects, and for each value outside such lists."""
+def _finite(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each value that is no object, by its path."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _rows(rows.member(name, key), item)
-    elif isinstance(value, list) and rows.is_nested(value):
-        yield from ((name, item) for item in value)
+            yield from _parts(rows.member(name, key.strip()), item)
     else:
         yield name, value
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) and rows.is_nested(value) else [value]
+
+
+def _are_records(value: Any) -> bool:
+    return isinstance(value, list) and {*map(type, value)} == {dict}
+
+
+def _table(path: str, records: list[Json]) -> Table:
+    """An inner object gives a column for each of its members."""
+    table: list[Json] = []
+    names: dict[str, None] = {}
+    for record in records:
+        table.append(row := {})
+        for name, value in _parts("", record):
+            while name in row:
+                name += " (again)"
+            names[name] = None
+            if (cell := value.strip() if isinstance(value, str) else value) not in (None, ""):
+                row[name] = cell
+    return Table([Column(n, rows.member(path, n)) for n in names], table, name=path or None)
 
 
 def _unwrap(value: Any, fields: RecordFields) -> list[Any]:

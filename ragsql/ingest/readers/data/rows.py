@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ragsql.ingest.readers import limits
+from ragsql.ingest.readers.document import Table
 from ragsql.ingest.readers.errors import Unreadable
-from ragsql.text import storable
 
 
-def text(rows: Iterable[tuple[str, Any]]) -> str:
-    """Each named value as a line such as `name: Ada | address.city: London`, unless it is empty."""
+def text(rows: Iterable[Iterable[tuple[str, Any]]]) -> str:
+    """Each row of named values as a line, such as `name: Ada | address.city: London`."""
     lines = []
     size = 0
-    for name, value in rows:
+    for row in rows:
         pairs = []
-        for pair in _pairs(name, value):
+        for pair in (pair for name, value in row for pair in _pairs(name, value)):
             size += len(pair)
             if size > limits.TEXT_CHARACTERS:
                 raise Unreadable(
@@ -22,15 +22,19 @@ def text(rows: Iterable[tuple[str, Any]]) -> str:
                     "Split it.",
                 )
             pairs.append(pair)
-        if pairs:
-            lines.append(" ".join(" | ".join(pairs).split()))
-    return storable("\n".join(lines))
+        lines.append(" ".join(" | ".join(pairs).split()))
+    return "\n".join(lines)
+
+
+def of_table(table: Table) -> str:
+    labels = {column.name: column.label for column in table.columns}
+    return text(((labels[name], cell) for name, cell in row.items()) for row in table.rows)
 
 
 def scalar(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else storable(str(value)).strip()
+    return "" if value is None else str(value).strip()
 
 
 def member(name: str, key: str) -> str:

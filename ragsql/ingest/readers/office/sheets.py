@@ -1,74 +1,116 @@
-"""Telling apart the tables on one sheet. An empty row or column alone does not end a table."""
+"""Workbooks."""
 
-import re
-from collections.abc import Iterator
-from itertools import groupby
+import io
+import math
+import zipfile
+from dataclasses import replace
+from datetime import timedelta
 
-Grid = list[list[str]]
+import python_calamine as calamine
 
-_FIGURE = re.compile(r"[^\w]*[0-9][^A-Za-z]*|[^\w]*[0-9][0-9:T.+-]*Z?")
-_SAMPLE_ROWS = 20
+from ragsql.ingest.readers import files
+from ragsql.ingest.readers.data import grids
+from ragsql.ingest.readers.data.heads import Covered, Row
+from ragsql.ingest.readers.document import Document, Figure, Section
+from ragsql.ingest.readers.errors import Unreadable
+from ragsql.ingest.readers.office import looks, number_formats
+from ragsql.ingest.readers.office.looks import Look, Merge
+from ragsql.ingest.readers.outline import label
 
-
-def tables(sheet: Grid) -> Iterator[Grid]:
-    for stack in _stacked(sheet):
-        sides = _side_by_side(stack)
-        yield from sides if len(sides) == 1 else (t for side in sides for t in _stacked(side))
-
-
-def _stacked(grid: Grid) -> list[Grid]:
-    found: list[Grid] = []
-    titles: Grid = []  # Rows with one value, which belong to whatever comes next.
-    for has_values, group in groupby(grid, key=lambda row: bool(_filled(row))):
-        if not has_values:
-            continue
-        rows = list(group)
-        first = next((i for i, row in enumerate(rows) if len(_filled(row)) > 1), len(rows))
-        titles += rows[:first]
-        if body := rows[first:]:
-            if not found or _starts_anew(found[-1], body):
-                found.append([])
-            found[-1] += titles + body
-            titles = []
-    return [*found[:-1], (found[-1] if found else []) + titles]
+_DIGITS = 15  # That a spreadsheet keeps of a number.
 
 
-def _starts_anew(table: Grid, rows: Grid) -> bool:
-    """Whether the first row names other columns, or has names where there are figures otherwise."""
-    above, head = table[-_SAMPLE_ROWS:], rows[0]
-    used = {column for row in (*table[:_SAMPLE_ROWS], *above) for column in _filled(row)}
-    if min(len(table), len(rows)) < 2 or any(_FIGURE.fullmatch(cell.strip()) for cell in head):
-        return False
-    return not used.issuperset(_filled(head)) or any(
-        _are_figures([row[column] for row in sample if column in _filled(row)])
-        for column in _filled(head)
-        for sample in (above[1:], rows[1:_SAMPLE_ROWS])
-    )
+def read(data: bytes) -> Document:
+    try:
+        return _read(data)
+    except calamine.PasswordError as error:
+        raise Unreadable("encrypted", "Save a copy without the password.") from error
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        if not data.startswith((looks.ZIP, looks.OLE)):
+            raise Unreadable("not in the format that its name says", "Save it again.") from error
+        if "limit exceeded" in str(error):
+            hint = "Delete any stray cells far from the table, or save it as CSV."
+            raise Unreadable(f"too large for its parser ({error})", hint) from error
+        raise Unreadable(f"truncated or damaged ({error})") from error
 
 
-def _side_by_side(grid: Grid) -> list[Grid]:
-    """Runs of columns that start or end in different rows."""
-    rows_of: dict[int, list[int]] = {}
-    for number, row in enumerate(grid):
-        if len(filled := _filled(row)) > 1:
-            for column in filled:
-                rows_of.setdefault(column, [number, number])[1] = number
-    runs = [
-        [column for _, column in run]
-        for _, run in groupby(enumerate(sorted(rows_of)), key=lambda pair: pair[1] - pair[0])
+def _read(data: bytes) -> Document:
+    if data.startswith(looks.ZIP):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        files.check_unpacked(sum(member.file_size for member in members), "Split it.")
+    workbook = calamine.load_workbook(io.BytesIO(data))
+    look_of = looks.reader(data)
+    found: dict[str, list[Section]] = {}
+    hidden = []
+    for number, about in enumerate(workbook.sheets_metadata):
+        if about.visible != calamine.SheetVisibleEnum.Visible:
+            hidden.append(f'"{label(about.name)}"')
+        elif about.typ == calamine.SheetTypeEnum.WorkSheet:
+            sheet, name = workbook.get_sheet_by_index(number), label(about.name)
+            look = look_of(number)
+            parts = grids.side_by_side(_grid(sheet, look))
+            found[name] = [section for part in parts for section in grids.sections(part, name)]
+            if boxes := _text("\n\n".join(dict.fromkeys(look.text_boxes))):
+                found[name].append(Section(boxes))
+    sections = [
+        replace(section, headings=(name,) if len(found) > 1 else ())
+        for name, own in found.items()
+        for section in own
     ]
-    cuts, last_extent = [0], None
-    for run in runs:
-        extent = min(rows_of[c][0] for c in run), max(rows_of[c][1] for c in run)
-        if len(run) > 1:
-            cuts += [run[0]] if last_extent not in (None, extent) else []
-            last_extent = extent
-    return [[row[a:b] for row in grid] for a, b in zip(cuts, [*cuts[1:], None], strict=True)]
+    title = label(workbook.workbook_properties.title or "") or None
+    warning = f"hidden sheets are left out: {', '.join(hidden)}" if hidden else None
+    return Document(sections, title, warning=warning)
 
 
-def _are_figures(cells: list[str]) -> bool:
-    return bool(cells) and all(_FIGURE.fullmatch(cell.strip()) for cell in cells)
+def _grid(sheet: calamine.CalamineSheet, look: Look) -> list[Row]:
+    margin = sheet.start[1] if sheet.start else 0
+    grid = []
+    for number, values in enumerate(sheet.iter_rows()):
+        row, formats = [""] * margin, look.formats.get(number, {})
+        if values.count("") < len(values):
+            row += [_cell(value, formats.get(n)) for n, value in enumerate(values, margin)]
+        while row and not row[-1]:
+            row.pop()
+        grid.append(row)
+    _merge(grid, sheet.merged_cell_ranges or look.merges, margin + sheet.width)
+    return [*map(Row, grid)]
 
 
-def _filled(row: list[str]) -> list[int]:
-    return [column for column, cell in enumerate(row) if cell.strip()]
+def _merge(grid: list[list[str]], merges: list[Merge], width: int) -> None:
+    """A cell that is merged over several rows has its value in each that has others."""
+    for (top, left), (bottom, right) in merges:
+        value = "".join(grid[top][left : left + 1]) if top < len(grid) else ""
+        cells = [value, *[Covered()] * (min(right + 1, width) - left - 1)]
+        for row in filter(any, grid[top : bottom + 1]) if value else ():
+            row += [""] * (left + len(cells) - len(row))
+            row[left : left + len(cells)] = [
+                old or new for old, new in zip(row[left:], cells, strict=False)
+            ]
+
+
+def _cell(value: object, show: number_formats.Show | None) -> str:
+    """As the sheet shows it, except that a date is ISO text."""
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and math.isfinite(value):
+        return _figure(value, (show or number_formats.general)(value))
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def _figure(value: float, shown: str) -> str:
+    """12.5% is 12.5, as it is once the sheet is saved as CSV."""
+    value = float(f"{value * 100 if '%' in shown else value:.{_DIGITS}g}")
+    if (shown.isdecimal() and float(shown) == value) or number_formats.is_code(shown):
+        return shown
+    figure = Figure(shown)
+    figure.value = int(value) if value.is_integer() else value
+    return figure
+
+
+def _text(cell: str) -> str:
+    return files.normalise(cell).strip()

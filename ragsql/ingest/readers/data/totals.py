@@ -1,0 +1,74 @@
+"""Finding a table's rows of totals. Only the arithmetic can show that a row is one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ragsql.ingest.readers.data import cells
+from ragsql.ingest.readers.data.heads import Row
+
+_LABEL = re.compile(
+    r"(?:grand |sub-? ?|sous-|zwischen|gesamt)?"
+    r"(?:tota+l[es]?|sum(?:me|ma|a)?|somme|gesamt|insgesamt|итого|всего|合計|合计|总计)\b",
+    re.IGNORECASE,
+)
+_ROUNDING = 0.005  # Of each amount, as it is shown.
+
+
+def find(body: list[Row]) -> frozenset[int]:
+    """The places of those that add up a group above them, all above them, or the whole table."""
+    labelled = {n for n, row in enumerate(body) if _LABEL.match(next(filter(None, row.cells)))}
+    if len(body) > 2 and _lacks_only_key(body[-1], body[:-1]):
+        labelled.add(len(body) - 1)
+    marks = ("point", "comma") if labelled else ()
+    return frozenset(n for mark in marks for n in _adding_up(body, labelled, mark))
+
+
+def _lacks_only_key(row: Row, above: list[Row]) -> bool:
+    key = above[0].filled[0]
+    words = [cell for cell in row.cells if cell and cells.type_of(cell) != "number"]
+    return not row.at(key) and len(words) < 2 and all(other.at(key) for other in above)
+
+
+class _Sums:
+    def __init__(self) -> None:
+        self.rows, self.by_column = 0, defaultdict[int, float](float)
+
+    def add(self, figures: dict[int, float]) -> None:
+        self.rows += 1
+        for column, figure in figures.items():
+            self.by_column[column] += figure
+
+    def fit(self, figures: dict[int, float], fewest_rows: int) -> bool:
+        """Some of a total's figures may be averages, so half of them will do."""
+        room = min(_ROUNDING * (self.rows + 1), 0.5)
+        fits = [abs(self.by_column[c] - figure) <= room for c, figure in figures.items() if figure]
+        return self.rows >= fewest_rows and any(fits) and 2 * sum(fits) >= len(fits)
+
+
+def _adding_up(body: list[Row], labelled: set[int], mark: str) -> Iterator[int]:
+    columns = {c for n in labelled for c in _figures(body[n], body[n].filled, mark)}
+    group, above, whole = _Sums(), _Sums(), _Sums()
+    for n, row in enumerate(body):
+        if n not in labelled:
+            whole.add(_figures(row, columns, mark))
+    for n, row in enumerate(body):
+        figures = _figures(row, columns, mark)
+        # Two rows may well have the same amount, so the total of one must have gaps too.
+        if n in labelled and any(
+            sums.fit(figures, 1 if len(row.filled) < len(body[n - 1].filled) else 2)
+            for sums in (group, above, whole)
+        ):
+            yield n
+            group = _Sums()
+        else:
+            group.add(figures)
+            above.add(figures)
+
+
+def _figures(row: Row, columns: set[int] | list[int], mark: str) -> dict[int, float]:
+    return {
+        column: figure
+        for column in columns
+        if row.at(column) and (figure := cells.number(row.at(column), mark)) is not None
+    }
