@@ -1,2 +1,56 @@
 -- breaking: yes
--- functions: 23d403771e73540a
+-- functions: 8a5f9390bee39866
+
+alter table ragsql._collections
+add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
+add column data_rows text generated always as ('ragsql._data_rows_' || id::text) stored;
+
+-- The tables in documents: those of CSV files, sheets and JSON lists.
+create table ragsql._data_tables (
+    id bigint not null,  -- that of the first parent that holds its text
+    document_id bigint not null,
+    row_count integer not null,  -- without the totals
+    name text,  -- unique in its document; a CSV file's has none
+    -- In order, each with `name` and `type`. It may have a `unit`, a `doubt` that kept it text, and
+    -- the numbers of its cells that are `empty`, or `untyped` since they are not of its type.
+    columns jsonb not null
+);
+
+create table ragsql._data_rows (
+    document_id bigint not null,
+    table_id bigint not null,
+    position integer not null,
+    first_parent integer not null,  -- the positions of the parents that hold its line of the text
+    last_parent integer not null,
+    is_total boolean not null,  -- it only adds up other rows
+    cells jsonb not null,  -- the typed values by column, without the empty ones
+    written jsonb  -- the text of those cells that is not simply their value's
+);
+
+alter table ragsql._data_tables replica identity full;
+alter table ragsql._data_rows replica identity full;
+
+do $$
+declare
+    c record;
+    t text;
+begin
+    for c in select * from ragsql._collections loop
+        execute format($sql$
+            create table %1$s (primary key (id), foreign key (id) references %3$s on delete cascade)
+                inherits (_data_tables);
+            create table %2$s (
+                primary key (table_id, position),
+                foreign key (table_id) references %1$s on delete cascade
+            ) inherits (_data_rows) with (toast_tuple_target = 8160);
+        $sql$, c.data_tables, c.data_rows, c.parents);
+        foreach t in array array[c.data_tables, c.data_rows] loop
+            perform ragsql._make_private(t), ragsql._copy_grants(c.parents, t);
+            if c.follows is not null then
+                perform ragsql._guard_by(
+                    (select k from ragsql._collections as k where id = c.id),
+                    t, 'document_id', c.documents);
+            end if;
+        end loop;
+    end loop;
+end $$;

@@ -32,6 +32,11 @@ class Draft:
         for section in self.document.sections:
             digest.update(repr((section.headings, section.line, section.page)).encode())
             digest.update((section.anchor or "").encode())
+        for table in self.document.tables:  # Its text does not show all of a table.
+            columns = [(column.name, column.type, column.doubt) for column in table.columns]
+            digest.update(repr((table.name, columns, sorted(table.totals))).encode())
+            for values in table.values():
+                digest.update(repr([*values.values()]).encode())
         return digest.digest()
 
 

@@ -14,7 +14,7 @@ from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
 from ragsql.errors import Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
-from ragsql.ingest.writing import chunking, versions
+from ragsql.ingest.writing import chunking, tables, versions
 from ragsql.ingest.writing.chunking import Span
 from ragsql.ingest.writing.drafts import Draft
 from ragsql.ingest.writing.indexes import Upkeep
@@ -101,7 +101,8 @@ class Writer:
         rows = cursor.rows(*putting)
         written = [(row["id"], items[row["uri"]]) for row in rows if row["id"]]
 
-        parents = (parent for id, item in written for parent in _parents(id, item))
+        cuts = {id: [*chunking.parents(item.chunks, item.vectors)] for id, item in written}
+        parents = (parent for id, item in written for parent in _parents(id, item, cuts[id]))
         embedded = (
             pair for _, item in written for pair in zip(item.chunks, item.vectors, strict=True)
         )
@@ -117,6 +118,8 @@ class Writer:
                 )
             )
             self.written += count
+        for id, cut in cuts.items():
+            tables.write(cursor, self._name, id, [parent for parent, _ in cut])
         return [row["outcome"] for row in rows]
 
     def _vectors(self, texts: list[str], check: Callable[[], None]) -> Iterator[Vectors | Error]:
@@ -162,8 +165,8 @@ def _document(draft: Draft) -> Json:
     }
 
 
-def _parents(document_id: int, item: Embedded) -> Iterator[Json]:
-    for position, (parent, places) in enumerate(chunking.parents(item.chunks, item.vectors), 1):
+def _parents(document_id: int, item: Embedded, cut: list[tuple[Span, range]]) -> Iterator[Json]:
+    for position, (parent, places) in enumerate(cut, 1):
         yield _row(parent, position) | {
             "document_id": document_id,
             "page": parent.section.page,
