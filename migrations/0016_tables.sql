@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 8a5f9390bee39866
+-- functions: 346467415e3e7b9e
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
@@ -34,6 +34,7 @@ do $$
 declare
     c record;
     t text;
+    g record;
 begin
     for c in select * from ragsql._collections loop
         execute format($sql$
@@ -45,7 +46,10 @@ begin
             ) inherits (_data_rows) with (toast_tuple_target = 8160);
         $sql$, c.data_tables, c.data_rows, c.parents);
         foreach t in array array[c.data_tables, c.data_rows] loop
-            perform ragsql._make_private(t), ragsql._copy_grants(c.parents, t);
+            perform ragsql._make_private(t);
+            for g in select * from ragsql._grants(c.parents) loop
+                execute format('grant %s on %s to %s', g.privilege, t, g.grantee);
+            end loop;
             if c.follows is not null then
                 perform ragsql._guard_by(
                     (select k from ragsql._collections as k where id = c.id),

@@ -14,14 +14,15 @@ begin
 end $$;
 
 -- The table that a caller names. A document that is out of scope looks like one that is not there.
-create or replace function ragsql._named_table(s ragsql._scope, uri text, name text)
-returns ragsql._data_tables
+create or replace function ragsql._named_table(
+    s ragsql._scope, uri text, name text, out id bigint, out columns jsonb
+)
 language plpgsql stable set search_path from current as $$
 declare
     names_in_hint constant integer := 20;
     d record;
-    candidates _data_tables[];
-    fitting _data_tables[];
+    names text[];
+    fitting bigint;
 begin
     execute format($sql$
         select d.id, d.digest is null as is_waiting from %s as d
@@ -38,26 +39,22 @@ begin
             using errcode = 'object_not_in_prerequisite_state', hint = 'Run: ragsql worker --once';
     end if;
 
-    execute format($sql$
-        select array(
-            select t::_data_tables from %s as t
-            where id in (select id from %s where document_id = $1) order by id)
-    $sql$, (s.c).data_tables, (s.c).parents) into candidates using d.id;
-    fitting := array(
-        select t from unnest(candidates) as t
-        where _named_table.name is null or t.name = _named_table.name);
-    if candidates = '{}' then
+    select array_agg(t.name order by t.id), count(*) filter (where is_meant),
+           min(t.id) filter (where is_meant), (array_agg(t.columns) filter (where is_meant))[1]
+    into names, fitting, id, columns
+    from _tables_in(_narrowed(s, format('d.id = %s', d.id))) as t,
+         lateral (select _named_table.name is null or t.name = _named_table.name) as m(is_meant);
+    if names is null then
         raise exception '"%" has no table', uri
             using errcode = 'undefined_object',
                   hint = 'Name a CSV file, a workbook or a JSON list. '
                          'If an older ragsql stored it, run: ragsql ingest';
-    elsif cardinality(fitting) <> 1 then
+    elsif fitting <> 1 then
         raise exception '"%" has %', uri, coalesce('no table "' || name || '"', 'several tables')
             using errcode = 'invalid_parameter_value', hint = (
-                select 'Pass as name one of: ' || string_agg(quote_nullable(t.name), ', ')
-                from unnest(candidates[:names_in_hint]) as t);
+                select 'Pass as name one of: ' || string_agg(quote_nullable(known), ', ')
+                from unnest(names[:names_in_hint]) as known);
     end if;
-    return fitting[1];
 end $$;
 
 create or replace function ragsql.table_rows(
@@ -67,7 +64,7 @@ language plpgsql stable set search_path from current set jit = off set work_mem 
 set enable_sort = off as $$  -- The key has the rows in order.
 declare
     c constant _collections := _collection(collection);
-    t constant _data_tables := _named_table(_scope_of(c), uri, name);
+    t constant record := _named_table(_scope_of(c), uri, name);
     gaps constant jsonb := (
         select jsonb_object_agg(col ->> 'name', null::text)
         from jsonb_array_elements(t.columns) as col where col ? 'empty');

@@ -134,6 +134,10 @@ def test_any_grid_keeps_its_words_and_has_a_line_for_each_row(rows):
         ("Ann,1990,Ely/Bob,1985,Rye", "Ann | 1990 | Ely"),
         ("1,Ann,2/2,Bob,7/3,Cy,5", "1 | Ann | 2"),
         ("0,1/Ann,7/Bob,5", "0: Ann | 1: 7"),
+        ("Account,DE12/Period,May//day,text,sum/2024-05-02,Shop,5", "day: 2024-05-02"),
+        ("Sales report,Q1//area,sum/North,5/South,6", "area: North | sum: 5"),
+        ("who,age,/Ann,unknown,x/Bob,4,/Cy,5,", "who: Ann | age: unknown"),
+        ("a,b,c" + "/d,e,f/g,h,i/j,k,l/m,n,o/a,b,cc" * 2, "a: d | b: e"),
         ("Ann,red/Bob,red/Cy,red", "Ann | red"),
         ("Ann,ann@a.org/Bob,bob@b.org", "Ann | ann@a.org"),
         ("1,2/3,4,5,6/7,8,9,11/2,4,5,9", "1 | 2"),
@@ -147,9 +151,9 @@ def test_no_head_passes_for_data_and_no_data_for_a_head(table, first, name):
 
 
 def test_a_repeated_head_and_a_note_are_no_rows():
-    data = as_csv(grid("who,age/Ann,30/who,age/Bob,40/Cy,//Source: the census"))
+    data = as_csv(grid("who,age/Ann,30/who,age/Bob,40/# Checked/Cy,//Source: the census"))
     assert [row["who"] for row in values("a.csv", data)] == ["Ann", "Bob", "Cy"]
-    assert text("a.csv", data).endswith("\nSource: the census")
+    assert text("a.csv", data).endswith("\n# Checked\nSource: the census")
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,10 @@ _NUMBER = re.compile(
     r"(?P<before>[-+(]?) ?(?P<digits>[.,]?[0-9]++(?:[., '’][0-9]++)*+)"
     r"(?P<power>[eE][-+]?[0-9]{1,2})? ?(?P<after>\)?)"
 )
-_CODE = re.compile(rf"0[0-9]++(?:[.,][0-9]+)?|[0-9]{{{_DIGITS + 1},}}")
+_CODE = re.compile(
+    rf"0[0-9]++(?:[.,][0-9]+)?|[0-9]{{{_DIGITS + 1},}}"
+    r"|(?![0-9]+(?:\.[0-9]{3}){3})[0-9]{1,3}(?:\.[0-9]{1,3}){3}"  # An IP address.
+)
 # By decimal mark: the mark between groups, and the locales whose ways of grouping are tried.
 _MARKS = {"point": (",", ("en", "en_IN")), "comma": (".", ("de",))}
 

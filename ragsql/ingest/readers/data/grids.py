@@ -7,33 +7,58 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, islice, pairwise
 
-from ragsql.ingest.readers.data import heads, rows, totals
+from ragsql.ingest.readers.data import cells, heads, rows, totals
 from ragsql.ingest.readers.data.heads import SAMPLE_ROWS, Parts, Row
 from ragsql.ingest.readers.document import Column, Section, Table
 
 Grid = list[Row]
 
+_PREAMBLE_ROWS = 12
 
-def sections(grid: Grid, name: str | None = None, has_semicolons: bool = False) -> list[Section]:
-    found = []
-    for parts in map(heads.split, _stacked(grid)):
+
+def of_csv(grid: Grid, has_semicolons: bool) -> list[Section]:
+    return [*_sections(_stacked(grid), None, has_semicolons)]
+
+
+def of_sheet(grid: Grid, name: str) -> list[Section]:
+    blocks = [block for stack in _stacked(grid) for block in _side_by_side(stack)]
+    return [*_sections(blocks, name, has_semicolons=False)]
+
+
+def _sections(blocks: list[Grid], name: str | None, has_semicolons: bool) -> Iterator[Section]:
+    if len(blocks) > 1 and _is_preamble(first := [row for row in blocks[0] if row.filled]):
+        yield _notes(first)
+        blocks = blocks[1:]
+    for parts in map(heads.split, blocks):
         table = replace(_table(parts), name=name, has_semicolons=has_semicolons)
         # Rows name only the columns that they fill.
         unused = {column.name for column in table.columns if column.label}
         unused.difference_update(*table.rows)
-        found += [
+        found = (
             _notes(parts.above + parts.head if unused else parts.above),
             Section(rows.of_table(table), line=_first_line(parts.body), table=table),
             _notes(parts.below),
-        ]
-    return [section for section in found if section.text]
+        )
+        yield from (section for section in found if section.text)
 
 
-def side_by_side(sheet: Grid) -> Iterator[Grid]:
-    """The sheet in parts, none of which has a table beside another."""
-    for stack in _stacked(sheet):
-        for left, right in pairwise([0, *_cuts(stack), None]):
-            yield [Row(row.cells[left:right]) for row in stack] if left or right else stack
+def _is_preamble(block: Grid) -> bool:
+    """A few names with their values, as a bank's export has its account and period."""
+    pairs = [row for row in block if len(row.filled) > 1]
+    return (
+        0 < len(pairs) <= _PREAMBLE_ROWS
+        and all(len(row.filled) == 2 for row in pairs)
+        and (":" in pairs[0].words or any(map(str.isdigit, pairs[0].words)))
+        and not heads.stands_out(pairs[0], pairs[1:])
+        and not (pairs[2:] and all(cells.type_of(row.at(1)) == "number" for row in pairs[1:]))
+    )
+
+
+def _side_by_side(stack: Grid) -> list[Grid]:
+    if not (cuts := _cuts(stack)):
+        return [stack]
+    sides = ([Row(row.cells[a:b]) for row in stack] for a, b in pairwise([0, *cuts, None]))
+    return [block for side in sides for block in _stacked(side)]
 
 
 def _table(parts: Parts) -> Table:
@@ -83,8 +108,10 @@ def _stacked(grid: Grid) -> list[Grid]:
 def _starts_anew(table: Grid, block: Grid) -> bool:
     """Whether the first row names other columns, or has names where there are figures otherwise."""
     head, below, above = block[0], block[1:SAMPLE_ROWS], table[-SAMPLE_ROWS:][1:]
-    if not below or not above or heads.has_figures(head):
+    if not below or heads.has_figures(head):
         return False
+    if not above:  # A lone row is a title if a head follows.
+        return heads.stands_out(head, below)
     used = {column for row in (*table[:SAMPLE_ROWS], *above) for column in row.filled}
     return (
         not used.issuperset(head.filled)

@@ -84,8 +84,14 @@ def split(table: list[Row]) -> Parts:
             units = rows[end]
         end += 1
     repeats = [row.cells for row in rows[start:end]]
-    body = [row for row in rows[end:] if row.cells not in repeats or len(row.filled) < 2]
-    return Parts(rows[:start], rows[start : end - bool(units)], body, units, last)
+    parts = Parts(rows[:start], rows[start : end - bool(units)], [], units)
+    for row in rows[end:]:
+        if row.at(0).startswith("# ") and len(row.cells) < len(rows[start].filled):
+            parts.below.append(row)
+        elif row.cells not in repeats or len(row.filled) < 2:
+            parts.body.append(row)
+    parts.below += last
+    return parts
 
 
 def stands_out(row: Row, others: list[Row]) -> bool:
@@ -153,7 +159,7 @@ def _names_columns(row: Row, below: list[Row]) -> bool:
 
 def _votes(row: Row, others: list[Row]) -> tuple[int, int]:
     """How many of its cells are unlike their column's values, and how many are like data."""
-    others = [other for other in others if other.cells != row.cells]
+    others = _without_repeats(row, others)
     is_series = _is_series(row) and 2 * sum(map(_is_series, others)) < len(others)
     for_head = for_data = 0
     for column in row.filled:
@@ -170,6 +176,17 @@ def _votes(row: Row, others: list[Row]) -> tuple[int, int]:
         elif usual != "blank":
             for_head += 1
     return for_head, for_data
+
+
+def _without_repeats(row: Row, others: list[Row]) -> list[Row]:
+    """A head may come again now and then, and not always to the letter."""
+    filled = row.filled
+    unlike = [o for o in others if 2 * sum(o.at(c) == row.cells[c] for c in filled) <= len(filled)]
+    return (
+        unlike
+        if 4 * len(unlike) >= 3 * len(others)
+        else [o for o in others if o.cells != row.cells]
+    )
 
 
 def _is_series(row: Row) -> bool:
@@ -225,15 +242,19 @@ def _continues(upper: Row, lower: Row, below: list[Row]) -> bool:
     """Whether the lower row names the columns that the upper one's names span."""
     if not _spans(upper, lower):
         return False
-    if any(isinstance(cell, Covered) for cell in upper.cells) and not has_figures(lower):
-        groups = Counter(spread := _spread(upper, lower))
-        if all(groups[spread[c]] > 1 or upper.at(c) in ("", lower.at(c)) for c in lower.filled):
-            return True
-    return stands_out(lower, below) or (_has_repeats(lower) and _are_years(lower, below))
+    groups = Counter(spread := _spread(upper, lower))
+    only_names_spans = all(
+        groups[spread[c]] > 1 or upper.at(c) in ("", lower.at(c)) for c in lower.filled
+    )
+    if only_names_spans and _is_merged(upper) and not has_figures(lower):
+        return True
+    for_head, for_data = _votes(lower, below)
+    years = sum(bool(_YEAR.fullmatch(cell)) for cell in lower.cells)
+    return not for_data and for_head + years * _has_repeats(lower) >= (1 if only_names_spans else 2)
 
 
-def _are_years(row: Row, below: list[Row]) -> bool:
-    return sum(bool(_YEAR.fullmatch(cell)) for cell in row.cells) > 1 and not _votes(row, below)[1]
+def _is_merged(row: Row) -> bool:
+    return any(isinstance(cell, Covered) for cell in row.cells)
 
 
 def _spans(upper: Row, lower: Row) -> bool:
@@ -252,7 +273,7 @@ def _has_repeats(row: Row) -> bool:
 
 def _spread(upper: Row, lower: Row) -> list[str]:
     """The upper row, with each name also in the empty cells after it that have a name below."""
-    is_merged = any(isinstance(cell, Covered) for cell in upper.cells)
+    is_merged = _is_merged(upper)
     names = [""]
     for cell, own in zip_longest(upper.cells, lower.cells, fillvalue=""):
         is_spanned = isinstance(cell, Covered) if is_merged else own

@@ -29,7 +29,7 @@ def read(text: str) -> Document:
             f"a quote in the row at line {last.line} is never closed",
             'Close it, and write a quote inside a value as "".',
         )
-    return Document(grids.sections(table, has_semicolons=separator == ";"))
+    return Document(grids.of_csv(table, has_semicolons=separator == ";"))
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

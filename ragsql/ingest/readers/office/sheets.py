@@ -48,8 +48,7 @@ def _read(data: bytes) -> Document:
         elif about.typ == calamine.SheetTypeEnum.WorkSheet:
             sheet, name = workbook.get_sheet_by_index(number), label(about.name)
             look = look_of(number)
-            parts = grids.side_by_side(_grid(sheet, look))
-            found[name] = [section for part in parts for section in grids.sections(part, name)]
+            found[name] = grids.of_sheet(_grid(sheet, look), name)
             if boxes := _text("\n\n".join(dict.fromkeys(look.text_boxes))):
                 found[name].append(Section(boxes))
     sections = [
