@@ -97,7 +97,9 @@ create table ragsql._collections (
     default_dense_weight float8,  -- these three are copies, as they hold in its language
     background float8,
     has_dictionary boolean,
-    binding jsonb  -- where `follows` was last found in its table: see source/columns.sql
+    binding jsonb,  -- where `follows` was last found in its table: see source/columns.sql
+    data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
+    data_rows text generated always as ('ragsql._data_rows_' || id::text) stored
 );
 
 -- What a collection holds ----------------------------------------------------------------------
@@ -166,6 +168,28 @@ create table ragsql._vectors (
     generation integer not null,
     digest bytea not null,  -- of the embedded text, so that no text is embedded twice
     embedding halfvec not null  -- of unit length
+);
+
+-- The tables in documents: those of CSV files, sheets and JSON lists.
+create table ragsql._data_tables (
+    id bigint not null,  -- that of the first parent that holds its text
+    document_id bigint not null,
+    row_count integer not null,  -- without the totals
+    name text,  -- unique in its document; a CSV file's has none
+    -- In order, each with `name` and `type`. It may have a `unit`, a `doubt` that kept it text, and
+    -- the numbers of its cells that are `empty`, or `untyped` since they are not of its type.
+    columns jsonb not null
+);
+
+create table ragsql._data_rows (
+    document_id bigint not null,
+    table_id bigint not null,
+    position integer not null,
+    first_parent integer not null,  -- the positions of the parents that hold its line of the text
+    last_parent integer not null,
+    is_total boolean not null,  -- it only adds up other rows
+    cells jsonb not null,  -- the typed values by column, without the empty ones
+    written jsonb  -- the text of those cells that is not simply their value's
 );
 
 -- Its keyword index ----------------------------------------------------------------------------
@@ -289,6 +313,8 @@ alter table ragsql._documents replica identity full;
 alter table ragsql._parents replica identity full;
 alter table ragsql._chunks replica identity full;
 alter table ragsql._vectors replica identity full;
+alter table ragsql._data_tables replica identity full;
+alter table ragsql._data_rows replica identity full;
 alter table ragsql._terms replica identity full;
 alter table ragsql._totals replica identity full;
 alter table ragsql._postings replica identity full;

@@ -63,12 +63,12 @@ def _metadata(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
 @click.option(
     "--date-order",
     type=click.Choice(["dmy", "mdy"]),
-    help="Whether 03/04/2024 in a record's metadata starts with the day or the month.",
+    help="Whether 03/04/2024 in a table starts with the day or the month.",
 )
 @click.option(
     "--decimal-mark",
     type=click.Choice(["point", "comma"]),
-    help="Which of the two starts a fraction in a record's metadata.",
+    help="Which of the two starts a fraction in a table.",
 )
 @click.option("--reset", is_flag=True, help="First drop all the flags that the path had.")
 @click.option("--mirror", is_flag=True, help="Make this folder all that its --uri-prefix holds.")

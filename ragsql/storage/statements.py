@@ -76,6 +76,8 @@ matching_words = Function("_matching_words")
 known_vectors = Function("_known_vectors", "digest, embedding")
 put_documents = Function("_put_documents", "uri, id, outcome")
 add_embedded_parents = Function("_add_embedded_parents")
+add_data_table = Function("_add_data_table", "value as id")
+add_data_rows = Function("_add_data_rows")
 delete_documents = Function("_delete_documents")
 
 # Indexes

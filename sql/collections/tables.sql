@@ -58,7 +58,7 @@ begin
         alter table _totals_%1$s replica identity full;
     $sql$, c.id, c.id * _ids_per_collection(), (c.id + 1) * _ids_per_collection() - 1,
         _ids_per_collection());
-    perform _create_vectors(c, c.generation);
+    perform _create_vectors(c, c.generation), _create_data_tables(c);
     perform _make_private(unnest(_tables(c) || c.ids));
 end $$;
 

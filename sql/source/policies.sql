@@ -121,7 +121,7 @@ language plpgsql set search_path from current as $$
 begin
     perform _guard(c, t, _row_test(c, t)) from unnest(array[c.documents, c.changes]) as t;
     perform _guard_by(c, t, 'document_id', c.documents)
-    from unnest(array[c.parents, c.chunks, c.jobs]) as t;
+    from unnest(array[c.parents, c.chunks, c.jobs, c.data_tables, c.data_rows]) as t;
     perform _guard_by(c, t, 'parent_id', c.parents)
     from unnest(array[c.vectors, c.next_vectors]) as t where to_regclass(t) is not null;
     perform _guard(c, t, format('(select _may_read_index(%s))', c.id))

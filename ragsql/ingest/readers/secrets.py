@@ -182,7 +182,7 @@ def _is_login_json(text: str) -> bool:
 def _is_login_sheet(text: str) -> bool:
     """If a wide title was taken for the header, the columns' names are among the values."""
     rows = _rows(text)
-    values = ["\t".join(value for _, value in row) for row in rows]
+    values = ["\t".join(value or name for name, value in row) for row in rows]
     return any(map(_is_login, rows)) or _is_login_table(values, _TITLE_LINES)
 
 

@@ -1,19 +1,17 @@
-"""Word processor files, slides, workbooks and EPUB."""
+"""Word processor files, slides and EPUB."""
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
 import anydoc
 
-from ragsql.ingest.readers.data import tables
 from ragsql.ingest.readers.document import Document, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.files import normalise
-from ragsql.ingest.readers.office import packages, sheets
-from ragsql.ingest.readers.outline import label
+from ragsql.ingest.readers.office import packages
 from ragsql.ingest.readers.text import markdown
 
 T = TypeVar("T")
@@ -37,21 +35,6 @@ def read(data: bytes) -> Document:
     return replace(document, sections=sections)
 
 
-def read_workbook(data: bytes) -> Document:
-    workbook, package = _convert(anydoc.to_document, data)
-    sections: list[Section] = []
-    sheet: tuple[str, ...] = ()
-    for block in workbook.blocks:
-        if block.table:
-            for table in sheets.tables(_cells(block.table)):
-                sections += tables.sections([*map(tables.Row, table)], sheet)
-        elif block.kind == "heading":
-            sheet = (label(_words([block])),)
-        elif words := _words([block]):
-            sections.append(Section(words, sheet))
-    return Document(sections, package.title)
-
-
 def _convert(convert: Callable[[bytes], T], data: bytes) -> tuple[T, packages.Package]:
     try:
         package = packages.prepared(data)
@@ -65,26 +48,3 @@ def _convert(convert: Callable[[bytes], T], data: bytes) -> tuple[T, packages.Pa
         raise Unreadable("not in the format that its name says", "Save it again.") from error
     except (anydoc.ConvertError, zipfile.BadZipFile) as error:
         raise Unreadable(f"truncated or damaged ({error})") from error
-
-
-def _cells(table: anydoc.Table) -> list[list[str]]:
-    """A cell that is merged over several rows has its value in each."""
-    rows: list[list[str]] = []
-    for slots in table.grid:
-        rows.append(row := [])
-        for column, slot in enumerate(slots):
-            if slot.cell:
-                row.append(_words(slot.cell.blocks))
-            else:
-                row.append(rows[slot.origin_row or 0][column] if slot.origin_col == column else "")
-    return rows
-
-
-def _words(blocks: list[anydoc.Block]) -> str:
-    return normalise(" ".join("".join(_runs(b.content)) or b.text or "" for b in blocks))
-
-
-def _runs(inlines: list[anydoc.Inline] | None) -> Iterator[str]:
-    for inline in inlines or ():
-        yield " " if inline.kind == "line_break" else inline.text or ""
-        yield from _runs(inline.content)
