@@ -11,7 +11,7 @@ from embedding_support import names
 from files import archive, write
 
 from ragsql.ingest.readers import formats, limits
-from ragsql.ingest.readers.mail import read as read_mail
+from ragsql.ingest.readers.mail.mime import read as read_mail
 
 
 def documents(rag):

@@ -16,7 +16,7 @@ class Fingerprint(NamedTuple):
 
 def of(location: str, length: int | None = None) -> Fingerprint:
     """Of a file, or of its first `length` bytes."""
-    limit = limits.CONTAINER_BYTES if readers.is_container(location) else limits.FILE_BYTES
+    limit = limits.CONTAINER_BYTES
     digest, size, end = hashlib.sha256(), 0, limit if length is None else length
     with files.opened(Path(location), limit) as file:
         while piece := file.read(min(limits.MB, end - size)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ragsql.errors import Error
 from ragsql.ingest.finding import gitignore, places
-from ragsql.ingest.readers import secrets
+from ragsql.ingest.readers import maildirs, secrets
 from ragsql.ingest.readers.choice import Choice
 
 
@@ -64,16 +64,20 @@ def explanation(root: Path | str, error: OSError) -> Error:
 def is_read_only_if_named(path: Path, top: Path, choice: Choice) -> bool:
     """Whether a walk from `top` passes over this, as it does what is hidden or ignored."""
     name, is_folder = path.relative_to(top).as_posix(), path.is_dir()
-    if "/." in f"/{name}" or path.is_symlink():
+    if path.is_symlink():
         return True
     if not is_folder and choice.objection(name) != choice.objection(name, is_named=True):
         return True
     folder, rules = top, gitignore.rules_above(top, top)
     for part in name.split("/"):
         folder, rules = folder / part, gitignore.rules_in(folder, rules)
-        if gitignore.is_ignored(folder, is_folder or folder != path, rules):
+        if _is_hidden(folder) or gitignore.is_ignored(folder, is_folder or folder != path, rules):
             return True
     return False
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") and maildirs.is_hidden(path.as_posix())
 
 
 class _Walker:
@@ -115,7 +119,7 @@ class _Walker:
                 self.waiting.appendleft((path, path if real is folder else real / name, rules))
 
     def _visit(self, path: Path, real: Path, rules: gitignore.Rules) -> Iterator[Entry]:
-        if path.name.startswith("."):
+        if _is_hidden(path):
             yield Skip(path, "hidden")
             return
         is_linked = real is not path
@@ -142,6 +146,7 @@ class _Walker:
         if stat.S_ISDIR(mode):
             return "excluded" if self.choice.excludes_folder(name) else None
         reason = self.choice.objection(name, stat.S_ISREG(mode), is_named)
+        reason = reason or maildirs.objection(path.as_posix())
         if not reason and real != path and not self.choice.insists_on(name):
             return secrets.by_name(real.as_posix())
         return reason

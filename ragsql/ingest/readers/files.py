@@ -6,7 +6,7 @@ import re
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ragsql.ingest.readers import limits
@@ -15,6 +15,10 @@ from ragsql.text import storable
 
 # chardet would take a first word such as "BM25" or "MZ", or a log's colours and bells, as binary.
 _MISLEADING = re.compile(rb"\A[A-Za-z]{2,}|\x1b[\[\]]|[\a\b\x1a]")
+# Tag characters show as nothing, but a model reads them. Their one use is in three flags.
+_TAGS = re.compile(
+    "(\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f)|[\U000e0000-\U000e007f]+"
+)
 _DATA_ADDRESS = re.compile(r"(?<=;base64,)[\w+/=%-]+")
 # One long run, or a block of lines as mail and PEM have them. In JSON, they end in an escape.
 _BASE64 = re.compile(
@@ -27,6 +31,11 @@ _BASE64 = re.compile(
 def load(path: Path) -> bytes:
     with opened(path, limits.FILE_BYTES) as file:
         return file.read()
+
+
+def head(path: Path, size: int) -> bytes:
+    with opened(path, limits.CONTAINER_BYTES) as file:
+        return file.read(size)
 
 
 @contextmanager
@@ -66,8 +75,11 @@ def gunzip(data: bytes) -> bytes:
     return unpacked
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, declared: str | None = None) -> str:
     """The text of a file in any common encoding, unless it is binary."""
+    if declared:
+        with suppress(LookupError, ValueError):
+            return data.decode(declared)
     import chardet
 
     encoding = chardet.detect(
@@ -84,7 +96,13 @@ def decode(data: bytes) -> str:
 def normalise(text: str) -> str:
     """Storable text with one kind of line ending, and no byte-order mark or encoded data."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return without_encoded_data(storable(text))
+    return without_encoded_data(legible(text))
+
+
+def legible(text: str) -> str:
+    """Storable text without the characters that only a model would see."""
+    text = storable(text)
+    return text if text.isascii() else _TAGS.sub(r"\1", text)
 
 
 def without_encoded_data(text: str) -> str:

@@ -1,7 +1,7 @@
 """Running native parsers in a child process, where a crash or a hang costs only one file.
 
-multiprocessing will not do: forking is unsafe beside threads, and spawning runs the user's script
-a second time.
+multiprocessing, and so pebble, will not do: forking is unsafe beside threads, and spawning runs the
+user's script a second time. loky has no time limit, and imports from the working folder.
 """
 
 import atexit
@@ -30,18 +30,22 @@ _streams: dict[int, Iterator[object]] = {}  # In a child, by the thread that rea
 
 def run(reader: str, content: bytes | str, *more: object, extra_seconds: float = 0) -> Document:
     """Call the function named `module:function` in the child, which is started if need be."""
-    seconds = _seconds(len(content)) + extra_seconds
-    return cast(Document, _call(0, seconds, reader, content, *more))
+    return cast(Document, call(reader, content, *more, extra_seconds=extra_seconds))
+
+
+def call(function: str, content: bytes | str, *more: object, extra_seconds: float = 0) -> object:
+    """The same for a function that gives something else."""
+    return _call(0, _seconds(len(content)) + extra_seconds, function, content, *more)
 
 
 def stream(reader: str, source: bytes | Path, *more: object, depth: int) -> Iterator[Member]:
     """The same for a generator. Each depth has its own child, which outlives a member's crash."""
     seconds = _seconds(len(source) if isinstance(source, bytes) else source.stat().st_size)
-    call = partial(_call, depth + 1, seconds, f"{__name__}:_step", threading.get_ident())
-    member = call(reader, source, *more)
+    step = partial(_call, depth + 1, seconds, f"{__name__}:_step", threading.get_ident())
+    member = step(reader, source, *more)
     while member:
         yield cast(Member, member)
-        member = call()
+        member = step()
 
 
 def _step(key: int, reader: str | None = None, *arguments: object) -> object:

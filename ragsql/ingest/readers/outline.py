@@ -4,9 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ragsql.ingest.readers import limits
+from ragsql.ingest.readers import files, limits
 from ragsql.ingest.readers.document import Block, Section
-from ragsql.text import storable
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +83,7 @@ class Outline:
 
 def label(text: str) -> str:
     """A heading or title on one line of bounded length."""
-    return " ".join(storable(text).split())[: limits.HEADING_CHARACTERS].rstrip()
+    return " ".join(files.legible(text).split())[: limits.HEADING_CHARACTERS].rstrip()
 
 
 def line_starts(text: str) -> list[int]:

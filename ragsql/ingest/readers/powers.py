@@ -1,33 +1,28 @@
 """Marking raised text before a converter flattens it, which would make 106 of ten to the sixth."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser
 
 # A number or one letter is a power or a footnote's mark. The "st" of 1st is neither.
-_POWER = r"(?=[-+−–(]?[0-9]|&minus;|[A-Za-z]<)"
-_HTML = re.compile(rf"(?i)<sup\b[^<>]*>\s*(?:<(?!sup\b)[^<>]*>)*{_POWER}")
-_HTML_BASE = re.compile(r"(?i)(?<=[0-9])<sub\b[^<>]*>(?=[0-9])")
-_OOXML = re.compile(
-    r'<(?>(?:\w+:)?vertAlign (?:w:)?val="superscript"|a:rPr\b[^<>]*baseline="[1-9][0-9]*")[^<>]*>'
-    rf"(?:<(?!/?(?:\w:)?[rt][ >])[^<>]*>|\s+){{0,100}}+<(?:\w:)?t\b[^<>]*>{_POWER}"
-)
-_ODF_STYLE = re.compile(
-    r'<(?>[^<>]*?style:name="([^"]+)")[^<>]*>'
-    r'\s*<style:text-properties[^<>]*text-position="(?:super|[1-9])'
-)
-_ODF_SPAN = re.compile(rf'<text:span text:style-name="([^"]+)">{_POWER}')
-_RTF = re.compile(rb"\\super(?:\s*\\(?!super\b)[a-z]+-?[0-9]*)*+ ?(?=[-+]?[0-9])")
+_POWER = re.compile(r"\s*+(?:[-+−–(]?[0-9]|[-−–]\Z|[A-Za-z]\Z)")
 
 
-def in_html(text: str) -> str:
-    return _HTML_BASE.sub(r"\g<0>_", _HTML.sub(r"\g<0>^", text))
+def of_raised(text: str) -> str:
+    """The mark that goes before this text, if any."""
+    return "^" if _POWER.match(text) else ""
 
 
-def in_xml(text: str) -> str:
-    """A part of an Office file, an OpenDocument or a book."""
-    if raised := set(_ODF_STYLE.findall(text)):
-        return _ODF_SPAN.sub(lambda span: span[0] + "^" * (span[1] in raised), text)
-    return in_html(_OOXML.sub(r"\g<0>^", text))
+def of_lowered(text: str, before: str) -> str:
+    """The same for the base of a number, as in 101_2."""
+    return "_" if before[-1:].isdigit() and text[:1].isdigit() else ""
 
 
-def in_rtf(data: bytes) -> bytes:
-    return _RTF.sub(rb"\g<0>^", data)
+def in_page(page: "LexborHTMLParser") -> None:
+    for node in page.css("sup, sub"):
+        before = node.prev.text() if node.prev else ""
+        mark = of_raised(node.text()) if node.tag == "sup" else of_lowered(node.text(), before)
+        if mark and node.first_child:
+            node.first_child.insert_before(mark)

@@ -1,13 +1,21 @@
 """All the documents in a file, through archives, mailboxes, attachments and OCR."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ragsql.errors import Error, UnavailableError
-from ragsql.ingest.readers import archives, files, formats, isolation, limits, secrets
+from ragsql.ingest.readers import (
+    archives,
+    files,
+    formats,
+    isolation,
+    kinds,
+    limits,
+    maildirs,
+    secrets,
+)
 from ragsql.ingest.readers.choice import ARCHIVE, IMAGE, MAILBOX, Choice
 from ragsql.ingest.readers.document import Document, Member, RecordFields
 from ragsql.ingest.readers.errors import Skipped, Unfinished, Unreadable
@@ -30,6 +38,7 @@ class Reading:
     ocr_language: str | None = None
     start: int = 0  # In a mailbox, the messages that end by this offset have been read already.
     known: Collection[str] = ()  # Their places.
+    holds_files: bool = False  # It has turned out to be an archive, a mailbox or a message.
     _members: int = 0
     _unpacked: int = 0
 
@@ -39,21 +48,30 @@ class Reading:
             yield "", content
             return
         try:
-            if depth >= limits.NESTING and (formats.is_container(path) or formats.is_mail(path)):
-                raise Unreadable(f"nested deeper than the limit of {limits.NESTING}", "Unpack it.")
-            if ARCHIVE.fullmatch(path):
-                yield from _distinct(self._archive(path, content, depth))
-            elif MAILBOX.fullmatch(path):
-                yield from _distinct(
-                    self._mailbox(path, content, depth), () if depth else self.known
-                )
-            else:
-                assert isinstance(content, bytes)
-                yield from self._file(path, content, depth)
+            name, content = _identified(path, content)
+            is_misnamed = formats.format_of(name) != formats.format_of(path)
+            for place, found in self._of_kind(path, name, content, depth):
+                if is_misnamed and isinstance(found, Document):
+                    own = {"format": formats.format_of(name)}
+                    found = replace(found, metadata=own | found.metadata)
+                yield place, found
         except (Skipped, Unreadable) as error:
             yield "", error
         except Exception as error:  # Even a reader's own bug costs only its file.
             yield "", Unfinished(f"can't read it: {error!r}")
+
+    def _of_kind(self, path: str, name: str, content: bytes | Path, depth: int) -> Iterator[Found]:
+        """`name` ends in the suffix of what it is."""
+        if formats.is_container(name) or formats.is_mail(name):
+            if depth >= limits.NESTING:
+                raise Unreadable(f"nested deeper than the limit of {limits.NESTING}", "Unpack it.")
+            self.holds_files = True
+        if ARCHIVE.fullmatch(name):
+            return _distinct(self._archive(path, content, depth))
+        if MAILBOX.fullmatch(name):
+            return _distinct(self._mailbox(path, content, depth), () if depth else self.known)
+        data = content if isinstance(content, bytes) else files.load(content)
+        return self._file(path, name, data, depth)
 
     def _archive(self, path: str, source: bytes | Path, depth: int) -> Iterator[Found]:
         reader = f"{_HERE}.archives:members"
@@ -68,22 +86,20 @@ class Reading:
 
     def _mailbox(self, path: str, source: bytes | Path, depth: int) -> Iterator[Found]:
         start = 0 if depth else self.start
-        for message in isolation.stream(f"{_HERE}.mail:messages", source, start, depth=depth):
-            assert isinstance(message.content, bytes)
+        for message in isolation.stream(f"{_HERE}.mail.mbox:messages", source, start, depth=depth):
             if not depth:  # Each message's archives have the limits to themselves.
                 self._members = self._unpacked = 0
             *others, (_, found) = self.found(f"{path}.eml", message.content, depth + 1)
             # A message keeps its uri when others are taken out of the box.
-            key = found.key if isinstance(found, Document) else message.path
-            key = key or hashlib.sha256(message.content.strip()).hexdigest()[:16]
+            key = (isinstance(found, Document) and found.key) or message.path
             yield from ((f"#{key}{place}", other) for place, other in [*others, ("", found)])
 
-    def _file(self, path: str, data: bytes, depth: int) -> Iterator[Found]:
-        for document in formats.read_bytes(path, data, self.fields, self.choice.insists_on(path)):
-            if formats.is_mail(path):
+    def _file(self, path: str, name: str, data: bytes, depth: int) -> Iterator[Found]:
+        for document in formats.read_bytes(name, data, self.fields, self.choice.insists_on(path)):
+            if formats.is_mail(name):
                 yield from self._with_attachments(path, document, depth)
             elif document.scans:
-                yield from self._with_scans(path, data, document)
+                yield from self._with_scans(path, name, data, document)
             else:
                 yield "" if document.key is None else f"#{document.key}", document
 
@@ -109,8 +125,8 @@ class Reading:
         self.fields = fields
         yield "", replace(message, sections=sections, metadata=metadata, attachments=())
 
-    def _with_scans(self, path: str, data: bytes, document: Document) -> Iterator[Found]:
-        pages, is_image = document.scans, bool(IMAGE.fullmatch(path))
+    def _with_scans(self, path: str, name: str, data: bytes, document: Document) -> Iterator[Found]:
+        pages, is_image = document.scans, bool(IMAGE.fullmatch(name))
         if self.ocr_language is None:
             if is_image:
                 raise Skipped("OCR is off")
@@ -122,7 +138,7 @@ class Reading:
         try:
             recognised = isolation.run(
                 f"{_HERE}.ocr:recognise",
-                files.gunzip(data) if path.lower().endswith(".gz") else data,
+                data,
                 *(pages, is_image, *tesseract.data_for(self.ocr_language)),
                 extra_seconds=limits.OCR_SECONDS_PER_PAGE * len(pages),
             )
@@ -143,6 +159,20 @@ class Reading:
             sections = [replace(section, page=None) for section in sections]
         sections.sort(key=lambda section: section.page or 0)
         yield "", Document(sections, document.title, {"ocr_pages": read} if read else {})
+
+
+def _identified(path: str, content: bytes | Path) -> tuple[str, bytes | Path]:
+    """A name whose suffix says what the file is, and its content, unpacked if it is gzipped."""
+    head = content if isinstance(content, bytes) else files.head(content, kinds.HEAD)
+    if isinstance(content, bytes) and kinds.is_packed(path, head):
+        path = path[: -len(".gz")] if path.lower().endswith(".gz") else path
+        head = content = files.gunzip(content)
+    if kinds.is_index(head):
+        raise Skipped(maildirs.INDEX)
+    if kinds.may_be_package(path, head):
+        content = content if isinstance(content, bytes) else files.load(content)
+        return kinds.package_named(path, content), content
+    return kinds.named(path, head), content
 
 
 def _own_facets(member: Member) -> dict[str, str]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -17,7 +17,7 @@ from ragsql.ingest.paths.memory import Memory, Root
 from ragsql.ingest.paths.mirrors import Mirrors
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import File, StoredPath
-from ragsql.ingest.readers import files, limits, secrets
+from ragsql.ingest.readers import files, kinds, limits, maildirs, secrets
 from ragsql.ingest.readers.choice import MAILBOX
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import exclusions
@@ -53,9 +53,10 @@ class Folder:
 
         present = {str(e): root.uri(str(e)) for e in entries if isinstance(e, Path)}
         # An old release could store a file twice. The one with the right uri is then kept.
-        in_order = sorted(stored, key=lambda file: file.uri == present.get(str(file.location)))
-        known = {str(file.location): file for file in in_order if file.location in present}
-        absent = [file for file in stored if known.get(str(file.location)) is not file]
+        now = _now_at(stored, present)
+        in_order = sorted(now, key=lambda file: file.uri == present[now[file]])
+        known = {now[file]: file for file in in_order}
+        absent = [file for file in stored if known.get(now.get(file, "")) is not file]
         gone = self._sort_out(absent, [e for e in entries if not isinstance(e, Path)])
         known |= self._moved(gone, [at for at in present if at not in known])
         self._drop(gone.keys() - known.values())
@@ -145,10 +146,10 @@ class Folder:
         moved = {}
         for at in new if gone else ():
             if _status(at)[0] in sizes and (twins := by_hash[fingerprints.sha256(at) or b""]):
-                name = os.path.basename(at)
-                same = (f for f in twins if f.removed or os.path.basename(str(f.location)) == name)
+                name = _base_name(at)
+                same = (f for f in twins if f.removed or _base_name(f.location) == name)
                 twins.remove(file := next(same, None) or twins[0])
-                if file.removed or os.path.basename(str(file.location)) == name:
+                if file.removed or _base_name(file.location) == name:
                     moved[at] = file
                 else:  # A file's name is part of its document, so this one is stored anew.
                     self._account.renamed.add(file)
@@ -191,7 +192,10 @@ class Folder:
             return None
 
         name = root.name(location)
-        is_current = file.is_current(digest := root.recipe.digest(name))
+        digest = root.recipe.digest(name)
+        if file.recipe not in (None, digest) and file.recipe == root.recipe.digest(None):
+            digest = file.recipe  # It holds other files, though its name doesn't say so.
+        is_current = file.is_current(digest)
         if is_current and self._is_untouched(file, location):
             account.pass_over(file)
             return None
@@ -218,10 +222,23 @@ class Folder:
         return changed is not None and not is_stale and changed.isdisjoint(places.upwards(location))
 
 
+def _now_at(stored: list[File], present: Collection[str]) -> dict[File, str]:
+    """Where each file is that is still there. In a Maildir, a message is renamed as it is read."""
+    mail = {maildirs.steady(at): at for at in present}
+    was_at = ((file, str(file.location)) for file in stored)
+    now = ((file, at if at in present else mail.get(maildirs.steady(at))) for file, at in was_at)
+    return {file: at for file, at in now if at}
+
+
+def _base_name(location: str | None) -> str:
+    return os.path.basename(maildirs.steady(str(location)))
+
+
 def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Loaded:
     location = str(file.location)
     content: bytes | Path = Path(location)
-    if readers.is_container(name):
+    kind = kinds.named(name, files.head(Path(location), kinds.HEAD))
+    if readers.is_container(kind):
         sha256, size = fingerprints.of(location)
     else:
         content = readers.load(Path(location))
@@ -229,7 +246,7 @@ def _load(file: File, name: str, was_current: bool, keeps_time: bool) -> Loaded:
     modified = _status(location)[1]
     if keeps_time and sha256 == file.sha256:
         modified = file.modified or modified
-    has_grown = was_current and MAILBOX.fullmatch(name) and _has_more_messages(file, location)
+    has_grown = was_current and MAILBOX.fullmatch(kind) and _has_more_messages(file, location)
     return Loaded(name, content, sha256, size, modified, start=(has_grown and file.size) or 0)
 
 
@@ -237,7 +254,7 @@ def _has_more_messages(file: File, location: str) -> bool:
     """Whether a mailbox is as it was, with whole messages added at its end."""
     with files.opened(Path(location), limits.CONTAINER_BYTES) as opened:
         opened.seek(file.size or 0)
-        if not (b"\n" + opened.read(100)).lstrip(b"\r\n").startswith(b"From "):
+        if not kinds.SEPARATOR.match(opened.read(kinds.HEAD).lstrip(b"\r\n")):
             return False
     return fingerprints.of(location, file.size) == (file.sha256, file.size)
 

@@ -57,13 +57,18 @@ class _Outcome:
     failed: dict[str, str] = field(default_factory=dict)
     is_final: bool = True  # The same bytes would fail in the same way.
     is_stored_at_all: bool = True
+    holds_files: bool = False  # So the flags that choose among files bear on it.
 
 
-def documents_in(task: Task, loaded: Loaded, language: str) -> Iterator[Found]:
+def reading_of(task: Task, loaded: Loaded, language: str) -> Reading:
     recipe, known = task.recipe, task.file.documents.keys() | task.file.removed
     reading = Reading(recipe.choice, recipe.fields, language if recipe.ocr == "auto" else None)
     if loaded.start:
         reading.start, reading.known = loaded.start, known
+    return reading
+
+
+def documents_in(task: Task, loaded: Loaded, reading: Reading) -> Iterator[Found]:
     for place, one in reading.found(loaded.name, loaded.content):
         if place in task.file.removed:
             one = readers.Skipped(DELETED)
@@ -111,7 +116,8 @@ class Intake:
             account.pass_over(file)
             outcome.failed = dict(file.failed)
             outcome.taken = {at: d.digest for at, d in file.documents.items() if not d.stale_reason}
-        for place, one in documents_in(task, loaded, self._language):
+        reading = reading_of(task, loaded, self._language)
+        for place, one in documents_in(task, loaded, reading):
             if isinstance(one, Document):
                 draft, stored = self._draft(task, loaded, place, one), file.documents.get(place)
                 outcome.taken[place] = draft.digest
@@ -129,6 +135,7 @@ class Intake:
                 account.fail(file.uri + place, reason)
                 outcome.failed[place] = reason
                 outcome.is_final &= not isinstance(one, readers.Unfinished)
+        outcome.holds_files = reading.holds_files
         self._meter.advance(work)
         return outcome
 
@@ -147,7 +154,8 @@ class Intake:
         if not outcome.is_stored_at_all:
             return account.drop(file)
 
-        file.sha256, file.size, file.recipe = loaded.sha256, loaded.size, task.digest
+        file.sha256, file.size = loaded.sha256, loaded.size
+        file.recipe = task.recipe.digest(None) if outcome.holds_files else task.digest
         file.validators, file.led_to = loaded.validators, loaded.led_to
         file.reader_version = readers.file_version(file.uri)
         if "" not in stale:

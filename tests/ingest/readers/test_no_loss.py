@@ -62,7 +62,8 @@ def test_a_power_is_not_run_into_its_base(name):
 
 
 def test_a_page_header_is_stored_once():
-    header = "<w:hdr><w:p><w:r><w:t>LF-</w:t></w:r><w:r><w:t>2291</w:t></w:r></w:p></w:hdr>"
+    runs = "<w:r><w:t>LF-</w:t></w:r><w:r><w:t>2291</w:t></w:r>"
+    header = f'<w:hdr xmlns:w="urn:word"><w:p>{runs}</w:p></w:hdr>'
     data = files.rezipped(files.docx("Body."), more={f"word/header{n}.xml": header for n in (1, 2)})
     assert text("a.docx", data) == "Body.\nLF-2291"
 

@@ -12,13 +12,13 @@ from ragsql.ingest.readers.data import tables
 from ragsql.ingest.readers.document import Document, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.files import normalise
-from ragsql.ingest.readers.office import packages, sheets
+from ragsql.ingest.readers.office import packages, sheets, slides, word
 from ragsql.ingest.readers.outline import label
 from ragsql.ingest.readers.text import markdown
 
 T = TypeVar("T")
 
-_SLIDE = re.compile(rf"(?m)^#* *{packages.SLIDE}(\d+)$")
+_SLIDE = re.compile(rf"(?m)^#* *{slides.MARK}(\d+)$")
 _ANCHOR = re.compile(r'<a id="[^"<>]*"></a>')
 # A bracket that opens no such link matches too, so that its text is not searched again.
 _INNER_LINK = re.compile(r"\[(?P<words>(?:\\.|[^][\n\\])*+)(?P<target>\]\(#[^()\s]*\))?")
@@ -27,13 +27,14 @@ _INNER_LINK = re.compile(r"\[(?P<words>(?:\\.|[^][\n\\])*+)(?P<target>\]\(#[^()\
 def read(data: bytes) -> Document:
     text, package = _convert(anydoc.to_markdown_bytes, data)
     text = _INNER_LINK.sub(lambda m: m["words"] if m["target"] else m[0], _ANCHOR.sub("", text))
-    before, *slides = _SLIDE.split(text)
+    before, *marked = _SLIDE.split(word.padded(text))
     document = markdown.read_converted(before, package.title)
     sections = document.sections
-    for number, slide in zip(slides[::2], slides[1::2], strict=True):
+    for number, slide in zip(marked[::2], marked[1::2], strict=True):
         sections += markdown.read_pages({int(number): slide}).sections
-    if package.margins:
-        sections.append(Section(normalise("\n".join(package.margins))))
+    for heading, lines in package.apart.items():
+        if words := normalise("\n".join(lines)):
+            sections.append(Section(words, (heading,) if heading else ()))
     return replace(document, sections=sections)
 
 

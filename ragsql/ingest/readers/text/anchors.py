@@ -2,29 +2,29 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import replace
-from html import unescape
+from itertools import islice
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ragsql.ingest.readers.document import Section
 
-# A heading, with the tags that open just before it and the one that opens just inside.
-_HEADING = re.compile(
-    r"(?P<before>(?:<(?:section|article|div|header|span|a)\b[^<>]*>\s*(?:</(?:span|a)>\s*)?){0,6})"
-    r"(?P<heading><h[1-6]\b[^<>]*>)(?=\s*(?P<inside><(?:a|span)\b[^<>]*>)?)",
-    re.IGNORECASE,
-)
-_ID = re.compile(r"""<(\w++)[^<>]*?\s(?:id|name)=["']?([^\s"'<>]{1,200})""", re.IGNORECASE)
+_TARGETS = ("section", "article", "div", "header", "span", "a")
+_NEAREST = 6  # So many tags before a heading may be its target.
 _MARK = "\ufdd0"  # Unicode keeps this for a program's own use.
 _MARKED = re.compile(rf"^#+ {_MARK}\d+{_MARK} *$|{_MARK}(\d+){_MARK} *")
 
 
 class Anchors:
-    def __init__(self) -> None:
+    def __init__(self, page: LexborHTMLParser) -> None:
+        """Puts a mark into each heading that has an id."""
         self._ids: list[str] = []
         self._by_line: dict[int, str] = {}
-
-    def mark(self, html: str) -> str:
-        return _HEADING.sub(self._marked, html.replace(_MARK, ""))
+        for heading in page.css("h1, h2, h3, h4, h5, h6"):
+            if heading.first_child and (id := _id_of(heading)):
+                heading.first_child.insert_before(f"{_MARK}{len(self._ids)}{_MARK}")
+                self._ids.append(id)
 
     def unmark(self, markdown: str) -> str:
         lines = markdown.split("\n")
@@ -41,12 +41,24 @@ class Anchors:
             for section in sections
         ]
 
-    def _marked(self, found: re.Match[str]) -> str:
-        own = _ID.findall(found["heading"] + (found["inside"] or ""))
-        # A span before a heading is most often a target that some tool has numbered.
-        before = _ID.findall(found["before"])[::-1]
-        nearest = sorted(before, key=lambda pair: pair[0] == "span")
-        if not own and not nearest:
-            return found[0]
-        self._ids.append(unescape((own or nearest)[0][1]))
-        return f"{found[0]}{_MARK}{len(self._ids) - 1}{_MARK}"
+
+def _id_of(heading: LexborNode) -> str | None:
+    """Its own, or that of the tag that opens just inside it, or of one that opens just before."""
+    inside = next(heading.iter(include_text=True, skip_empty=True), None)
+    own = [heading, inside] if inside and inside.tag in ("a", "span") else [heading]
+    # A span before a heading is most often a target that some tool has numbered.
+    before = sorted(islice(_before(heading), _NEAREST), key=lambda node: node.tag == "span")
+    ids = (node.id or node.attributes.get("name") for node in own + before)
+    return next((id[:200] for id in ids if id), None)
+
+
+def _before(node: LexborNode) -> Iterator[LexborNode]:
+    """The tags that open before it with no text between, from the nearest."""
+    while earlier := node.prev or node.parent:
+        if node.prev and (earlier.text() or "").strip():
+            return
+        if earlier.is_element_node:
+            if earlier.tag not in (("a", "span") if node.prev else _TARGETS):
+                return
+            yield earlier
+        node = earlier

@@ -1,47 +1,66 @@
-"""HTML without its menus and scripts."""
+"""HTML as a browser shows it, without its menus."""
 
+import plistlib
 import re
 from dataclasses import replace
-from html import unescape
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, WarningKind, convert
+from selectolax.lexbor import LexborHTMLParser
 
-from ragsql.ingest.readers import powers
+from ragsql.ingest.readers import files, powers
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.errors import Unreadable
-from ragsql.ingest.readers.files import normalise
-from ragsql.ingest.readers.text import markdown
+from ragsql.ingest.readers.text import furniture, hidden, markdown
 from ragsql.ingest.readers.text.anchors import Anchors
 
-_FURNITURE = (
-    *("nav", "footer", ".footer", "#footer", ".navbar", ".breadcrumb", ".breadcrumbs"),
-    *(f'[role="{role}"]' for role in ("navigation", "search", "banner", "contentinfo")),
-    *(".headerlink", ".hash-link", ".mw-editsection"),  # Sphinx, Docusaurus, MediaWiki
-    *(".navheader", ".navfooter"),  # DocBook
+# In XHTML any tag may close itself. As HTML, a <script/> would take in the rest of the page.
+_SELF_CLOSED = re.compile(r"""(?i)<(?!br\b)([a-z][\w:]*+)(?:\s[^<>]*["'\s]|\s)?/>""")
+_OPTIONS = ConversionOptions(
+    preprocessing=PreprocessingOptions(remove_navigation=False, remove_forms=False),
+    hidden_content="reachable",  # A folded answer, or another tab.
+    strip_tags=["a"],
+    extract_metadata=False,
+    skip_images=True,
+    compact_tables=True,
 )
-# An aside is most often a sidebar, but documentation tools put footnotes and warnings in them.
-_ASIDE_WITH_CONTENT = re.compile(r"<aside\b[^<>]*(?:note|admonition|topic|-aside)", re.IGNORECASE)
-# DocBook heads a boxed note like a section, which would claim all the text after the box.
-_CALLOUT = re.compile(r'<h\d class="title">(Note|Tip|Important|Caution|Warning)</h\d>')
-_TITLE = re.compile(r"<title\b[^<>]*>([^<]*)|<(?:body|svg)\b", re.IGNORECASE)
 
 
 def read(text: str, is_mail: bool = False) -> Document:
-    furniture = [*_FURNITURE, *([] if _ASIDE_WITH_CONTENT.search(text) else ["aside"])]
-    options = ConversionOptions(
-        preprocessing=PreprocessingOptions(remove_forms=False),  # A form may hold the whole page.
-        exclude_selectors=[] if is_mail else furniture,
-        hidden_content="reachable",  # A folded answer, or another tab.
-        strip_tags=["a"],
-        extract_metadata=False,
-        skip_images=True,
-        compact_tables=True,
-    )
-    anchors = Anchors()
-    result = convert(anchors.mark(powers.in_html(_CALLOUT.sub(r"<p>\1:</p>", text))), options)
+    page = LexborHTMLParser(_SELF_CLOSED.sub(r"\g<0></\1>", text), scripting=True)
+    title = page.css_first("title:not(svg *)")
+    hidden.remove(page, is_mail)
+    page.strip_tags(["script", "style", "noscript"])
+    furniture.remove(page, is_mail)
+    powers.in_page(page)
+    anchors = Anchors(page)
+    result = convert(page.html or "", _OPTIONS)
     if any(warning.kind == WarningKind.DEPTH_LIMIT_EXCEEDED for warning in result.warnings):
         raise Unreadable("tags are nested too deeply to read it all", "Close those left open.")
-    title = _TITLE.search(text)
-    converted = anchors.unmark(normalise(result.content or ""))
-    document = markdown.read_converted(converted, title and unescape(title[1] or ""), line=1)
+    converted = anchors.unmark(files.normalise(result.content or ""))
+    document = markdown.read_converted(converted, title.text() if title else None, line=1)
     return replace(document, sections=anchors.placed(document.sections))
+
+
+def read_saved(pages: list[str]) -> Document:
+    """A page and then its frames, which are kept apart from its own text."""
+    page, *frames = map(read, pages)
+    framed = [
+        replace(section, headings=(frame.title or "Frame", *section.headings), anchor=None)
+        for frame in frames
+        for section in frame.sections
+    ]
+    return replace(page, sections=page.sections + framed)
+
+
+def read_safari(data: bytes) -> Document:
+    try:
+        saved = plistlib.loads(data)
+        resources = [a["WebMainResource"] for a in (saved, *saved.get("WebSubframeArchives", ()))]
+        pages = [
+            files.decode(found["WebResourceData"], found.get("WebResourceTextEncodingName"))
+            for found in resources
+            if "html" in found["WebResourceMIMEType"]
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Unreadable("not a web archive, or a damaged one", "Save it again.") from error
+    return read_saved(pages or [""])

@@ -1,0 +1,1 @@
+"""Readers of mail as programs keep it: as MIME, as Outlook saves it, and in mailboxes."""

@@ -1,0 +1,77 @@
+"""Text of a page that nobody can see. What a click may unfold is not of that kind."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+_COMMENT = re.compile(r"(?s)/\*.*?(?:\*/|\Z)|<!--|-->")
+_PIECE = re.compile(r"([^{}]*+)([{}]|\Z)")
+_SIZE = re.compile(r"(?i)(?<![\w-])font(?:-size)?\s*+:\s*+([^;!/]*+)")
+_TINY = re.compile(r"(?i)(?:0++(?:\.0*+)?|\.0++)[a-z%]*+(?!\S)|(?:0?\.\d++|1)p[xt]\b")
+_RELATIVE = re.compile(r"(?i)[\d.]++(?:em|ex|%)|inherit|smaller|larger")
+_UNDISPLAYED = re.compile(r"(?i)(?<![\w-])(?:display\s*+:\s*+none|visibility\s*+:\s*+hidden)")
+
+
+def remove(page: LexborHTMLParser, is_mail: bool) -> None:
+    if is_mail:  # It runs no script, so nothing ever unfolds.
+        for node in page.css("body [hidden], body [style]"):
+            if "hidden" in node.attributes or _UNDISPLAYED.search(_style(node)):
+                node.decompose(recursive=False)
+    for text in _too_small(page):
+        text.replace_with(" " if (text.text_content or "").isspace() else "")
+
+
+def is_tiny(style: str) -> bool | None:
+    """Whether CSS declarations make letters too small to see. None if that is inherited."""
+    sizes = _SIZE.findall(style)
+    if sizes and _TINY.match(sizes[-1]):
+        return True
+    return False if sizes and not _RELATIVE.match(sizes[-1]) else None
+
+
+def _too_small(page: LexborHTMLParser) -> list[LexborNode]:
+    """A size of zero is also a trick of layout, on a box whose children set their own sizes."""
+    rules = [rule for sheet in page.css("style") for rule in _rules(sheet.text())]
+    inline = [(node, is_tiny(_style(node))) for node in page.css("[style*=font i]")]
+    ruled = [(node, True) for selector, tiny in rules if tiny for node in _matching(page, selector)]
+    if not (waiting := [node for node, tiny in ruled + inline if tiny]):
+        return []
+    # Of two rules, the one that shows the text wins: which is the more specific is not worked out.
+    ruled += [(n, False) for selector, tiny in rules if not tiny for n in _matching(page, selector)]
+    sizes = {node.mem_id: tiny for node, tiny in ruled + inline if tiny is not None}
+    has_unseen_rules = page.css_first("link[rel~=stylesheet i]") is not None
+
+    def inherits(node: LexborNode) -> bool:
+        return node.mem_id not in sizes and not (has_unseen_rules and "class" in node.attributes)
+
+    waiting = [*{node.mem_id: node for node in waiting if sizes[node.mem_id]}.values()]
+    texts = []
+    while waiting:
+        children = list(waiting.pop().iter(include_text=True))
+        texts += [child for child in children if child.is_text_node]
+        waiting += [child for child in children if child.is_element_node and inherits(child)]
+    return texts
+
+
+def _rules(sheet: str) -> Iterator[tuple[str, bool]]:
+    """Each selector that sets a size. One that hides text only on some screens does not count."""
+    selectors = []
+    for text, brace in _PIECE.findall(_COMMENT.sub("", sheet)):
+        if brace == "{":
+            selectors.append(text.rpartition(";")[2].strip())
+        elif selectors:
+            selector, tiny = selectors.pop(), is_tiny(text)
+            if tiny is False or (tiny and not selectors and "::" not in selector):
+                yield selector, tiny
+
+
+def _matching(page: LexborHTMLParser, selector: str) -> list[LexborNode]:
+    with suppress(SelectolaxError):  # A browser, too, passes over one that it doesn't know.
+        return page.css(selector)
+    return []
+
+
+def _style(node: LexborNode) -> str:
+    return _COMMENT.sub("", node.attributes.get("style") or "")
