@@ -91,6 +91,18 @@ def test_a_line_that_only_starts_like_a_separator_cuts_no_message():
     assert text(one).endswith(body)
 
 
+@pytest.mark.parametrize("name", ["INBOX", "a.mbox"])
+def test_a_mailbox_that_an_editor_saved_as_utf_16_gives_the_same(name):
+    data = box(mail("a", "Café."), mail("b"))
+    assert read(name, data.decode().encode("utf-16")) == read(name, data)
+
+
+def test_a_damaged_message_is_reported_and_not_joined_to_the_one_before():
+    found = read("INBOX", box(mail("a")) + f"{SEPARATORS[1]}\nhalf a line\n".encode())
+    assert text(found.pop("#a")).endswith("Text.")
+    assert ["has no headers" in str(error) for error in found.values()] == [True]
+
+
 def test_thunderbirds_folders_are_read_without_its_indexes_and_deleted_mail(rag, folder, stored):
     def inbox(status):
         gone = mail("c", X_Mozilla_Status="0001", X_Mozilla_Status2="00200000")
@@ -193,6 +205,11 @@ def test_a_name_with_a_comma_is_not_taken_for_the_senders_address():
 def test_a_header_in_an_unnamed_encoding_is_read():
     subject = "Отчёт о работе за прошлый год"
     assert read("a.eml", f"Subject: {subject}\n\nText.".encode("cp1251"))[""].title == subject
+
+
+def test_spaces_after_a_soft_line_break_do_not_cut_a_word():
+    data = b"Content-Transfer-Encoding: quoted-printable\r\n\r\nbreak= \r\nfast"
+    assert text(read("a.eml", data)[""]) == "breakfast"
 
 
 def test_an_encrypted_body_is_reported():

@@ -1,5 +1,6 @@
 """From a path to bytes, and from bytes to text."""
 
+import codecs
 import gzip
 import io
 import re
@@ -8,10 +9,15 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from ragsql.ingest.readers import limits
 from ragsql.ingest.readers.errors import Skipped, Unreadable
 from ragsql.text import storable
+
+T = TypeVar("T")
+
+UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # How such a text starts.
 
 # chardet would take a first word such as "BM25" or "MZ", or a log's colours and bells, as binary.
 _MISLEADING = re.compile(rb"\A[A-Za-z]{2,}|\x1b[\[\]]|[\a\b\x1a]")
@@ -99,10 +105,16 @@ def normalise(text: str) -> str:
     return without_encoded_data(legible(text))
 
 
-def legible(text: str) -> str:
-    """Storable text without the characters that only a model would see."""
-    text = storable(text)
-    return text if text.isascii() else _TAGS.sub(r"\1", text)
+def legible(value: T) -> T:
+    """Storable text or JSON, without the characters that only a model would see."""
+    result: Any = value
+    if isinstance(value, str):
+        result = storable(value if value.isascii() else _TAGS.sub(r"\1", value))
+    elif isinstance(value, dict):
+        result = {legible(key): legible(item) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        result = [*map(legible, value)]
+    return cast(T, result)
 
 
 def without_encoded_data(text: str) -> str:

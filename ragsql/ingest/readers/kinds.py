@@ -4,7 +4,7 @@ import io
 import re
 from pathlib import PurePath
 
-from ragsql.ingest.readers import formats, isolation, maildirs
+from ragsql.ingest.readers import files, formats, isolation, maildirs
 from ragsql.ingest.readers.choice import ARCHIVE, MAILBOX
 
 HEAD = 100_000  # Bytes, in which a file shows what it is.
@@ -17,10 +17,12 @@ _OF_PROGRAMS = rb"Message-ID|Received|Return-Path|Delivered-To|MIME-Version|X-Mo
 _OTHER_HEADERS = rb"(?:[!-9;-~]++:[^\r\n]*+%s(?:[ \t][^\r\n]*+%s)*+){0,200}?" % (_END, _END)
 _HEADERS = rb"%s(?i:%s%s):" % (_OTHER_HEADERS, _NAMES, _OF_PROGRAMS)
 
-# The line above each message of an mbox. After "From " it has a word, a time or nothing.
+# The line above each message of an mbox. If its date is not as C writes one, it may be anybody's
+# sentence, unless headers follow.
+_DATED = rb"[^\r\n]{0,300}?(?: [A-Z][a-z]{2}){2} [ \d]?\d \d\d:\d\d[^\r\n]{0,60}+"
+_UNDATED = rb"\S{0,300}+ {0,9}+|[^\r\n]{0,300}?\d:\d\d[^\r\n]{0,60}+"
 SEPARATOR = re.compile(
-    rb"%sFrom (?:\S{0,300}+ {0,9}+|[^\r\n]{0,300}?\d:\d\d[^\r\n]{0,60}+)%s(?=%s)"
-    % (_BOM, _END, _HEADERS)
+    rb"%sFrom (?:%s%s|(?:%s)%s(?=%s))" % (_BOM, _DATED, _END, _UNDATED, _END, _HEADERS)
 )
 _PATCH = re.compile(rb"From \w+ Mon Sep 17 00:00:00 2001")  # Git writes this date into each.
 _ANY_MAIL = re.compile(_BOM + _HEADERS)
@@ -89,6 +91,8 @@ def _suffix(name: str, head: bytes) -> str | None:
         return ".zip" if _is_bare(name) else None
     if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
         return ".tar"
+    if head.startswith(files.UTF_16):
+        head = head[:HEAD].decode("utf-16", "replace").encode()
     if maildirs.may_be_message(name) and (_ANY_MAIL.match(head) or SEPARATOR.match(head)):
         return ".eml"
     if own == ".eml":  # Some programs save one message with its separator.
@@ -121,4 +125,4 @@ def _with_suffix(name: str, suffix: str | None) -> str:
 
 
 def _reader(name: str) -> object:
-    return next((kind for kind in (ARCHIVE, MAILBOX) if kind.fullmatch(name)), formats.reader(name))
+    return formats.reader(name), not ARCHIVE.fullmatch(name), not MAILBOX.fullmatch(name)

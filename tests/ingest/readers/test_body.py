@@ -1,5 +1,6 @@
 """A document's body is what its reader sees: no menu, comment or hidden text, and nothing less."""
 
+import json
 import re
 
 import files
@@ -136,6 +137,7 @@ def test_just_the_words_that_can_be_seen_are_stored(name, data):
         ("a.html", lambda text: text.encode("ascii", "xmlcharrefreplace")),
         ("a.eml", "Subject: {0}\n\n{0}".format),
         ("a.docx", lambda text: files.docx(text, title=text)),
+        ("a.json", lambda text: json.dumps({"a": text})),
         ("a.csv", "a,b\n1,{}".format),
     ],
 )
@@ -196,6 +198,11 @@ def test_markup_is_read_however_it_is_spelled():
     raised = run("&#54;", "<w:vertAlign\n w:val = 'superscript'></w:vertAlign>")
     data = docx(f"<w:p><w:r><w:t>10</w:t></w:r>{raised}</w:p>")
     assert parts("a.docx", files.rezipped(data, {"w:": "x:", ":w=": ":x="})) == [((), "10^6")]
+
+
+def test_a_chapter_that_is_no_xml_is_read():
+    data = files.epub("-", "<p>Salt & pepper<br>for\x0c two</body></html><p>10<sup>6</sup>")
+    assert words("a.epub", data) == ["Salt", "pepper", "for", "two", "10", "6"]
 
 
 def test_an_opendocument_has_its_powers_and_slide_numbers():

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ragsql.ingest.readers import kinds, limits, maildirs
+from ragsql.ingest.readers import files, kinds, limits, maildirs
 from ragsql.ingest.readers.document import Member
 from ragsql.ingest.readers.errors import Skipped
 
@@ -29,8 +29,9 @@ _DELETED = re.compile(
 def messages(source: bytes | Path, start: int = 0) -> Iterator[Member]:
     """Those from the offset `start` on, each named by a digest."""
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        encoding = "utf-16" if file.read(2) in files.UTF_16 else "latin-1"  # This keeps each byte.
         file.seek(start)
-        for content in _cut(io.TextIOWrapper(file, "latin-1", newline="")):
+        for content in _cut(io.TextIOWrapper(file, encoding, "replace", newline="")):
             if content.strip():
                 head = _BLANK_LINE.split(content, 1)[0]
                 steady = _STATE.sub(b"", head) + content[len(head) :]
@@ -56,5 +57,5 @@ def _pieces(lines: io.TextIOWrapper) -> Iterator[bytes]:
         if line.startswith(("From ", "\xef\xbb\xbfFrom ")) or len(piece) > limits.MB:
             yield bytes(piece)
             piece.clear()
-        piece += line.encode("latin-1")
+        piece += line.encode("utf-8" if lines.encoding == "utf-16" else lines.encoding)
     yield bytes(piece)

@@ -2,7 +2,7 @@
 
 import mimetypes
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +19,7 @@ from ragsql.ingest.readers.outline import label
 from ragsql.ingest.readers.text import html
 
 _TEXT = ("text/plain", "text/html")
+_PADDED_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")  # A server may add spaces to a line.
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
 
@@ -60,10 +61,11 @@ def headers(mail: Message) -> dict[str, str]:
 
 
 def _parsed(data: bytes) -> Message:
-    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # As an editor saves it.
+    if data.startswith(files.UTF_16):  # As an editor saves it.
         data = data.decode("utf-16", "replace").encode()
     if b"\n" not in data.rstrip():  # Quoted-printable knows no line that ends in a bare CR.
         data = data.replace(b"\r", b"\n")
+    data = _PADDED_BREAK.sub(b"=", data)
     mail = message_from_bytes(data.removeprefix(BOM_UTF8).lstrip(), policy=policy.default)
     if not mail.keys():
         raise Unreadable("not a mail or a saved page: it has no headers", "Save it again.")

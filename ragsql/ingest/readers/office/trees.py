@@ -1,6 +1,7 @@
 """Reading and editing the XML parts of a zipped format."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +11,8 @@ from lxml import etree
 Element = etree._Element  # noqa: SLF001
 
 _MOST_TAGS = 4_000_000  # The converter refuses a part with more, so it needs no tree.
+# What follows an early end would be lost, and XML has no control characters.
+_UNFIT = re.compile(rb"(?i)</(?:body|html)>|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 class Parts:
@@ -44,8 +47,9 @@ def _parsed(data: bytes, is_page: bool) -> Element | None:
     if data.count(b"<") <= _MOST_TAGS:
         with suppress(etree.XMLSyntaxError):
             return etree.fromstring(data, etree.XMLParser(resolve_entities=False, huge_tree=True))
-        if is_page:  # Many books have chapters that only a browser's rules can read.
-            return etree.fromstring(data, etree.HTMLParser(encoding="utf-8", huge_tree=True))
+        if is_page:  # Many books have chapters that are HTML, and no XML.
+            parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
+            return etree.fromstring(_UNFIT.sub(b" ", data), parser)
     return None
 
 

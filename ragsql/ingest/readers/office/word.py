@@ -27,8 +27,6 @@ def mend(parts: Parts) -> dict[str, list[str]]:
         for comment in parts.find(found[0], "comment"):
             line = commented(attribute(comment, "author"), " ".join(_lines(comment)))
             apart.setdefault(COMMENTS, []).extend(line)
-    for run in parts.find("xl/sharedStrings.xml", "r"):
-        _mend_run(run, {})
     for numbering in parts.find("word/numbering.xml", "abstractNum", "num"):
         _mark_padding(trees.within(numbering, "lvl"))
     return apart

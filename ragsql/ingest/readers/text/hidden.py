@@ -46,7 +46,9 @@ def _too_small(page: LexborHTMLParser) -> list[LexborNode]:
     def inherits(node: LexborNode) -> bool:
         return node.mem_id not in sizes and not (has_unseen_rules and "class" in node.attributes)
 
-    waiting = [*{node.mem_id: node for node in waiting if sizes[node.mem_id]}.values()]
+    # A whole page is never meant to be hidden, so some rule or script will size its parts.
+    boxes = {node.mem_id: node for node in waiting if node.tag not in ("html", "body")}
+    waiting = [node for id, node in boxes.items() if sizes[id]]
     texts = []
     while waiting:
         children = list(waiting.pop().iter(include_text=True))
