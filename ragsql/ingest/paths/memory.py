@@ -12,6 +12,7 @@ from ragsql.ingest.finding import places
 from ragsql.ingest.paths import flags
 from ragsql.ingest.paths.flags import Recipe
 from ragsql.ingest.paths.rows import File, StoredDocument, StoredPath, as_json
+from ragsql.ingest.readers import maildirs
 from ragsql.ingest.writing import versions
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
@@ -55,6 +56,7 @@ class Root:
         return places.inner(self.top, location)
 
     def uri(self, location: str) -> str:
+        location = maildirs.steady(location)
         if self.prefix is not None:
             location = self.prefix + places.inner(self.prefix_top, location)
         return places.as_text(location)

@@ -41,8 +41,11 @@ _BINARY = _by_suffix(
         "pdf:read": ".pdf",
         "office.documents:read": ".docx .docm .doc .odt .rtf .pptx .pptm .ppsx .ppt .odp .epub",
         "office.sheets:read": ".xlsx .xlsm .xls .ods",
-        "mail:read": ".eml",
-        "mail:read_outlook": ".msg",
+        "mail.mime:read": ".eml",
+        "mail.mime:read_apple": ".emlx",
+        "mail.mime:read_page": ".mhtml .mht",
+        "mail.outlook:read": ".msg",
+        "text.html:read_safari": ".webarchive",
         "ocr:read_image": ".png .jpg .jpeg .gif .bmp .webp .tif .tiff",
     }
 )
@@ -53,10 +56,11 @@ VERSIONS = {
     "documents": 4,
     "html": 4,
     "json_values": 4,
-    "mail": 4,
     "markdown": 4,
+    "mime": 4,
     "notebook": 4,
     "ocr": 4,
+    "outlook": 4,
     "pdf": 4,
     "plain": 4,
     "rest": 4,
@@ -69,6 +73,10 @@ def is_known(name: str) -> bool:
     return is_container(name) or _inner_suffix(name) in _TEXT | _BINARY
 
 
+def reader(name: str) -> str | None:
+    return _BINARY.get(_suffix(name)) or _TEXT.get(_suffix(name))
+
+
 def is_verbatim(name: str) -> bool:
     """Whether its suffix is of a kind whose text is not Markdown, such as code or a table."""
     suffix = _inner_suffix(name)
@@ -78,7 +86,7 @@ def is_verbatim(name: str) -> bool:
 
 
 def is_mail(name: str) -> bool:
-    return ".mail:" in _BINARY.get(_inner_suffix(name), "")
+    return _inner_suffix(name) in (".eml", ".emlx", ".msg")
 
 
 def is_container(name: str) -> bool:

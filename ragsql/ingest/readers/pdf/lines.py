@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from ragsql.text import storable
+from ragsql.ingest.readers.files import legible
 
 BREAK = "\x02"  # What PDFium gives for a hyphen at the end of a line.
 
@@ -79,7 +79,7 @@ def _lines(letters: list[str], box: Callable[[int], Box]) -> list[Line]:
     lines: list[Line] = []
     for found in _LINE.finditer(plain):
         paired = "".join(letters[found.start() : found.end()]).encode("utf-16", "surrogatepass")
-        words = storable(_CONTROL.sub(" ", paired.decode("utf-16", "replace"))).strip()
+        words = legible(_CONTROL.sub(" ", paired.decode("utf-16", "replace"))).strip()
         line = Line(words, box(found.start()).union(box(found.end() - 1)))
         if lines and _continues(lines[-1].box, line.box):
             before = lines.pop()
