@@ -32,6 +32,24 @@ class Box(NamedTuple):
     def height(self) -> float:
         return self.top - self.bottom
 
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    def overlap(self, other: "Box") -> "Box | None":
+        box = Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        return box if min(box.width, box.height) > 0 else None
+
+    def moved(self, old: "Box", new: "Box") -> "Box":
+        """To where it lies once `old` is stretched over `new`."""
+        left, right = (new.left + (x - old.left) * new.width / old.width for x in self[::2])
+        bottom, top = (new.bottom + (y - old.bottom) * new.height / old.height for y in self[1::2])
+        return Box(left, bottom, right, top)
+
     def union(self, other: "Box") -> "Box":
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
 
