@@ -100,3 +100,31 @@ def test_a_ligature_that_was_reversed_is_turned_back():
     reversed_word, glyph_of = "اإلن", [3, 2, 2, 1]
     [line] = lines._lines([*reversed_word], lambda i: lines.Box(glyph_of[i], 0, glyph_of[i] + 1, 9))
     assert line.text == "الإن"
+
+
+def title_with(stated):
+    data = files.pdf("Text.", outline={"Chapter 1": 1})
+    title = f"/Title <feff{stated.encode('utf-16-be', 'surrogatepass').hex()}> /Type /Catalog"
+    data = data.replace(b"/Type /Catalog", title.encode()).replace(b"/Root", b"/Info 1 0 R /Root")
+    return read_bytes("a.pdf", data)[0].title
+
+
+@pytest.mark.parametrize(
+    "stated",
+    ["Annual Report 2024", "Handbook", "Node.js in Practice", "Scanning the Sky", "年度报告2024"],
+)
+def test_the_title_is_that_of_the_properties(stated):
+    assert title_with(f" {stated}\n") == stated
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        *("", "untitled", "Untitled-1", "(anonymous)", "Document1", "Sans titre", "Folie 1"),
+        *("Microsoft Word - x.doc", "Microsoft Word - Offer", "PowerPoint Presentation"),
+        *("my thesis.dvi", r"C:\Users\ada\offer", "https://example.org/a", "final_report"),
+        *("SKM_C224e19031", "Scanned Document", "2024-03-01 10:15", "\ud800"),
+    ],
+)
+def test_a_title_that_a_program_made_up_gives_way_to_the_heading(stated):
+    assert title_with(stated) == "Chapter 1"

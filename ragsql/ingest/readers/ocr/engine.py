@@ -22,8 +22,10 @@ _BLANK = 0.001  # A page with a smaller share of ink has only specks.
 
 # Tesseract's confidence in a word runs to 100. Clean print gets over 90, and noise about 30.
 _SURE = 80
+_NOISY = 70  # Of a whole page.
 _LEGIBLE = 55
-_MOST_LEFT_OUT = 0.1  # Of a page's characters, with no warning: a signature, a logo, a smudge.
+_BY_CHANCE = 10  # Letters that noise may seem sure to say.
+_MOST_LEFT_OUT = 20  # Letters of a page, with no warning: a signature, a logo, a smudge.
 
 
 def read(folder: str, code: str, pages: Iterable[Image.Image]) -> Iterator[Scan]:
@@ -57,13 +59,30 @@ def _engine(folder: str, code: str) -> PyTessBaseAPI:
 def _read(engine: PyTessBaseAPI, picture: Image.Image) -> Scan:
     page = _upright(engine, paper.levelled(paper.cleaned(picture)))
     found = _paragraphs(engine, page, PSM.AUTO)
-    if not _sure_letters(found):  # The search for columns can overlook a few lone words.
-        found = _paragraphs(engine, page, PSM.SPARSE_TEXT)
     kept = _legible(found)
+    left_out = _letters(_words(found)) - _letters(_words(kept))
+    kept = structure.with_strays(kept, _strays(engine, page, found))
+    if not kept:  # Letters may be too large to be taken for any.
+        kept = _legible(_paragraphs(engine, page := page.reduce(5), PSM.SPARSE_TEXT))
     if not kept:
         return Scan(is_whole=paper.ink(page).mean() < _BLANK)
-    is_whole = _letters(_words(kept)) >= (1 - _MOST_LEFT_OUT) * _letters(_words(found))
-    return structure.scan(kept, Box(0, -page.height, page.width, 0), is_whole)
+    return structure.scan(kept, Box(0, -page.height, page.width, 0), left_out <= _MOST_LEFT_OUT)
+
+
+def _strays(engine: PyTessBaseAPI, page: Image.Image, read: list[Paragraph]) -> list[Paragraph]:
+    """What the search for columns overlooks: a lone word, or all the prices of a receipt."""
+    rest = page.copy()
+    for word in _words(read):
+        left, bottom, right, top = map(int, word.box)
+        margin = int(word.size / 4)
+        rest.paste(255, (left - margin, -top - margin, right + margin, margin - bottom))
+    if not (marks := paper.marks(rest)):
+        return []
+    return [
+        lines
+        for lines in _legible(_paragraphs(engine, marks, PSM.SPARSE_TEXT))
+        if _letters(words := [*_words([lines])]) > 1 and _confidence(words) >= _SURE
+    ]
 
 
 def _upright(engine: PyTessBaseAPI, page: Image.Image) -> Image.Image:
@@ -74,7 +93,7 @@ def _upright(engine: PyTessBaseAPI, page: Image.Image) -> Image.Image:
         excerpt = paper.excerpt(page, *size).rotate(turn, expand=True)
         found = _paragraphs(engine, excerpt, PSM.SINGLE_BLOCK)
         scores[turn] = _sure_letters(found)
-        if scores[turn] > max(_letters(_words(found)) / 2, 15):
+        if scores[turn] > max(_letters(_words(found)) / 2, _BY_CHANCE):
             break
     turn = max(scores, key=lambda turn: scores[turn] + 3 * (turn == 0))
     return page.rotate(turn, expand=True)
@@ -97,20 +116,33 @@ def _paragraphs(engine: PyTessBaseAPI, page: Image.Image, mode: PSM) -> list[Par
         left, top, right, bottom = word.BoundingBox(RIL.WORD)
         box, size = Box(left, -bottom, right, -top), word.RowAttributes()["row_height"]
         if text := word.GetUTF8Text(RIL.WORD).strip():
-            found[-1][-1].append(Word(text, box, size, word.Confidence(RIL.WORD)))
-    return found
+            least = _LEGIBLE if len(text) > 4 and word.WordIsFromDictionary() else 0
+            found[-1][-1].append(Word(text, box, size, max(word.Confidence(RIL.WORD), least)))
+    return [lines for paragraph in found if (lines := [*filter(None, paragraph)])]
 
 
 def _legible(found: list[Paragraph]) -> list[Paragraph]:
-    """Amid noise, as in a photograph or another script, a line must be surer to be believed."""
-    least = _LEGIBLE if _sure_letters(found) > _letters(_words(found)) / 3 else _SURE
+    """Amid noise, as in a photograph or another script, it takes more to be believed."""
+    is_noisy = bool(found) and _confidence([*_words(found)]) < _NOISY
 
-    def is_legible(line: list[Word]) -> bool:
-        weights = [_letters([word]) for word in line]
-        return any(weights) and fmean([word.confidence for word in line], weights) >= least
+    def is_legible(words: list[Word]) -> bool:
+        sure = _sure_letters([[words]])
+        if is_noisy:
+            return sure > max(0.7 * _letters(words), _BY_CHANCE)
+        return sure > _letters(words) / 2 or (
+            _letters(words) > 0 and _confidence(words) >= _LEGIBLE
+        )
 
-    kept = [lines for paragraph in found if (lines := [*filter(is_legible, paragraph)])]
-    return kept if _sure_letters(kept) else []
+    def legible(line: list[Word]) -> list[Word]:
+        parts = [line] if is_legible(line) else filter(is_legible, structure.cells(line))
+        return [word for part in parts for word in part]
+
+    kept = [lines for paragraph in found if (lines := [*filter(None, map(legible, paragraph))])]
+    return kept if kept and (_sure_letters(kept) or _confidence([*_words(found)]) > _SURE) else []
+
+
+def _confidence(words: list[Word]) -> float:
+    return fmean([word.confidence for word in words], [len(word.text) for word in words])
 
 
 def _words(paragraphs: list[Paragraph]) -> Iterator[Word]:

@@ -29,7 +29,9 @@ def pages(data: bytes) -> Iterator[Image.Image]:
             raise Unreadable(f"truncated or damaged ({error})", "Save it again.") from error
         stretch = across / down if 0 < down < across < 3 * down else 1  # A fax has tall pixels.
         scale = min((_PIXELS / page.width / page.height / stretch) ** 0.5, 2)
-        yield page.resize((round(page.width * scale) or 1, round(page.height * scale * stretch) or 1))
+        yield page.resize(
+            (round(page.width * scale) or 1, round(page.height * scale * stretch) or 1)
+        )
 
 
 def _opened(data: bytes) -> Image.Image:
@@ -52,5 +54,7 @@ def _grey(image: Image.Image) -> Image.Image:
         return image.convert("L")
     grey, opacity = image.convert("RGBA").convert("LA").split()
     drawn = grey.histogram(opacity)
-    is_light_ink = sum(drawn[:128]) < sum(drawn) / 1000 and sum(drawn) < grey.width * grey.height / 2
+    is_light_ink = (
+        sum(drawn[:128]) < sum(drawn) / 1000 and sum(drawn) < grey.width * grey.height / 2
+    )
     return Image.composite(grey, Image.new("L", grey.size, 0 if is_light_ink else 255), opacity)

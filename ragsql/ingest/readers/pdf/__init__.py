@@ -12,10 +12,10 @@ from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.outline import Heading, listed
 from ragsql.ingest.readers.pdf import guesses, layout, lines, pictures, titles
 from ragsql.ingest.readers.pdf.guesses import Guess
-from ragsql.ingest.readers.pdf.lines import Line
-from ragsql.ingest.readers.pdf.pictures import Scan
 from ragsql.ingest.readers.pdf.hyphens import Hyphens
+from ragsql.ingest.readers.pdf.lines import Line
 from ragsql.ingest.readers.pdf.markup import Markup
+from ragsql.ingest.readers.pdf.pictures import Scan
 
 Recogniser = Callable[[Iterable[Image]], Iterable[Scan]]
 

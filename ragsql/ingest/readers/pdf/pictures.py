@@ -18,6 +18,7 @@ from ragsql.ingest.readers.pdf.lines import Box, Line, Page
 _MANY_STROKES = 200  # A page with so many may have its letters drawn as shapes.
 _LARGE = 0.1  # Of a page that has typed text. Less than this in pictures is a logo or a figure.
 _COVERED = 0.2  # A picture with typed text on so much of it is only a background.
+_UNIT = Box(0, 0, 1, 1)
 _DPI = 200
 _PIXELS = (3_700_000, 16_000_000)  # Of a whole page, since the size that it states may be any.
 
@@ -27,7 +28,7 @@ class Scan:
     """What was recognised in a picture."""
 
     paragraphs: list[list[Line]] = field(default_factory=list)
-    box: Box = Box(0, 0, 1, 1)  # The picture's, in the measure of its lines.
+    box: Box = _UNIT  # The picture's, in the measure of its lines.
     guess: Guess = field(default_factory=Guess)
     is_whole: bool = True  # Or else some or all of it is illegible.
 
