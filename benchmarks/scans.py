@@ -18,8 +18,8 @@ from benchmarks.release import Release
 from benchmarks.rig import Rig
 from ragsql.aliases import Json
 
-PAGES = 15
-POSITIONS = ("straight", "tilted", "turned")
+PAGES = 10
+TILTS = {"straight": (0, 0), "tilted": (0, 3), "steep": (3, 10), "turned": (0, 3)}  # Degrees.
 FONTS = (None, "DejaVuSerif.ttf", "DejaVuSansCondensed.ttf")  # None is Pillow's own.
 ALIGNMENTS = ("left", "justified", "centred", "right")
 _PARTS = [
@@ -72,7 +72,7 @@ def compare(release: Path, folder: Path, pages: int = PAGES, seed: int = 1) -> J
     random = Random(seed)
     versions = {"today": Path(__file__).parent.parent, "release": release}
     figures: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
-    for position in POSITIONS:
+    for position in TILTS:
         drawn = {}
         for number in range(pages):
             layout = any_layout(random, position)
@@ -81,13 +81,12 @@ def compare(release: Path, folder: Path, pages: int = PAGES, seed: int = 1) -> J
             file = folder / f"{position}-{number}.{kind.lower()}"
             file.write_bytes(saved(image, kind, layout.dpi))
             drawn[file] = sentences
-        for files in ([*drawn][start : start + 5] for start in range(0, pages, 5)):
-            for version, source in versions.items():
-                texts, seconds = _read(source, files)
-                found = sum(map(whole, (drawn[file] for file in files), texts))
-                for group in (position, "all"):
-                    figures[group][f"whole, {version}"] += found
-                    figures[group][f"CPU seconds, {version}"] += seconds
+        for version, source in versions.items():
+            texts, seconds = _read(source, [*drawn])
+            for group in (position, "all"):
+                figures[group][f"whole, {version}"] += sum(map(whole, drawn.values(), texts))
+                figures[group][f"pages with no text, {version}"] += texts.count("")
+                figures[group][f"CPU seconds, {version}"] += seconds
         for group in (position, "all"):
             figures[group]["sentences"] += sum(map(len, drawn.values()))
     return {
@@ -97,11 +96,10 @@ def compare(release: Path, folder: Path, pages: int = PAGES, seed: int = 1) -> J
 
 
 def any_layout(random: Random, position: str) -> Layout:
-    tilt = random.choice([2, 10]) * random.uniform(-1, 1)
     return Layout(
         alignment=random.choice(ALIGNMENTS),
         columns=random.choice([1, 2, 3]),
-        tilt=0 if position == "straight" else tilt,
+        tilt=random.choice([-1, 1]) * random.uniform(*TILTS[position]),
         turn=random.choice([90, 180, 270]) if position == "turned" else 0,
         font=random.choice(FONTS),
         points=random.randint(9, 12),

@@ -35,9 +35,9 @@ def written(*placed, size=(700, 120)):
     return image
 
 
-def with_picture(typed, image, box=(50, 300, 500, 300), pages=1, is_hidden=False):
+def with_picture(typed, image, box=(50, 300, 500, 300), pages=1, is_hidden=False, **options):
     """A PDF whose pages have typed text and a picture: its left, bottom, width and height."""
-    with closing(pypdfium2.PdfDocument(files.pdf(*[typed] * pages))) as pdf:
+    with closing(pypdfium2.PdfDocument(files.pdf(*[typed] * pages, **options))) as pdf:
         for sheet in pdf:
             for text in sheet.get_objects() if is_hidden else ():
                 pypdfium2.raw.FPDFTextObj_SetTextRenderMode(text, 3)
@@ -131,6 +131,14 @@ def test_a_scan_is_found_inside_a_form_on_a_turned_page():
         pdf.save(buffer := io.BytesIO())
     text = flowing(read("a.pdf", buffer.getvalue()))
     assert (text.count(SAID), text.count("Notice")) == (1, 3)
+
+
+def test_a_scan_takes_its_bookmarks_as_headings_unless_the_scanner_made_them():
+    def headings(bookmark):
+        data = with_picture(TYPED, written(size=(700, 420)), outline={bookmark: 1})
+        return [section.headings for section in read("a.pdf", data).sections]
+
+    assert (headings("Sale"), headings("Page 1")) == ([("Sale",)], [()])
 
 
 def test_a_logo_a_repeated_background_and_a_recognised_scan_are_spared_ocr():

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, lru_cache
 from statistics import fmean
 
 from PIL import Image
@@ -17,7 +18,7 @@ from ragsql.ingest.readers.pdf.lines import Box
 from ragsql.ingest.readers.pdf.pictures import Scan
 
 _THREADS = min(max((os.cpu_count() or 1) - 1, 1), 8)
-_EXCERPT = (600, 200)  # Pixels: some words of a few lines.
+_EXCERPT = (500, 150)  # Pixels: some words of a few lines.
 _BLANK = 0.001  # A page with a smaller share of ink has only specks.
 
 # Tesseract's confidence in a word runs to 100. Clean print gets over 90, and noise about 30.
@@ -30,23 +31,30 @@ _MOST_LEFT_OUT = 20  # Letters of a page, with no warning: a signature, a logo, 
 
 def read(folder: str, code: str, pages: Iterable[Image.Image]) -> Iterator[Scan]:
     """Several at a time, with few more than those in memory."""
-    own = threading.local()
 
     def read_one(page: Image.Image) -> Scan:
-        if not hasattr(own, "engine"):
-            own.engine = _engine(folder, code)
-        return _read(own.engine, page)
+        engine = _engine(folder, code, threading.get_ident())
+        try:
+            return _read(engine, page)
+        finally:
+            engine.Clear()
 
     waiting: deque[Future[Scan]] = deque()
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for page in pages:
-            waiting.append(threads.submit(read_one, page))
-            if len(waiting) > _THREADS:
-                yield waiting.popleft().result()
-        yield from (scan.result() for scan in waiting)
+    for page in pages:
+        waiting.append(_threads().submit(read_one, page))
+        if len(waiting) > _THREADS:
+            yield waiting.popleft().result()
+    yield from (scan.result() for scan in waiting)
 
 
-def _engine(folder: str, code: str) -> PyTessBaseAPI:
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_THREADS)
+
+
+@lru_cache(_THREADS)
+def _engine(folder: str, code: str, thread: int) -> PyTessBaseAPI:
+    """Each thread keeps its own, from one file to the next."""
     try:
         return PyTessBaseAPI(path=folder, lang=code, oem=OEM.LSTM_ONLY)
     except RuntimeError as error:
@@ -88,7 +96,7 @@ def _strays(engine: PyTessBaseAPI, page: Image.Image, read: list[Paragraph]) -> 
 def _upright(engine: PyTessBaseAPI, page: Image.Image) -> Image.Image:
     """The way up in which an excerpt reads best. Reading all of it in each way takes long."""
     scores = {}
-    for turn in (0, 90, 270, 180):
+    for turn in (90, 270, 0, 180) if paper.runs_down(page) else (0, 180, 90, 270):
         size = _EXCERPT[::-1] if turn % 180 else _EXCERPT
         excerpt = paper.excerpt(page, *size).rotate(turn, expand=True)
         found = _paragraphs(engine, excerpt, PSM.SINGLE_BLOCK)
@@ -115,7 +123,7 @@ def _paragraphs(engine: PyTessBaseAPI, page: Image.Image, mode: PSM) -> list[Par
             found[-1].append([])
         left, top, right, bottom = word.BoundingBox(RIL.WORD)
         box, size = Box(left, -bottom, right, -top), word.RowAttributes()["row_height"]
-        if text := word.GetUTF8Text(RIL.WORD).strip():
+        if text := word.GetUTF8Text(RIL.WORD).strip().strip("_"):  # A wide space may pass for "_".
             least = _LEGIBLE if len(text) > 4 and word.WordIsFromDictionary() else 0
             found[-1][-1].append(Word(text, box, size, max(word.Confidence(RIL.WORD), least)))
     return [lines for paragraph in found if (lines := [*filter(None, paragraph)])]

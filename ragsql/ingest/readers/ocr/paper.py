@@ -129,6 +129,13 @@ def _tilt(inked: NDArray[np.bool_]) -> float:
     return tilt if sharpness(tilt) > 1.2 * sharpness(0) else 0
 
 
+def runs_down(page: Image.Image) -> bool:
+    """Whether the lines of a level page seem to."""
+    inked = ink(page)[::2, ::2]
+    down, across = (np.square(np.diff(inked.sum(axis))).sum() for axis in (0, 1))
+    return bool(down > across)
+
+
 def excerpt(page: Image.Image, width: int, height: int) -> Image.Image:
     """The part of that size in which ink and paper alternate most, as they do in text."""
     dark = ink(page)[::2, ::2]

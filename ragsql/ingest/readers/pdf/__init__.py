@@ -52,8 +52,9 @@ def _read(pdf: pypdfium2.PdfDocument, data: bytes, recognise: Recogniser | None)
         new = pictures.placed(scan, region, pages[number - 1].lines)
         scans[number] = replace(scan, paragraphs=new)
         texts[number - 1] = pictures.merged(texts[number - 1], new)
-        guessed[number - 1].titles += scan.guess.titles
-        guessed[number - 1].tables += scan.guess.tables
+        guess = guessed[number - 1]  # A scanner may bookmark each page as "Page 1" and so on.
+        guess.titles = [t for t in guess.titles if titles.is_real(t.text)] + scan.guess.titles
+        guess.tables += scan.guess.tables
     document = _document(texts, guessed, scans)
     return replace(document, title=titles.of(pdf) or document.title, scans=tuple(regions))
 

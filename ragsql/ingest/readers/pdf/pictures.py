@@ -20,7 +20,7 @@ _LARGE = 0.1  # Of a page that has typed text. Less than this in pictures is a l
 _COVERED = 0.2  # A picture with typed text on so much of it is only a background.
 _UNIT = Box(0, 0, 1, 1)
 _DPI = 200
-_PIXELS = (3_700_000, 16_000_000)  # Of a whole page, since the size that it states may be any.
+_PIXELS = (2_500_000, 16_000_000)  # Of a whole page, since the size that it states may be any.
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ def of(pdf: pypdfium2.PdfDocument) -> str | None:
         title = label(pdf.get_metadata_value("Title"))
     except UnicodeDecodeError:
         return None
+    return title if is_real(title) else None
+
+
+def is_real(title: str) -> bool:
     words = set(re.findall(r"[^\W\d_]+", title.casefold()))
     is_code = " " not in title and title.isascii() and re.search("[0-9_]", title)
-    return None if is_code or words <= set(_STOCK.split()) or _FILE_NAME.search(title) else title
+    return not (is_code or words <= set(_STOCK.split()) or _FILE_NAME.search(title))
