@@ -86,6 +86,10 @@ def label(text: str) -> str:
     return " ".join(files.legible(text).split())[: limits.HEADING_CHARACTERS].rstrip()
 
 
+def listed(pages: Sequence[int]) -> str:
+    return ", ".join(map(str, pages[:10])) + (" and more" if pages[10:] else "")
+
+
 def line_starts(text: str) -> list[int]:
     """The offset of each line, and last of the place where one more would start."""
     starts = [0]

@@ -20,7 +20,7 @@ from ragsql.ingest.readers.choice import ARCHIVE, IMAGE, MAILBOX, Choice
 from ragsql.ingest.readers.document import Document, Member, RecordFields
 from ragsql.ingest.readers.errors import Skipped, Unfinished, Unreadable
 from ragsql.ingest.readers.metadata import iso
-from ragsql.ingest.readers.outline import label
+from ragsql.ingest.readers.outline import label, listed
 from ragsql.local import tesseract
 
 # A document, or why there is none, with what its uri has after the file's: "/inner.md" or "#id".
@@ -132,14 +132,14 @@ class Reading:
                 raise Skipped("OCR is off")
             if not document.sections:
                 raise Unreadable("no text: probably a scan", "Pass --ocr auto.")
-            listed = ", ".join(map(str, pages[:10])) + (" and more" if pages[10:] else "")
-            yield "", replace(document, warning=f"OCR is off, and page {listed} may be scanned")
+            warning = f"OCR is off, and page {listed(pages)} may be scanned"
+            yield "", replace(document, warning=warning)
             return
         try:
             recognised = isolation.run(
                 f"{_HERE}.ocr:recognise",
                 data,
-                *(pages, is_image, *tesseract.data_for(self.ocr_language)),
+                *(is_image, *tesseract.data_for(self.ocr_language)),
                 extra_seconds=limits.OCR_SECONDS_PER_PAGE * len(pages),
             )
         except (UnavailableError, Unreadable) as error:
@@ -149,16 +149,14 @@ class Reading:
             raise kind(f"OCR failed: {error.message}", error.hint) from error
         if (reason := secrets.by_document(recognised)) and not self.choice.insists_on(path):
             raise Skipped(reason)
-        read = sorted({section.page or 1 for section in recognised.sections})
-        sections = [
-            part for part in document.sections if part.page not in read
-        ] + recognised.sections
-        if not sections:
-            raise Skipped("no text") if is_image else Unreadable("no text found in it, even by OCR")
+        if not recognised.sections and is_image:
+            raise Skipped("no legible text" if recognised.warning else "no text")
+        if not recognised.sections:
+            raise Unreadable("no text found in it, even by OCR")
         if is_image and len(pages) == 1:
-            sections = [replace(section, page=None) for section in sections]
-        sections.sort(key=lambda section: section.page or 0)
-        yield "", Document(sections, document.title, {"ocr_pages": read} if read else {})
+            sections = [replace(section, page=None) for section in recognised.sections]
+            recognised = replace(recognised, sections=sections)
+        yield "", recognised
 
 
 def _identified(path: str, content: bytes | Path) -> tuple[str, bytes | Path]:

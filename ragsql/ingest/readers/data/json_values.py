@@ -13,7 +13,7 @@ from ragsql.ingest.readers.document import Column, Document, RecordFields, Secti
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.metadata import check_depth, too_deep
 from ragsql.ingest.readers.text import plain
-from ragsql.text import storable
+from ragsql.ingest.readers.files import legible
 
 _VALUE_START = re.compile(r"\S")
 _MOST_TABLES = 50  # More lists than this are parts of one structure.
@@ -29,7 +29,7 @@ def read(text: str, has_lines: bool = False) -> Document:
     except _Relaxed:
         return plain.read(text)
     is_whole = len(values) == 1 and not (has_lines and isinstance(values[0], dict))
-    parts = [*_parts("", storable(values[0] if is_whole else values))]
+    parts = [*_parts("", legible(values[0] if is_whole else values))]
     has_tables = sum(_are_records(value) for _, value in parts) <= _MOST_TABLES
     sections = []
     for are_tables, group in groupby(parts, lambda part: has_tables and _are_records(part[1])):
@@ -48,7 +48,7 @@ def read_lines(text: str) -> Document:
 
 
 def records(text: str, fields: RecordFields) -> Table:
-    values = storable(parse(text))
+    values = legible(parse(text))
     if len(values) == 1:
         values = _unwrap(values[0], fields)
     for number, value in enumerate(values, 1):
