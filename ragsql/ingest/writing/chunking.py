@@ -80,6 +80,8 @@ def parents(chunks: Sequence[Span], vectors: Vectors) -> Iterator[tuple[Span, ra
 
 def _parent_end(chunks: Sequence[Span], vectors: Vectors, section: range, start: int) -> int:
     """Of the ends within reach, the one where the windows on either side are least alike."""
+    if chunks[start].section.is_whole:
+        return section.stop
     likeness: dict[int, float] = {}
     tokens = 0
     for end in range(start + 1, section.stop + 1):
@@ -98,7 +100,16 @@ def _parent_end(chunks: Sequence[Span], vectors: Vectors, section: range, start:
 
 def _joined(run: Sequence[Span]) -> Span:
     tokens = sum(chunk.tokens for chunk in run)
-    return replace(run[0], end=run[-1].end, end_line=run[-1].end_line, tokens=tokens)
+    return _marked(replace(run[0], end=run[-1].end, end_line=run[-1].end_line, tokens=tokens))
+
+
+def _marked(parent: Span) -> Span:
+    """Only the parent that defines a name is headed by just that name. Its others get `name …`."""
+    section, first, last = parent.section, parent.start_line, parent.end_line
+    if not (section.name_line and first and last) or first <= section.name_line <= last:
+        return parent
+    *outer, name = section.headings
+    return replace(parent, section=replace(section, headings=(*outer, f"{name} …")))
 
 
 class _Cutter:

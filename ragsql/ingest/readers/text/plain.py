@@ -1,4 +1,4 @@
-"""Plain text and source code, in which nothing can be trusted to be a heading."""
+"""Plain text, in which nothing can be trusted to be a heading."""
 
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.outline import Outline
