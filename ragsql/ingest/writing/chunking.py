@@ -19,6 +19,7 @@ PARENT_TOKENS = 320
 
 _SMALL_PARENT = 150  # Tokens. It takes a sharp change of subject to end a parent sooner.
 _SHARPLY = 0.2
+_HELD = 3  # More than any two likenesses differ by.
 _LOOKAHEAD = 12  # Characters to read for each token wanted.
 _MARGIN = 3  # A word that is cut can take more tokens than it had.
 _WORD = re.compile(r"\S")
@@ -95,7 +96,16 @@ def _parent_end(chunks: Sequence[Span], vectors: Vectors, section: range, start:
         before = unit(vectors[max(end - 2, section.start) : end].sum(axis=0))
         after = unit(vectors[end : min(end + 2, section.stop)].sum(axis=0))
         likeness[end] = float(before @ after) + _SHARPLY * (tokens < _SMALL_PARENT)
+        likeness[end] += _hold(chunks[end])
     return min(likeness, key=likeness.__getitem__)
+
+
+def _hold(chunk: Span) -> float:
+    """What keeps it with the chunk before: a signature needs its comments, and then its body."""
+    signature = chunk.section.signature
+    if not signature or chunk.start > signature.end:
+        return 0
+    return _HELD if chunk.start == signature.end else 2 * _HELD
 
 
 def _joined(run: Sequence[Span]) -> Span:
@@ -105,8 +115,8 @@ def _joined(run: Sequence[Span]) -> Span:
 
 def _marked(parent: Span) -> Span:
     """Only the parent that defines a name is headed by just that name. Its others get `name …`."""
-    section, first, last = parent.section, parent.start_line, parent.end_line
-    if not (section.name_line and first and last) or first <= section.name_line <= last:
+    section, signature = parent.section, parent.section.signature
+    if not signature or (signature.start < parent.end and parent.start < signature.end):
         return parent
     *outer, name = section.headings
     return replace(parent, section=replace(section, headings=(*outer, f"{name} …")))
@@ -127,6 +137,8 @@ class _Cutter:
                 start = word.start()
             header, used = self._header(start)
             cut, tokens = self._cut(start, self.room - used)
+            if edge := self._edge(word.start(), cut):
+                cut, tokens = edge, len(self.embedder.token_starts(self.text[start:edge]))
             first = line and line + self.text.count("\n", end, start)
             end = start + len(self.text[start:cut].rstrip())
             line = first and first + self.text.count("\n", start, end)
@@ -151,6 +163,15 @@ class _Cutter:
             ):
                 cut = block.start
         return cut, bisect_left(starts, cut)
+
+    def _edge(self, start: int, cut: int) -> int | None:
+        """Where a long definition's signature starts or ends, if that is in a stretch.
+
+        It is a chunk of its own. Being short, it stands out among the many uses of the name.
+        """
+        signature = None if self.section.is_whole else self.section.signature
+        edges = (signature.start, signature.end) if signature else ()
+        return next((edge for edge in edges if start < edge < cut), None)
 
     def _break(self, first: int, last: int) -> int:
         """The last of the best kind of break in a stretch."""

@@ -79,7 +79,8 @@ PHP = Language(
     ),
 )
 PYTHON = Language(
-    "tree_sitter_python:language", _each(names.own, "class_definition function_definition")
+    "tree_sitter_python:language",
+    _each(names.own, "class_definition function_definition") | {"assignment": names.bound},
 )
 RUBY = Language(
     "tree_sitter_ruby:language", _each(names.own, "class method module singleton_method")

@@ -69,9 +69,9 @@ def _pieces(definition: Definition, starts: list[int]) -> Iterator[_Piece]:
 
 
 def _headings(path: tuple[str, ...], others: list[str]) -> tuple[str, ...]:
-    """The last lists what else the piece defines, as in `Cart (add, total)`."""
+    """The last lists what else the piece defines, as in `Cart {add, total}`."""
     listed = ", ".join(name for name in dict.fromkeys(others) if name != path[-1])
-    return (*path[:-1], f"{path[-1]} ({listed})") if listed else path
+    return (*path[:-1], f"{path[-1]} {{{listed}}}") if listed else path
 
 
 def _sections(text: str, pieces: list[_Piece], starts: list[int]) -> Iterator[Section]:
@@ -80,17 +80,14 @@ def _sections(text: str, pieces: list[_Piece], starts: list[int]) -> Iterator[Se
         lines = text[piece.start : piece.end]
         blank = lines.rfind("\n", 0, len(lines) - len(lines.lstrip())) + 1
         if code := lines[blank:].rstrip():
-            # As blocks, it is cut between lines, and its comments and name stay in one chunk.
-            named = starts[piece.name_line + 1] - piece.start - blank
-            is_split = not piece.is_whole and 0 < named < len(code)
+            start = piece.start + blank
+            name = starts[piece.name_line : piece.name_line + 2]
             yield Section(
                 code,
                 piece.headings,
                 line + lines.count("\n", 0, blank),
-                blocks=(Block(0, named), Block(named, len(code)))
-                if is_split
-                else (Block(0, len(code)),),
-                name_line=piece.name_line + 1 if piece.headings else None,
+                blocks=(Block(0, len(code)),),  # So it is cut between lines, not sentences.
+                signature=Block(name[0] - start, name[1] - start) if piece.headings else None,
                 is_whole=piece.is_whole,
             )
         line += lines.count("\n")

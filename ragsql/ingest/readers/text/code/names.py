@@ -8,8 +8,8 @@ from ragsql.ingest.readers.outline import label
 if TYPE_CHECKING:  # Only the child process loads the parser.
     from tree_sitter import Node
 
-_FUNCTIONS = {"arrow_function", "class", "function_expression", "generator_function"}
-_NO_OWNERS = {"exports", "module", "prototype", "this"}
+_FUNCTIONS = {"arrow_function", "class", "function_expression", "generator_function", "lambda"}
+_NO_OWNERS = {"exports", "module", "prototype", "self", "this"}
 _MOST_STEPS = 20  # Along a chain such as `a.b.c` or `a = b = c`, which may be of any length.
 
 
@@ -59,7 +59,7 @@ def type_or_extension(node: "Node") -> Name | None:
 
 
 def bound(node: "Node") -> Name | None:
-    """JavaScript names a function by storing it: `Cart.prototype.add = () => {}`."""
+    """A function may be named by storing it: `Cart.prototype.add = () => {}`."""
     target, value = _field(node, "name left key property"), _field(node, "value right")
     for _ in range(_MOST_STEPS):
         if value and value.type == "assignment_expression":
