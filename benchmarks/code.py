@@ -19,14 +19,16 @@ TUNED_ON = {
     "python3-requests": ("usr/lib/python3/dist-packages/requests", "py"),
     "golang-github-gorilla-mux-dev": ("usr/share/gocode/src", "go"),
     "librust-semver-dev": ("usr/share/cargo/registry", "rs"),
+    "librust-url-dev": ("usr/share/cargo/registry", "rs"),
+    "ruby-rack": ("usr/share/rubygems-integration", "rb"),
     "node-express": ("usr/share/nodejs/express/lib", "js"),
 }
 HELD_OUT = {
     "python3-click": ("usr/lib/python3/dist-packages/click", "py"),
     "golang-github-spf13-cobra-dev": ("usr/share/gocode/src", "go"),
-    "librust-url-dev": ("usr/share/cargo/registry", "rs"),
+    "librust-toml-dev": ("usr/share/cargo/registry", "rs"),
     "node-commander": ("usr/share/nodejs/commander/lib", "js"),
-    "ruby-rack": ("usr/share/rubygems-integration", "rb"),
+    "ruby-thor": ("usr/share/rubygems-integration", "rb"),
 }
 # As people ask for a class of `requests`.
 QUESTIONS = {

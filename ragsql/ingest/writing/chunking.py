@@ -137,7 +137,7 @@ class _Cutter:
                 start = word.start()
             header, used = self._header(start)
             cut, tokens = self._cut(start, self.room - used)
-            if edge := self._edge(word.start(), cut):
+            if edge := self._edge(word.start(), cut, is_all=not end and cut == len(self.text)):
                 cut, tokens = edge, len(self.embedder.token_starts(self.text[start:edge]))
             first = line and line + self.text.count("\n", end, start)
             end = start + len(self.text[start:cut].rstrip())
@@ -164,12 +164,13 @@ class _Cutter:
                 cut = block.start
         return cut, bisect_left(starts, cut)
 
-    def _edge(self, start: int, cut: int) -> int | None:
-        """Where a long definition's signature starts or ends, if that is in a stretch.
+    def _edge(self, start: int, cut: int, is_all: bool) -> int | None:
+        """Where a signature starts or ends, if that is in a stretch.
 
-        It is a chunk of its own. Being short, it stands out among the many uses of the name.
+        It is a chunk of its own, unless the whole definition is one. Being short, it stands out
+        among the many uses of the name.
         """
-        signature = None if self.section.is_whole else self.section.signature
+        signature = None if is_all and self.section.is_whole else self.section.signature
         edges = (signature.start, signature.end) if signature else ()
         return next((edge for edge in edges if start < edge < cut), None)
 

@@ -87,6 +87,7 @@ SAMPLES = {
     ],
     "rb": [
         ("Shop > Cart", "class Shop::Cart\n  SIZE = 'FILL'"),
+        ("Shop > Cart > size=", "  def size=(n)\n  end"),
         ("Shop > Cart > empty?", "  # Is it?\n  def self.empty?\n  end\nend"),
     ],
     "php": [

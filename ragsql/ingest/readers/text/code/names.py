@@ -81,9 +81,9 @@ def _is_component(target: "Node", value: "Node") -> bool:
 
 
 def _qualified(node: "Node | None") -> Name | None:
-    """`Stack<T>::push` gives Stack and push."""
+    """`Stack<T>::push` gives Stack and push. Ruby's setter `size=` keeps its sign."""
     owners = []
-    while node and (inner := node.child_by_field_name("name")):
+    while node and node.type != "setter" and (inner := node.child_by_field_name("name")):
         if scope := node.child_by_field_name("scope"):
             owners.append(_text(scope.child_by_field_name("name") or scope))
         node = inner
