@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 62e73e557c0e5ea5
+-- functions: a6be93579551a63b
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
@@ -53,3 +53,6 @@ begin
         end loop;
     end loop;
 end $$;
+
+-- It gives the heading too.
+drop function if exists ragsql._read_parents;

@@ -313,7 +313,8 @@ create or replace function ragsql._read_parents(
     q ragsql._query, parents ragsql._ranked[], wants_vectors boolean
 ) returns table (
     chunk ragsql.candidate, first_stage float8, document_id bigint, place integer, length integer,
-    lexemes tsvector, text_digest bigint, centroid vector, is_whole boolean, phrase_share float8
+    lexemes tsvector, text_digest bigint, centroid vector, is_whole boolean, phrase_share float8,
+    heading text
 )
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
@@ -322,7 +323,7 @@ begin
                hashtextextended(p.content, hashtext(concat(
                    p.prefix, (select title from %s where id = p.document_id)))),
                (select l2_normalize(sum(embedding::vector)) from %s where $2 and parent_id = p.id),
-               %s, %s
+               %s, %s, coalesce(p.heading, p.prefix)
         from unnest($1) as r, lateral (select * from %s where id = (r.chunk).parent_id offset 0) as p
     $sql$, (q.c).documents, (q.c).vectors, _holds_whole(q), _phrase_share(q), (q.c).parents)
     using parents, wants_vectors;
@@ -337,7 +338,8 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     parent_share constant float8 := 0.4;  -- The mix of cosine and BM25, for all its text.
     coverage_share constant float8 := 0.2;  -- How much of the query it holds, by weight.
-    whole_share constant float8 := 3;  -- It holds an identifier whole. This beats all the rest.
+    whole_share constant float8 := 3;  -- It holds an identifier whole. This beats what is above.
+    heading_share constant float8 := 4;  -- The query is its heading. This beats even that.
     phrases_share constant float8 := 0.2;  -- It holds what a long query has in quotes.
     words_feedback_share constant float8 := 0.6;  -- It shares words with the leaders.
     meaning_feedback_share constant float8 := 0.8;  -- Or their meaning, as far as meaning counts.
@@ -355,7 +357,9 @@ begin
         -- How well the parent answers the query itself.
         with measured as materialized (
             select p.*, inner_product(p.centroid, q.embedding) as cosine, words.score as bm25,
-                   words.matched, evidence
+                   words.matched, evidence,
+                   case when _may_match_heading(heading, q.text)
+                       then _heading_match(heading, q.text) end as heading_match
             from _read_parents(q, parents, wants_vectors => true) as p,
                  _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words,
                  _evidence(p.lexemes, (chunk).dense_score, q.background, q.clauses)
@@ -369,10 +373,12 @@ begin
                 coverage_share * coalesce(matched / greatest(query_weight, q.full_score), 0)
                     as coverage,
                 whole_share * is_whole::integer as whole,
+                heading_share * heading_match as heading,
                 phrases_share * phrase_share as phrases
             from measured
         ), direct as materialized (
-            select *, child + parent + coverage + whole + coalesce(phrases, 0) as subtotal
+            select *, child + parent + coverage + whole + coalesce(heading, 0)
+                      + coalesce(phrases, 0) as subtotal
             from direct_signals
         ),
         -- How much it is like the leaders, of which the nth counts for 1/n.
@@ -396,7 +402,7 @@ begin
                   order by weight desc, term collate "C" limit subject_terms) as heaviest
         ), likeness as materialized (
             select chunk, document_id, place, text_digest, evidence,
-                   child, parent, coverage, whole, phrases, subtotal,
+                   child, parent, coverage, whole, heading, phrases, subtotal,
                    alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning
             from direct as d, subject as t,
                  _bm25(d.lexemes, d.length, mean_length, coalesce(t.terms, '{}'), t.weights) as alike
@@ -411,7 +417,7 @@ begin
         -- How good the better of the parents before and after it is, if they are among these.
         -- Where a document repeats a passage, all get the same, and so the first of them leads.
         flanked as (
-            select *, max(subtotal + feedback - whole) over (
+            select *, max(subtotal + feedback - whole - coalesce(heading, 0)) over (
                 partition by document_id order by place
                 range between 1 preceding and 1 following exclude current row) as beside
             from fed_back
@@ -423,7 +429,8 @@ begin
         select (chunk, subtotal + feedback + neighbours,
                 jsonb_strip_nulls(jsonb_build_object(
                     'child', child, 'parent', parent, 'coverage', coverage, 'whole', whole,
-                    'phrases', phrases, 'feedback', feedback, 'neighbours', neighbours)),
+                    'heading', heading, 'phrases', phrases, 'feedback', feedback,
+                    'neighbours', neighbours)),
                 evidence, text_digest, null, null, null)::_ranked
         from placed order by subtotal + feedback + neighbours desc, (chunk).chunk_id);
 end $$;

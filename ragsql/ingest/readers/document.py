@@ -79,6 +79,8 @@ class Section:
     blocks: tuple[Block, ...] = ()
     anchor: str | None = None  # The id that leads to it, in an HTML page.
     table: Table | None = None  # Each line of the text is then one of its rows.
+    signature: Block | None = None  # The line of code that its heading names. It may lie outside.
+    is_whole: bool = False  # It is a definition that is short enough to be one parent.
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,9 +31,24 @@ _TEXT = _by_suffix(
         "data.tables:read": ".csv .tsv",
         "data.json_values:read": ".json",
         "data.json_values:read_lines": ".jsonl .ndjson",
+        "text.code:BASH.read": ".sh .bash",
+        "text.code:C.read": ".c",
+        "text.code:CPP.read": ".cpp .cc .cxx .h .hh .hpp .hxx",
+        "text.code:CSHARP.read": ".cs",
+        "text.code:GO.read": ".go",
+        "text.code:JAVA.read": ".java",
+        "text.code:JAVASCRIPT.read": ".js .jsx .mjs .cjs",
+        "text.code:KOTLIN.read": ".kt .kts",
+        "text.code:PHP.read": ".php",
+        "text.code:PYTHON.read": ".py .pyi .pyw",
+        "text.code:RUBY.read": ".rb .rake",
+        "text.code:RUST.read": ".rs",
+        "text.code:SWIFT.read": ".swift",
+        "text.code:TSX.read": ".tsx",
+        "text.code:TYPESCRIPT.read": ".ts .mts .cts",
         # Any other file is plain text too. These are the names that `read_text` must know as such.
-        "text.plain:read": ".txt .text .log .c .cfg .conf .cpp .cs .css .go .h .ini .java .js .jsx"
-        " .kt .php .pl .py .r .rb .rs .sh .sql .swift .tex .toml .ts .tsx .xml .yaml .yml",
+        "text.plain:read": ".txt .text .log .cfg .conf .css .ini .pl .r .sql .tex .toml .xml"
+        " .yaml .yml",
     }
 )
 _BINARY = _by_suffix(
@@ -53,6 +68,7 @@ _BINARY = _by_suffix(
 # A reader whose output changes takes a number above all of these, and its files are read again.
 # So does one that takes over a suffix. A change to code that readers share counts for each.
 VERSIONS = {
+    "code": 4,
     "documents": 4,
     "html": 4,
     "json_values": 4,
@@ -81,7 +97,7 @@ def is_verbatim(name: str) -> bool:
     """Whether its suffix is of a kind whose text is not Markdown, such as code or a table."""
     suffix = _inner_suffix(name)
     reader = _BINARY.get(suffix) or _TEXT.get(suffix, ".plain:" if suffix[1:].isalpha() else "")
-    modules = "plain", "rest", "tables", "json_values", "sheets"
+    modules = "code", "plain", "rest", "tables", "json_values", "sheets"
     return any(f".{module}:" in reader for module in modules)
 
 
@@ -196,7 +212,7 @@ def _text(name: str, data: bytes, allows_secrets: bool) -> str:
 
 
 def _read(reader: str, text: str) -> Document:
-    if reader == _TEXT[".html"]:  # The one text format with a native parser.
+    if reader == _TEXT[".html"]:  # Its parser is native. The reader of code isolates its own.
         return isolation.run(reader, text)
     read: Callable[[str], Document] = resolve_name(reader)
     return read(text)

@@ -8,6 +8,7 @@ CONTAINER_BYTES = 20_000 * MB  # An archive or a mailbox, which is read a member
 MEMBERS = 100_000
 NESTING = 4  # Archives and attachments within each other.
 TEXT_CHARACTERS = 250 * MB  # Column names repeat on each row, so text can outgrow its file.
+CODE_CHARACTERS = 5 * MB  # A syntax tree is large, so longer code is read as plain text.
 JSON_DEPTH = 100
 METADATA_CHARACTERS = 250_000
 HEADING_CHARACTERS = 200  # A heading goes in front of every chunk below it.

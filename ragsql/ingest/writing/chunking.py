@@ -19,6 +19,7 @@ PARENT_TOKENS = 320
 
 _SMALL_PARENT = 150  # Tokens. It takes a sharp change of subject to end a parent sooner.
 _SHARPLY = 0.2
+_HELD = 3  # More than any two likenesses differ by.
 _LOOKAHEAD = 12  # Characters to read for each token wanted.
 _MARGIN = 3  # A word that is cut can take more tokens than it had.
 _WORD = re.compile(r"\S")
@@ -80,6 +81,8 @@ def parents(chunks: Sequence[Span], vectors: Vectors) -> Iterator[tuple[Span, ra
 
 def _parent_end(chunks: Sequence[Span], vectors: Vectors, section: range, start: int) -> int:
     """Of the ends within reach, the one where the windows on either side are least alike."""
+    if chunks[start].section.is_whole:
+        return section.stop
     likeness: dict[int, float] = {}
     tokens = 0
     for end in range(start + 1, section.stop + 1):
@@ -93,12 +96,30 @@ def _parent_end(chunks: Sequence[Span], vectors: Vectors, section: range, start:
         before = unit(vectors[max(end - 2, section.start) : end].sum(axis=0))
         after = unit(vectors[end : min(end + 2, section.stop)].sum(axis=0))
         likeness[end] = float(before @ after) + _SHARPLY * (tokens < _SMALL_PARENT)
+        likeness[end] += _hold(chunks[end])
     return min(likeness, key=likeness.__getitem__)
+
+
+def _hold(chunk: Span) -> float:
+    """What keeps it with the chunk before: a signature needs its comments, and then its body."""
+    signature = chunk.section.signature
+    if not signature or chunk.start > signature.end:
+        return 0
+    return _HELD if chunk.start == signature.end else 2 * _HELD
 
 
 def _joined(run: Sequence[Span]) -> Span:
     tokens = sum(chunk.tokens for chunk in run)
-    return replace(run[0], end=run[-1].end, end_line=run[-1].end_line, tokens=tokens)
+    return _marked(replace(run[0], end=run[-1].end, end_line=run[-1].end_line, tokens=tokens))
+
+
+def _marked(parent: Span) -> Span:
+    """Only the parent that defines a name is headed by just that name. Its others get `name …`."""
+    section, signature = parent.section, parent.section.signature
+    if not signature or (signature.start < parent.end and parent.start < signature.end):
+        return parent
+    *outer, name = section.headings
+    return replace(parent, section=replace(section, headings=(*outer, f"{name} …")))
 
 
 class _Cutter:
@@ -116,6 +137,8 @@ class _Cutter:
                 start = word.start()
             header, used = self._header(start)
             cut, tokens = self._cut(start, self.room - used)
+            if edge := self._edge(word.start(), cut, is_all=not end and cut == len(self.text)):
+                cut, tokens = edge, len(self.embedder.token_starts(self.text[start:edge]))
             first = line and line + self.text.count("\n", end, start)
             end = start + len(self.text[start:cut].rstrip())
             line = first and first + self.text.count("\n", start, end)
@@ -140,6 +163,16 @@ class _Cutter:
             ):
                 cut = block.start
         return cut, bisect_left(starts, cut)
+
+    def _edge(self, start: int, cut: int, is_all: bool) -> int | None:
+        """Where a signature starts or ends, if that is in a stretch.
+
+        It is a chunk of its own, unless the whole definition is one. Being short, it stands out
+        among the many uses of the name.
+        """
+        signature = None if is_all and self.section.is_whole else self.section.signature
+        edges = (signature.start, signature.end) if signature else ()
+        return next((edge for edge in edges if start < edge < cut), None)
 
     def _break(self, first: int, last: int) -> int:
         """The last of the best kind of break in a stretch."""

@@ -264,3 +264,31 @@ def test_neighbours_lift_the_passage_that_follows_the_answer(add, rerank):
     )
     hits = rerank("paper jam", {"printer": 1, "printer:2": 0.3, "kettle:2": 0.35}, dense_weight=0)
     assert_decides("neighbours", hits, winner="printer:2", loser="kettle:2")
+
+
+@pytest.mark.parametrize(
+    ("heading", "query", "worth"),
+    [
+        ("Refunds", "Refunds", 4),
+        ("Refunds", "what are Refunds?", 4),
+        ("Late refunds", "late refunds", 2),
+        ("Cart {add, total}", "total", 4),
+        ("Cart {add, total}", "Cart::total", 4),
+        ("Cart {add, total}", "Shop.total", None),
+        ("Refunds", "Refunds in Germany", None),
+        ("Business", "Business class", None),
+        ("Mercury (planet)", "planet", None),
+        ("Refunds\n\n## Germany", "Refunds", None),
+        ("", "Refunds.", None),
+    ],
+)
+def test_a_query_that_is_a_parents_own_heading_lifts_it(rag, heading, query, worth):
+    rag.add("a", f"# {heading}\n\nIt takes a month.")
+    [hit] = rag.search(query)
+    assert hit.signals.get("heading") == worth
+
+
+def test_a_title_outranks_a_passing_mention(rag):
+    rag.add("mention", "Printer paper, for any printer. It never jams a printer.", title="Paper")
+    rag.add("titled", "Twenty pages a minute, in colour, on both sides.", title="Printer")
+    assert [hit.uri for hit in rag.search("printer")] == ["titled", "mention"]

@@ -11,9 +11,9 @@ from ragsql.aliases import Json
 from ragsql.ingest.readers.data import rows
 from ragsql.ingest.readers.document import Column, Document, RecordFields, Section, Table
 from ragsql.ingest.readers.errors import Unreadable
+from ragsql.ingest.readers.files import legible
 from ragsql.ingest.readers.metadata import check_depth, too_deep
 from ragsql.ingest.readers.text import plain
-from ragsql.ingest.readers.files import legible
 
 _VALUE_START = re.compile(r"\S")
 _MOST_TABLES = 50  # More lists than this are parts of one structure.

@@ -12,7 +12,6 @@ from ragsql.ingest.readers.document import Document, Section
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.files import normalise
 from ragsql.ingest.readers.office import packages, slides, word
-from ragsql.ingest.readers.outline import label
 from ragsql.ingest.readers.text import markdown
 
 T = TypeVar("T")
