@@ -60,4 +60,5 @@ ragsql._document_columns, ragsql._health, ragsql._holders, ragsql._is_small_writ
 ragsql._key_columns, ragsql._labels, ragsql._maintain, ragsql._open_source, ragsql._other_joins,
 ragsql._put, ragsql._put_row, ragsql._put_text, ragsql._quiet_scope, ragsql._require_every_row,
 ragsql._row_test, ragsql._source, ragsql._source_columns, ragsql._statistics, ragsql._take_rows,
-ragsql._term_counts, ragsql._tidy, ragsql._visibility, ragsql._may_read_source;
+ragsql._term_counts, ragsql._tidy, ragsql._visibility, ragsql._may_read_source,
+ragsql._postings_lists;

@@ -71,7 +71,7 @@ begin
         create trigger cascades after delete on _parents_%1$s referencing old table as changed
             execute function _delete_dependants(%4$L, 'parent_id');
     $sql$, c.id, _ids_per_collection(), c.parents, c.chunks);
-    perform _guard_collection(c);
+    perform _guard_collection(c), _create_index_views(c);
     foreach added in array _source_relations(c) || array[c.changes, _source_object(c, 'bookmark')] loop
         perform _make_private(added);
         perform _copy_grants(c.jobs, added, only_reading => added = any(_source_relations(c)));

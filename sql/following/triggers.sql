@@ -65,9 +65,9 @@ begin
         case when operation = 'DELETE' then null when level = 'ROW' then '(select ($2).*)' else 'news' end);
 end $$;
 
--- Writing and planning a query takes a millisecond, so the triggers' function holds ready what must be
--- quicker: the change of a single row, and seeing that an update was of other columns.
--- These plans name the table, so that they are made anew, and ask _is_bound_N again, when it changes.
+-- Writing and planning a query takes a millisecond, so the triggers' function holds ready what must
+-- be quicker: the change of a single row, and seeing that an update was of other columns. These
+-- plans name the table, so that they are made anew, and ask _is_bound_N again, when it changes.
 create or replace function ragsql._short_cuts(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare

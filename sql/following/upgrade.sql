@@ -42,6 +42,9 @@ begin
                   where $1 ? key) as followed(own))
         where true;
         delete from %2$s as k where exists (select from %2$s where uri = k.uri and id > k.id);
+        delete from %2$s as k using %1$s as d  -- Its trigger has applied it.
+        where d.uri = k.uri and d.put_digest = _put_digest(
+            _row_content(k.title, k.content), k.title, k.metadata);
         update %2$s as k set
             replaces = coalesce((select fingerprint from %1$s where uri = k.uri), 0),
             fingerprint = case when content is not null
@@ -61,7 +64,8 @@ begin
             c := _adopt_source(c);
             perform _prepare_to_follow(c);
         else
-            perform _guard_collection(_bind(c));
+            c := _bind(c);
+            perform _guard_collection(c), _create_index_views(c);
         end if;
     end loop;
     drop schema if exists ragsql_sources cascade;

@@ -1,15 +1,16 @@
 -- The keyword index, for a role that a followed table's policy binds. It is read through the views
--- of source/policies.sql, so a word that only hidden rows hold is like one that no row holds.
+-- of following/index_views.sql, so a word that only hidden rows hold is like one that no row holds.
 
 create or replace function ragsql._look_up(
     s ragsql._scope, terms text[], prefix text, weights float8[] default null,
-    budget float8 default null, witnesses bigint[] default null
+    budget float8 default null, heaviest float8 default null, witnesses bigint[] default null
 ) returns void
 language plpgsql stable as $$
 begin
     perform set_config('ragsql.' || name, coalesce(value, ''), true) from (values
         ('terms', coalesce(terms, '{}')::text), ('prefix', prefix), ('weights', weights::text),
-        ('budget', budget::text), ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text)
+        ('budget', budget::text), ('heaviest', heaviest::text),
+        ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text)
     ) as setting(name, value);
 end $$;
 
@@ -21,19 +22,19 @@ create or replace function ragsql._seen_terms(
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     perform _look_up(s, terms, prefix, witnesses => witnesses);
-    return query execute format('select term collate "default", holders from %s limit $1',
+    return query execute format('select term collate "default", holders from %s($1)',
                                 _source_object(s.c, 'seen_terms')) using most;
 end $$;
 
 -- The best chunks in scope that hold them.
 create or replace function ragsql._seen_holders(
     s ragsql._scope, terms text[], most integer, prefix text default null,
-    weights float8[] default null, budget float8 default 5000
+    weights float8[] default null, budget float8 default 5000, heaviest float8 default 0
 ) returns table (id bigint, document_id bigint)
 language plpgsql stable set search_path from current set enable_seqscan = off
-set work_mem = '64MB' as $$
+set enable_mergejoin = off set work_mem = '64MB' as $$
 begin
-    perform _look_up(s, terms, prefix, weights, budget);
+    perform _look_up(s, terms, prefix, weights, budget, heaviest);
     return query execute format('select id, document_id from %s where %s limit $1',
                                 _source_object(s.c, 'seen_postings'), s.on_chunk) using most;
 end $$;

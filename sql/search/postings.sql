@@ -1,15 +1,16 @@
 -- Reading the keyword index. A postings list names the chunks in which one term has one impact.
 
--- A query for the lists of the terms $1, whose weights are $2. Each has what it adds to its chunks,
--- as a whole number so that sums are the same in any order, and how many postings are worth reading
--- before it. The idf counts twice in that order, as a rare term's lists are heavier and shorter.
-create or replace function ragsql._postings_lists(c ragsql._collections) returns text
+-- A query for some `lists` of the terms $1, whose weights are $2. Each has what it adds to its
+-- chunks, as a whole number so that sums are the same in any order, and how many postings are worth
+-- reading before it. The idf counts twice in that order, as a rare term's lists are heavier and
+-- shorter.
+create or replace function ragsql._postings_lists(lists text) returns text
 language sql stable parallel safe
 return format($sql$
     select chunk_ids, size, (64 * idf * impact)::integer as weight,
            sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size as ahead
-    from (select *, $2[array_position($1, term)] as idf from %s where term = any($1)) as weighted
-$sql$, c.postings);
+    from (select *, coalesce($2[array_position($1, term)], 1) as idf from %s) as weighted
+$sql$, lists);
 
 -- The `wanted` best chunks in scope, for when the heaviest postings don't name them. The budget
 -- grows until there are k, and an exact search has none.
@@ -44,7 +45,8 @@ begin
                 where $4 is null or coalesce(id = any($4), false)
                 group by id order by sum(weight) desc, id
             ), (select coalesce(sum(size), 0) from list)
-        $sql$, _postings_lists(q.c)) into ids, postings using q.terms, q.weights, budget, s.chunk_ids;
+        $sql$, _postings_lists((q.c).postings || ' where term = any($1)'))
+        into ids, postings using q.terms, q.weights, budget, s.chunk_ids;
         ids := _first_in_scope(s, ids, wanted);
         exit when cardinality(ids) >= k or postings <= budget;
         budget := budget * growth;

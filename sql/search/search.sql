@@ -151,8 +151,11 @@ declare
     summed record;
     ids bigint[];
 begin
-    if q.is_exact or (q.scope).chunk_ids is not null or (q.scope).is_guarded then
+    if q.is_exact or (q.scope).chunk_ids is not null then
         return _by_all_postings(q, k, wanted, budget);
+    elsif (q.scope).is_guarded then
+        return array(
+            select id from _seen_holders(q.scope, q.terms, wanted, null, q.weights, budget, heaviest));
     elsif not _is_partial(q.scope) then
         heaviest := heaviest * least(cardinality(q.terms) / long_query, 1);
         depth := wanted * case when q.has_deleted then 2 else 1 end;
@@ -166,8 +169,7 @@ begin
     return _by_all_postings(q, k, wanted, budget);
 end $$;
 
--- Adding up the postings lists estimates BM25 without reading a chunk. Most chunks are in only one
--- list and need no sum, so a join finds the others, and that takes a quarter less time.
+-- Adding up the postings lists estimates BM25 without reading a chunk.
 create or replace function ragsql._sum_postings(
     q ragsql._query, budget float8, heaviest float8, depth integer,
     out ids bigint[], out postings bigint
@@ -175,24 +177,30 @@ create or replace function ragsql._sum_postings(
 language plpgsql stable set search_path from current set work_mem = '64MB'
 set enable_seqscan = off set enable_nestloop = off set enable_mergejoin = off as $$
 begin
-    execute format($sql$
-        with list as materialized (%s), posting as not materialized (
-            select unnest(chunk_ids) as id, weight, ahead from list where ahead < $3
-        )
-        select array(
-            select id from (
-                select id, first.weight + sum(later.weight) as weight
-                from posting as first join posting as later using (id)
-                where first.ahead < $4 and first.ahead < later.ahead
-                group by id, first.weight, first.ahead
-                union all (
-                    select unnest(chunk_ids), weight from list where ahead < $4
-                    order by weight desc limit $5)
-            ) as summed
-            group by id order by max(weight) desc, id limit $5
-        ), (select coalesce(sum(size), 0) from list)
-    $sql$, _postings_lists(q.c)) into ids, postings using q.terms, q.weights, budget, heaviest, depth;
+    execute format(
+        'with list as materialized (%s) select array(%s), (select coalesce(sum(size), 0) from list)',
+        _postings_lists((q.c).postings || ' where term = any($1)'), _summed_lists())
+    into ids, postings using q.terms, q.weights, budget, heaviest, depth;
 end $$;
+
+-- Most chunks are in only one list and need no sum, so a join finds the others, and that takes a
+-- quarter less time. $3 is the budget, $4 the heaviest postings, and $5 the depth.
+create or replace function ragsql._summed_lists() returns text
+language sql immutable parallel safe
+return $sql$
+    with posting as not materialized (
+        select unnest(chunk_ids) as id, weight, ahead from list where ahead < $3
+    )
+    select id from (
+        select id, first.weight + sum(later.weight) as weight
+        from posting as first join posting as later using (id)
+        where first.ahead < $4 and first.ahead < later.ahead
+        group by id, first.weight, first.ahead
+        union all (
+            select unnest(chunk_ids), weight from list where ahead < $4 order by weight desc limit $5)
+    ) as summed
+    group by id order by max(weight) desc, id limit $5
+$sql$;
 
 -- Chunks among which are the k nearest. The HNSW graph is searched at least `breadth` wide.
 create or replace function ragsql._by_meaning(

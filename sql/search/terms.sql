@@ -18,8 +18,8 @@ create or replace function ragsql._is_hyphenated(term text) returns boolean
 language sql immutable parallel safe
 return term ~ '^[a-z]+(-[a-z]+)+$';
 
--- How many chunks hold each of these terms: none, if the caller sees none of them. That is quicker to
--- tell if the parents of some `witnesses` hold them.
+-- How many chunks hold each of these terms: none, if the caller sees none of them. That is quicker
+-- to tell if the parents of some `witnesses` hold them.
 create or replace function ragsql._term_counts(
     s ragsql._scope, terms text[], witnesses bigint[] default null
 ) returns table (term text, holders bigint)

@@ -109,11 +109,11 @@ begin
     select array_agg(term order by chunks desc, term collate "C"),
            array_agg(chunks order by chunks desc, term collate "C")
     into terms, counts
-    from _term_counts(s, tsvector_to_array(stems)), lateral (  -- Hidden rows have no say.
-        select case when s.is_guarded and holders > 0
+    from (
+        select term, case when s.is_guarded and count(*) over () > 1  -- Hidden rows have no say.
             then (select count(*) from _seen_holders(s, array[term], most_counted)) else holders end
-    ) as visible(chunks)
-    where holders > 0;
+        from _term_counts(s, tsvector_to_array(stems)) where holders > 0
+    ) as held(term, chunks);
     return query
         with sample as materialized (
             select * from _samples(s, terms, most_stems, sample_size)

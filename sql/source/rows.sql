@@ -36,9 +36,9 @@ create or replace function ragsql._head(content text) returns text
 language sql immutable parallel safe
 return case when octet_length(content) > 2000 then left(content, 2000) else content end;
 
--- What tells one version of a row from another. It reads only the `head` of the content, so that a long
--- row is quick to check. `size` is the bytes of the content columns, with two more for each. Blank
--- content is stored as the title, and has the same fingerprint.
+-- What tells one version of a row from another. It reads only the `head` of the content, so that a
+-- long row is quick to check. `size` is the bytes of the content columns, with two more for each.
+-- Blank content is stored as the title, and has the same fingerprint.
 create or replace function ragsql._fingerprint(
     uri text, title text, metadata jsonb, head text, size bigint
 ) returns bigint
@@ -192,8 +192,8 @@ return format(
     document, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'fitting'), c.id
 );
 
--- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep in
--- a long text.
+-- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep
+-- in a long text.
 create or replace function ragsql._newest_test(c ragsql._collections) returns text
 language sql stable
 return format(
@@ -210,10 +210,11 @@ declare
     uris text[];
 begin
     if row_security_active(source) then
-        execute format('select array(select %s from %s as t limit $1)',
-                       (_row_sql(c, c.follows)).uri, source) into uris using most + 1;
+        execute format('select array(select %1$s from %2$s as t) '
+                       'where not exists (select from %2$s offset $1)',
+                       (_row_sql(c, c.follows)).uri, source) into uris using most;
     end if;
-    return case when cardinality(uris) <= most then uris end;
+    return uris;
 end $$;
 
 -- Whether the role sees rows, and none of the first has a document that is true of it.

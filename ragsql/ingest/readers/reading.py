@@ -107,6 +107,7 @@ class Reading:
         """Their text joins the message's, under their names. The message comes last."""
         fields, self.fields = self.fields, None
         sections, metadata = list(message.sections), dict(message.metadata)
+        warnings = [message.warning]
         for attached in message.attachments:
             name = label(attached.path).replace("/", "_")
             reason = self.choice.without_patterns().objection(f"{path}/{name}")
@@ -119,11 +120,13 @@ class Reading:
                     replace(part, headings=(name + place, *part.headings), line=None, anchor=None)
                     for part in found.sections
                 ]
+                warnings.append(found.warning and f"{name}{place}: {found.warning}")
                 if pages := found.metadata.get("ocr_pages"):
                     metadata["ocr_pages"] = sorted({*pages, *metadata.get("ocr_pages", ())})
             metadata.setdefault("attachments", []).append(name)
         self.fields = fields
-        yield "", replace(message, sections=sections, metadata=metadata, attachments=())
+        message = replace(message, sections=sections, metadata=metadata, attachments=())
+        yield "", replace(message, warning="; ".join(filter(None, warnings)) or None)
 
     def _with_scans(self, path: str, name: str, data: bytes, document: Document) -> Iterator[Found]:
         pages, is_image = document.scans, bool(IMAGE.fullmatch(name))

@@ -77,11 +77,11 @@ def test_no_relation_shows_or_changes_another_collection(become, sql, access):
     assert {relation for (relation,) in writable} <= allowed
 
 
-def test_no_function_runs_with_its_owners_rights(sql):
-    assert (
-        sql("select proname from pg_proc where pronamespace = 'ragsql'::regnamespace and prosecdef")
-        == []
+def test_only_one_function_runs_with_its_owners_rights(sql):
+    definers = (
+        "select proname from pg_proc where pronamespace = 'ragsql'::regnamespace and prosecdef"
     )
+    assert sql(definers) == [("_rebind",)]
 
 
 def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):

@@ -33,7 +33,7 @@ CALLS = """
         from unnest(proargtypes::oid[]) as type))
     from pg_proc as p
     where pronamespace = 'ragsql'::regnamespace and prokind = 'f'
-        and proname not in ('_rows_inserted', '_poll')  -- One of PostgreSQL's own counters.
+        and proname not in ('_rows_inserted', '_poll', '_oids')  -- PostgreSQL's own numbers.
     order by 1"""
 
 

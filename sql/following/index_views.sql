@@ -1,0 +1,91 @@
+-- Under a policy, a search reads the index through views. A view reads with its owner's rights, yet
+-- tests each row as the caller, and it does that last, so that few rows are tested. It takes no
+-- arguments, so settings say what to look up (search/guarded.sql).
+--
+--   _seen_chunks_N     the chunks of the visible documents, to look up by uri
+--   _seen_terms_N      those of the terms that a visible chunk holds, the commonest first
+--   _seen_postings_N   the visible chunks that hold the terms, about the best first
+
+create or replace function ragsql._create_index_views(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+declare
+    setting constant text := $sql$(select nullif(current_setting('ragsql.%s', true), '')::%s)$sql$;
+    terms constant text := format(setting, 'terms', 'text[]');
+    prefix constant text := format(setting, 'prefix', 'text');
+    listed constant text := format(setting, 'chunks', 'bigint[]');
+    is_listed constant text := format('(%1$s is null or id in (select unnest(%1$s)))', listed);
+    -- A format for the rows of a table that are asked for.
+    asked constant text := format($sql$(
+        select * from %%1$s where term = any(%1$s::text[]) union all
+        select * from %%1$s where term >= %2$s and term < %2$s || chr(1114111)
+            and term <> all(%1$s::text[]))
+    $sql$, terms, prefix);
+    -- The chunk that is `posted`, if it is visible.
+    seen constant text := format($sql$(
+        select k.parent_id, k.document_id
+        from %s as k, lateral (select * from %s where id = k.document_id offset 0) as d
+        where k.id = posted.id and %s offset 0)
+    $sql$, c.chunks, c.documents, _row_test(c, 'd'));
+    ranking text;
+begin
+    execute format($sql$
+        create or replace view %s with (security_barrier) as
+        select k.id
+        from (select id from %s as d where uri = any(%s::text[]) and %s and %s offset 0) as d,
+             lateral (select id from %s where document_id = d.id offset 0) as p,
+             lateral (select id from %s where parent_id = p.id offset 0) as k
+    $sql$, _source_object(c, 'seen_chunks'), c.documents, format(setting, 'uris', 'text[]'),
+        _row_test(c, 'd'), _newest_test(c), c.parents, c.chunks);
+
+    -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings
+    -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list.
+    execute format($sql$
+        create or replace view %1$s with (security_barrier) as
+        select term, holders
+        from (select term, sum(chunks) as holders from %2$s as asked
+              group by term having sum(chunks) > 0 order by holders desc, term offset 0) as t
+        where term in (
+            select unnest(tsvector_to_array(parent.lexemes))
+            from unnest(%7$s) as posted(id), lateral %6$s as k, %8$s as parent
+            where parent.id = k.parent_id
+        ) or exists (
+            select from unnest(case when %4$s is null and holders > 100
+                                    then '{31, 0}' else '{0}' end::integer[]) as mask, lateral (
+                select from (select unnest(chunk_ids) as id from %3$s where term = t.term) as p
+                where hashint8(id) & mask = 0 and %5$s
+                    and (select true from (select p.id) as posted, lateral %6$s as k)
+                offset 0) as holder
+            offset 0)
+        offset 0
+    $sql$, _source_object(c, 'seen_terms'), format(asked, c.terms), c.postings, listed, is_listed,
+        seen, format(setting, 'witnesses', 'bigint[]'), c.parents);
+
+    -- Its plan takes longer to make than to run, so a function keeps it.
+    execute format($sql$
+        create or replace function %1$s(most integer) returns setof %1$s language plpgsql stable
+        set plan_cache_mode = force_generic_plan as 'begin return query table %1$s limit most; end';
+        alter function %1$s owner to %2$s;
+        grant execute on function %1$s to public
+    $sql$, _source_object(c, 'seen_terms'), _owner());
+
+    -- Each of three ways is tried only if those before it name too few: a plain search's sum, then
+    -- all the postings within its budget, and then the rest.
+    ranking := format($sql$
+        with list as materialized (%1$s), summed as materialized (%2$s), within as materialized (
+            select id from (select unnest(chunk_ids) as id, weight from list where ahead < $3) as p
+            where %3$s group by id having id not in (table summed) order by sum(weight) desc, id
+        ), beyond as materialized (
+            select id from (select unnest(chunk_ids) as id, weight from list where ahead >= $3) as p
+            where %3$s group by id having id not in (table summed union all table within)
+            order by sum(weight) desc, id
+        )
+        table summed union all table within union all table beyond
+    $sql$, _postings_lists(format(asked, c.postings) || ' as asked'), _summed_lists(), is_listed);
+    execute format(
+        'create or replace view %s with (security_barrier) as
+         select posted.id, k.* from (%s offset 0) as posted, lateral %s as k offset 0',
+        _source_object(c, 'seen_postings'),
+        format(regexp_replace(ranking, '\$(\d)', '(%\1$s)', 'g'), terms,
+               format(setting, 'weights', 'float8[]'), format(setting, 'budget', 'float8'),
+               format(setting, 'heaviest', 'float8'), 'null'), seen);
+end $$;
