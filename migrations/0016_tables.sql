@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 24d3cf4c9d20137e
+-- functions: de958ee1405194fb
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,

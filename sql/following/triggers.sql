@@ -32,7 +32,7 @@ begin
             lateral (
                 select * from (%4$s from (select olds.*) as t) as o,
                               (%5$s from (select news.*) as t) as n
-                where record_image_ne(olds, news) offset 0
+                where record_image_ne(olds.*, news.*) offset 0
             ) as pair(old_uri, replaces, uri, fingerprint, title, metadata, content),
             lateral (
                 select uri, title, metadata, content, case old_uri when uri then replaces end,
@@ -86,7 +86,7 @@ begin
         if tg_level = 'STATEMENT' and tg_op = 'UPDATE' then
             if %1$s and not exists (  -- With several rows, this stops at the second pair.
                 select from (select %4$s from olds as t) as o, (select %4$s from news as t) as n
-                where record_image_ne(o, n)
+                where record_image_ne(o.*, n.*)
             ) then
                 return null;
             elsif %1$s and (select bit_xor(%2$s) from olds as t)

@@ -270,3 +270,15 @@ def test_the_command_says_why_it_finds_no_row(tickets, sql, rag, cli, monkeypatc
     assert "Otter" in cli("search", "otter", "-c", "tickets").stdout
     rag.unfollow("tickets")
     assert "is closed" in cli("search", "otter", "-c", "tickets").stderr
+
+
+def test_a_column_may_have_any_name(tickets, sql, rag, found, connection):
+    names = ["n", "o", "t", "d", "u", "news", "olds", "found", "changes", "uri", "old", "a$1 %s"]
+    columns = ", ".join(f'"{name}" text' for name in names)
+    connection.execute(f"create table news (change integer primary key, {columns})")
+    rag.follow("news", "tickets", content=names, title="t", metadata=names)
+    sql("insert into news values (1), (2), (3); delete from news where change = 3")
+    sql("update news set news = 'Otters.'; update news set n = 'Herons.' where change = 1")
+    for _ in ("before", "after"):
+        assert (found("otters"), found("herons")) == (["1", "2"], ["1"])
+        rag.drain()
