@@ -125,7 +125,8 @@ create table ragsql._documents (
     stale_reason text,  -- why it may differ from its file
     typed jsonb,  -- the facets as the numbers and times that they spell; null only in a migration
     fingerprint bigint,  -- of the row that it was made from, if it belongs to a table
-    interim bigint not null default 0  -- or the id of the change that a trigger made it of
+    interim bigint not null default 0,  -- or the id of the change that a trigger made it of
+    language text  -- such as 'de'; null if it is not known
 );
 
 -- The passages that a search returns.

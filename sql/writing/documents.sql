@@ -80,6 +80,7 @@ create or replace function ragsql._put(
     chunker_version integer default 0,
     keep_chunks boolean default false,
     fingerprint bigint default null,
+    language text default null,
     out id bigint,
     out revision bigint
 )
@@ -95,8 +96,8 @@ begin
         $sql$, c.documents) into modified using uri, put_digest;
     end if;
     d := _new_document(c, uri, title, metadata, content, file_uri, modified);
-    select put_digest, digest, reader_version, chunker_version, fingerprint
-    into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint;
+    select put_digest, digest, reader_version, chunker_version, fingerprint, language
+    into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint, d.language;
     execute format($sql$
         insert into %1$s as stored select ($1).*
         on conflict (uri, interim) do update
@@ -109,7 +110,7 @@ begin
         returning id, revision
     $sql$, c.documents,
         'revision, updated_at, title, metadata, facets, typed, content, put_digest, digest, '
-        'reader_version, chunker_version, stale_reason')
+        'reader_version, chunker_version, stale_reason, language')
     into id, revision using d;
     if id is null then
         perform _require_same_owner(c, uri, file_uri);
@@ -141,7 +142,8 @@ begin
         from jsonb_array_elements(documents) with ordinality as items(item, i),
              jsonb_to_record(item) as d(
                  uri text, title text, metadata jsonb, digest bytea, file_uri text,
-                 modified timestamptz, reader_version integer, chunker_version integer, job bigint)
+                 modified timestamptz, reader_version integer, chunker_version integer, job bigint,
+                 language text)
         order by d.uri collate "C"  -- So two writers can't each hold one that the other wants.
     loop
         stored := null;
@@ -161,7 +163,7 @@ begin
                 c, given.uri, given.title,
                 given.metadata || coalesce(stored.metadata, '{}'),  -- A client rounds numbers.
                 given.content, stored.put_digest, given.digest, given.file_uri, given.modified,
-                given.reader_version, given.chunker_version) as put;
+                given.reader_version, given.chunker_version, language => given.language) as put;
     end loop;
 end $$;
 

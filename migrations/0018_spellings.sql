@@ -1,0 +1,2 @@
+-- breaking: yes
+-- functions: 672e8c4bf3a5ad66
