@@ -1,0 +1,2 @@
+-- breaking: yes
+-- functions: 0
