@@ -10,6 +10,7 @@ from ragsql.agent.coaching import Coached
 from ragsql.agent.conversation import Agent
 from ragsql.agent.library import PASSAGES, Library
 from ragsql.agent.loop import Loop
+from ragsql.agent.metering import Metered
 from ragsql.agent.tools import Tool, imported
 from ragsql.agent.window import Window
 from ragsql.aliases import Json
@@ -66,13 +67,14 @@ def build(
     tools = _tools(collection, library, journal, options)
     schemas = [tool.schema for tool in tools.values()]
     served, parameters = _model(options)  # Last, since it may be a long download.
-    model = Coached(served, schemas, parameters)
+    meter = Metered(served)
+    model = Coached(meter, schemas, parameters)
     system = Message("system", f"{_SYSTEM}\n{options.get('instructions') or ''}".strip())
     budget = model.context - reply_tokens(served.context)
     window = Window(system, budget)
     library.room = window.room
     loop = Loop(model, tools, window, options.get("retrieval") == "always")
-    return Agent(loop, library, journal, options.get("history") or [])
+    return Agent(loop, library, journal, meter, options.get("history") or [])
 
 
 def new_session() -> str:

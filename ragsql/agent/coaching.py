@@ -44,7 +44,12 @@ class Coached:
         overhead = tokens(_described(tools) + json.dumps(tools)) + size(self._examples())
         self.context = model.context - overhead
 
-    def stream(self, messages: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
+    ) -> Iterator[Piece]:
+        if schema is not None:
+            yield from _without_thinking(self._model.stream(without_calls(messages), [], schema))
+            return
         system, *said = messages
         if tools and said[-1].role == "user" and (self._is_small or not self._has_tools):
             yield ToolCall("search", {"query": said[-1].content})

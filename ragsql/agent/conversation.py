@@ -10,11 +10,12 @@ from ragsql.agent import grounding, memory
 from ragsql.agent.events import Answer, Event
 from ragsql.agent.library import Library
 from ragsql.agent.loop import Loop
+from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
 from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
-from ragsql.models.chat import Message, Notice, Source, ToolCall
+from ragsql.models.chat import Message, Notice, Source, ToolCall, Usage
 from ragsql.storage.hits import Hit
 from ragsql.storage.sessions import Journal, Status
 from ragsql.text import storable
@@ -30,11 +31,14 @@ class Agent:
 
     model: str
 
-    def __init__(self, loop: Loop, library: Library, journal: Journal, told: list[Json]) -> None:
+    def __init__(
+        self, loop: Loop, library: Library, journal: Journal, meter: Metered, told: list[Json]
+    ) -> None:
         self._told = told  # Turns that came before the session's own.
         self._loop = loop
         self._library = library
         self._journal = journal
+        self._meter = meter
         self.model = loop.model.name
 
     @property
@@ -55,6 +59,7 @@ class Agent:
         if not question:
             raise UsageError("the question is empty", "Ask something about your documents.")
         is_kept = self._journal.begin(question, self.model)
+        self._meter.usage = Usage()
         turn = [Message("user", defused(question))]
         events: list[Event] = []
         status: Status = "interrupted"
@@ -77,6 +82,7 @@ class Agent:
                         yield event
             sources, warnings = grounding.check(turn[-1].content, seen := [*chain(*history), *turn])
             warnings += self._partly_seen(seen)
+            warnings += tuple(w for e in events if isinstance(e, ToolResult) for w in e.warnings)
             status = "done"
         except Exception:
             status = "interrupted" if lanes.is_cancelled() else "failed"
@@ -88,7 +94,8 @@ class Agent:
             self._journal.finish(status, text, memory.to_json(turn), stored)
         calls = (event for event in events if isinstance(event, ToolCall))
         results = (event for event in events if isinstance(event, ToolResult))
-        yield Answer(text, sources, self.session, warnings, tuple(zip(calls, results, strict=True)))
+        steps = tuple(zip(calls, results, strict=True))
+        yield Answer(text, sources, self.session, warnings, steps, self._meter.usage)
 
     def _partly_seen(self, shown: list[Message]) -> tuple[str, ...]:
         seen = Counter(uri for uri, _ in {(s.uri, s.parent_id) for m in shown for s in m.sources})

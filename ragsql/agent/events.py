@@ -1,10 +1,10 @@
 """What an agent reports while it works, and the answer that it ends with."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
-from ragsql.models.chat import Notice, Source, ToolCall
+from ragsql.models.chat import Notice, Source, ToolCall, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,7 @@ class Answer:
     session: str
     warnings: tuple[str, ...] = ()  # Reasons to doubt it.
     steps: tuple[tuple[ToolCall, ToolResult], ...] = ()
+    usage: Usage = field(default_factory=Usage)  # Of all the turn's requests.
 
     def __str__(self) -> str:
         return self.text
@@ -24,6 +25,7 @@ class Answer:
             "sources": [source.to_dict() for source in self.sources],
             "session": self.session,
             "warnings": list(self.warnings),
+            "usage": asdict(self.usage),
         }
 
 

@@ -57,7 +57,7 @@ class Loop:
                 echo = piece
             elif isinstance(piece, Notice):
                 yield piece
-            elif piece := piece if text else piece.lstrip():
+            elif isinstance(piece, str) and (piece := piece if text else piece.lstrip()):
                 text += piece
                 yield piece
         return Message("assistant", text.rstrip(), tuple(calls), echo=echo)

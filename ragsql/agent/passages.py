@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ragsql.models.chat import Source
+from ragsql.settings import WORTH_SHOWING
 from ragsql.text import printable
 
 # Our delimiter, and the tags with which chat templates mark turns and calls. A server reads
@@ -41,7 +42,13 @@ def _body(source: Source) -> str:
 
 def _label(source: Source) -> str:
     name = PurePosixPath(source.uri).name + (f" p. {source.page}" if source.page else "")
-    return f"{name}: {about}" if (about := source.heading or source.title) else name
+    name += f", {source.dated[:10]}" if source.dated else ""
+    label = f"{name}: {about}" if (about := source.heading or source.title) else name
+    return f"{label} (doubtful match)" if is_doubtful(source) else label
+
+
+def is_doubtful(source: Source) -> bool:
+    return source.confidence is not None and source.confidence < WORTH_SHOWING
 
 
 class Numbering:
@@ -63,4 +70,4 @@ class Numbering:
 
 
 def same(one: Source, other: Source) -> bool:
-    return (one.place, one.content) == (other.place, other.content)
+    return (one.place, one.content, one.query) == (other.place, other.content, other.query)

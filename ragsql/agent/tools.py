@@ -28,6 +28,7 @@ class ToolResult:
     artifact: Any = None
     failed: bool = False
     sources: tuple[Source, ...] = ()
+    warnings: tuple[str, ...] = ()  # They become the answer's.
 
 
 class Tool:

@@ -15,11 +15,21 @@ import pytest
 
 from ragsql.aliases import Json
 from ragsql.local import ollama_server
-from ragsql.models.chat import Message, ToolCall
+from ragsql.models.chat import Message, ToolCall, Usage
 
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 Reply = str | ToolCall | BaseException | list[str | ToolCall | BaseException]
+# The reply to a request with a schema: text, a value to send as JSON, or a function of the prompt
+# and the schema that gives either. A list gives its items in turn, and the last from then on.
+Forms = str | Json | Callable[..., str | Json] | list[str | Json | Callable[..., str | Json]]
+NONSENSE = "Twas brillig."
+
+
+def _form(forms: Forms, turn: int, prompt: Sequence[object], schema: Json) -> str:
+    reply = forms[min(turn, len(forms) - 1)] if isinstance(forms, list) else forms
+    reply = reply(prompt, schema) if callable(reply) else reply
+    return reply if isinstance(reply, str) else json.dumps(reply)
 
 
 def call(name: str, /, **arguments: object) -> ToolCall:
@@ -37,21 +47,32 @@ def quoting(prompt: Sequence[Message]) -> str:
 
 
 class Scripted:
-    """A model that gives these replies in turn, and the last one from then on."""
+    """A model that gives these replies in turn, and the last one from then on.
+
+    A request with a schema gets `forms` instead, and is noted in `form_prompts`.
+    """
 
     name = "scripted"
 
     def __init__(
-        self, *replies: Reply | Callable[[Sequence[Message]], Reply], context: int = 8192
+        self,
+        *replies: Reply | Callable[[Sequence[Message]], Reply],
+        context: int = 8192,
+        forms: Forms = NONSENSE,
     ) -> None:
         self.context = context
         self.prompts: list[list[Message]] = []
+        self.form_prompts: list[list[Message]] = []
         self.offers: list[dict[str, Json]] = []
-        self._replies = replies
+        self._replies, self._forms = replies, forms
 
     def stream(
-        self, messages: Sequence[Message], tools: Sequence[Json]
-    ) -> Iterator[str | ToolCall]:
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
+    ) -> Iterator[str | ToolCall | Usage]:
+        if schema is not None:
+            self.form_prompts.append(list(messages))
+            yield _form(self._forms, len(self.form_prompts) - 1, messages, schema)
+            return
         reply = self._replies[min(len(self.prompts), len(self._replies) - 1)]
         self.prompts.append(list(messages))
         self.offers.append({tool["function"]["name"]: tool["function"] for tool in tools})
@@ -66,6 +87,7 @@ class MockServer(ThreadingHTTPServer):
     """Speaks Ollama's protocol and OpenAI's, and gives `replies` to chat requests in turn.
 
     A reply is text, a call, a (status, body) pair, or the bytes of a whole response.
+    A request with a schema gets `forms` instead, and is noted in `form_requests`.
     """
 
     def __init__(self) -> None:
@@ -76,6 +98,12 @@ class MockServer(ThreadingHTTPServer):
         self.capabilities = ["completion", "tools"]
         self.replies: list[str | ToolCall | tuple[int, str] | bytes | None] = []  # None hangs.
         self.requests: list[Json] = []
+        self.forms: Forms = NONSENSE
+        self.form_requests: list[Json] = []
+        self.unknown: set[str] = set()  # Parameters for which it refuses a request.
+        self.refusal = "unknown parameter {}"
+        self.refused = 0
+        self.usage: Usage | None = None  # What it reports for each reply.
         self.authorization: str | None = None
         self.paths: list[str] = []
         self.unready = 0  # How many more times it says that it is still starting.
@@ -102,6 +130,13 @@ class _Handler(BaseHTTPRequestHandler):
             facts = {"general.architecture": "mock", "mock.context_length": 6000}
             about = {"capabilities": self.server.capabilities, "model_info": facts}
             self._send(200, json.dumps(about).encode())
+        elif unknown := self.server.unknown & request.keys():
+            self.server.refused += 1
+            self._send(422, self.server.refusal.format(min(unknown)).encode())
+        elif schema := _schema(request):
+            turn = len(self.server.form_requests)
+            self.server.form_requests.append(request)
+            self._reply(request, _form(self.server.forms, turn, request["messages"], schema))
         else:
             self.server.requests.append(request)
             self.server.paths.append(self.path)
@@ -122,8 +157,14 @@ class _Handler(BaseHTTPRequestHandler):
             case bytes(body):
                 self._send(200, body)
             case reply:
-                self._send(200, (_ollama if self.path == "/api/chat" else _openai)(reply))
+                self._reply(request, reply)
         return None
+
+    def _reply(self, request: Json, reply: str | ToolCall) -> None:
+        if self.path == "/api/chat":
+            return self._send(200, _ollama(reply, self.server.usage))
+        is_asked = request.get("stream_options", {}).get("include_usage")
+        return self._send(200, _openai(reply, self.server.usage if is_asked else None))
 
     def _send(self, status: int, body: bytes, *headers: tuple[str, str]) -> None:
         self.send_response(status)
@@ -136,31 +177,41 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _ollama(reply: str | ToolCall) -> bytes:
+def _schema(request: Json) -> Json | None:
+    return request.get("format") or request.get("response_format", {}).get("json_schema", {}).get(
+        "schema"
+    )
+
+
+def _ollama(reply: str | ToolCall, usage: Usage | None = None) -> bytes:
     if isinstance(reply, str):
         message: Json = {"content": reply}
     else:
         message = {"tool_calls": [{"function": {"name": reply.name, "arguments": reply.arguments}}]}
+    counts = usage and {"prompt_eval_count": usage.prompt_tokens, "eval_count": usage.reply_tokens}
     parts = (
         {"message": {"role": "assistant", **message}, "done": False},
-        {"message": {"role": "assistant"}, "done": True, "done_reason": "stop"},
+        {"message": {"role": "assistant"}, "done": True, "done_reason": "stop", **(counts or {})},
     )
     return "".join(f"{json.dumps(part)}\n" for part in parts).encode()
 
 
-def _openai(reply: str | ToolCall) -> bytes:
+def _openai(reply: str | ToolCall, usage: Usage | None = None) -> bytes:
     if isinstance(reply, str):
         deltas: list[Json] = [{"content": reply}]
     else:
         pieces = [{"name": reply.name}, *({"arguments": c} for c in json.dumps(reply.arguments))]
         deltas = [{"tool_calls": [{"index": 0, "function": piece}]} for piece in pieces]
-    return events(*deltas)
+    return events(*deltas, usage=usage)
 
 
-def events(*deltas: Json) -> bytes:
+def events(*deltas: Json, finish: str = "stop", usage: Usage | None = None) -> bytes:
     """A whole reply in OpenAI's protocol."""
-    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": "stop"}]
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": finish}]
     lines = [*(json.dumps({"choices": [choice]}) for choice in choices), "[DONE]"]
+    if usage:
+        counts = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.reply_tokens}
+        lines.insert(-1, json.dumps({"choices": [], "usage": counts}))
     return "".join(f"data: {line}\n\n" for line in lines).encode()
 
 

@@ -1,7 +1,8 @@
 """What a conversation is made of, and what ragsql needs of a chat model."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Protocol
 
 from ragsql.aliases import Json
@@ -26,6 +27,12 @@ class Source:
     dense_score: float | None = None
     keyword_score: float | None = None
     cited: bool = False  # In an answer's sources, False means matched to it by its wording.
+    link: str | None = None
+    collection: str | None = None
+    dated: str | None = None  # The document's date, in ISO form.
+    confidence: float | None = None  # None for a passage that was not searched for.
+    query: str | None = None  # The SQL that computed `content`, if any did.
+    is_sample: bool = False  # It holds only some of a table's rows.
 
     @property
     def place(self) -> str:
@@ -73,9 +80,31 @@ class Notice:
     text: str
 
 
-Piece = str | ToolCall | Notice | Echo
+@dataclass(frozen=True, slots=True)
+class CutOff(Notice):
+    """The server ended a reply before the model did."""
 
-CUT_SHORT = Notice("The answer reached a length limit: that of --context, or the server's own.")
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What was asked of a model. The tokens are as its server counts them, or 0 if it does not."""
+
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    requests: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.reply_tokens + other.reply_tokens,
+            self.requests + other.requests,
+        )
+
+
+Piece = str | ToolCall | Notice | Echo | Usage
+
+CUT_SHORT = CutOff("The answer was cut off at a length limit: that of --context, or the server's.")
+FILTERED = CutOff("The answer was cut off by the server's content filter.")
 
 
 class ToolsRefusedError(Error):
@@ -90,13 +119,26 @@ class ChatModel(Protocol):
     def context(self) -> int:
         """How many tokens the prompt and the reply may have together."""
 
-    def stream(self, messages: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
-        """One reply, piece by piece. `tools` are function schemas in OpenAI's form."""
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
+    ) -> Iterator[Piece]:
+        """One reply, piece by piece. `tools` are function schemas in OpenAI's form.
+
+        With a JSON `schema`, the reply is held to it, as far as the server can do that.
+        """
 
 
 def reply_tokens(context: int) -> int:
     """The part of the context that is kept for the reply."""
     return context // 4
+
+
+def asking_for(schema: Json, messages: Sequence[Message]) -> list[Message]:
+    """The same prompt, with the schema put in words after its last question."""
+    wish = f"Answer with nothing but JSON that fits this schema: {json.dumps(schema)}"
+    at = max(i for i, message in enumerate(messages) if message.role == "user")
+    asked = replace(messages[at], content=f"{messages[at].content}\n\n{wish}")
+    return [*messages[:at], asked, *messages[at + 1 :]]
 
 
 def without_calls(

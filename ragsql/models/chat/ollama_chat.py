@@ -15,6 +15,7 @@ from ragsql.models.chat import (
     Piece,
     ToolCall,
     ToolsRefusedError,
+    Usage,
     reply_tokens,
 )
 from ragsql.models.servers import Line
@@ -46,10 +47,12 @@ class OllamaChat:
         self.parameters: int | None = facts.get("general.parameter_count")
         self._request = _request(chosen, self.context, "thinking" in (about.capabilities or ()))
 
-    def stream(self, messages: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
+    ) -> Iterator[Piece]:
         finished, thinking = False, ""
         with explained(), lanes.stoppable(self._line.hang_up):
-            for part in self._parts(messages, tools):
+            for part in self._parts(messages, tools, schema):
                 thinking += part.message.thinking or ""
                 if part.message.content:
                     yield part.message.content
@@ -57,6 +60,8 @@ class OllamaChat:
                     yield ToolCall(call.function.name, dict(call.function.arguments))
                 if part.done_reason == "length":
                     yield CUT_SHORT
+                if part.prompt_eval_count or part.eval_count:
+                    yield Usage(part.prompt_eval_count or 0, part.eval_count or 0)
                 finished = bool(part.done)
         if not finished:
             raise UnavailableError("Ollama's reply broke off", "Check Ollama's log and try again.")
@@ -64,11 +69,15 @@ class OllamaChat:
             yield Echo(self.name, {"thinking": thinking})
 
     def _parts(
-        self, messages: Sequence[Message], tools: Sequence[Json]
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None
     ) -> Iterator[ollama.ChatResponse]:
+        request = self._request
+        if schema is not None:
+            options = {"temperature": 0} | request["options"]
+            request = request | {"format": schema, "think": False, "options": options}
         try:
             wire = [_wire(message, self.name) for message in messages]
-            yield from self._client.chat(self.name, wire, tools=tools, stream=True, **self._request)
+            yield from self._client.chat(self.name, wire, tools=tools, stream=True, **request)
         except ollama.ResponseError as error:
             if tools and "does not support tools" in error.error:
                 raise ToolsRefusedError(error.error) from error
@@ -80,8 +89,10 @@ def _request(chosen: Json, context: int, can_think: bool) -> Json:
     effort = chosen.pop("reasoning_effort", can_think)
     request = {"think": effort != "none" and effort}
     request |= {key: chosen.pop(key) for key in ("think", "keep_alive", "format") if key in chosen}
-    if request["think"] not in (True, False, "low", "medium", "high"):
-        raise UsageError("Ollama has no such level of thinking", "Use none, low, medium or high.")
+    if request["think"] not in (True, False, "low", "medium", "high", "max"):
+        raise UsageError(
+            "Ollama has no such level of thinking", "Use none, low, medium, high or max."
+        )
     steady = {} if request["think"] else {"temperature": 0}  # At 0, thinking runs in circles.
     limits = {"num_ctx": context, "num_predict": reply_tokens(context)}
     return request | {"options": steady | limits | chosen}

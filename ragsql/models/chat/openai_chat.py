@@ -15,11 +15,14 @@ from ragsql.errors import Error, UnavailableError
 from ragsql.models import servers
 from ragsql.models.chat import (
     CUT_SHORT,
+    FILTERED,
     Echo,
     Message,
     Piece,
     ToolCall,
     ToolsRefusedError,
+    Usage,
+    asking_for,
     without_calls,
 )
 
@@ -27,7 +30,14 @@ CONTEXT = 4096  # The protocol can neither set nor tell it. This is Ollama's def
 # As Ollama, vLLM, llama.cpp and OpenAI put it.
 _NO_TOOLS = re.compile(r"support.{0,20}tool|tool.{0,40}(?:support|requires)", re.IGNORECASE)
 _BUSY = (429, 503, 529)
+_INVALID = (400, 422)
 _CHARACTERS_PER_TOKEN = 4
+# What is asked for, but can be done without, and the words with which a server refuses each.
+_EXTRAS = {
+    "stream_options": ("stream_options", "include_usage"),
+    "response_format": ("response_format", "json_schema"),
+}
+_ENDINGS = {"length": CUT_SHORT, "content_filter": FILTERED}
 
 
 class OpenAIChat:
@@ -38,18 +48,20 @@ class OpenAIChat:
         self._server = servers.OpenAIServer(url, "--base-url", "RAGSQL_API_KEY", timeout)
         self.name, self.context, self._options = name, context or CONTEXT, options or {}
         self._identity = f"{name} at {self._server.host}"
+        self._refused: set[str] = set()  # Of the extras.
 
-    def stream(self, messages: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
+    ) -> Iterator[Piece]:
         with lanes.stoppable(self._server.line.hang_up):
-            yield from self._stream(messages, tools)
+            yield from self._stream(messages, tools, schema)
 
-    def _stream(self, messages: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
-        request = self._options | {"model": self.name, "messages": list(self._wire(messages))}
-        request |= {"tools": tools} if tools else {}
-        start = partial(self._server.stream, "/chat/completions", request)
+    def _stream(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None
+    ) -> Iterator[Piece]:
         reply, length = _Reply(), 0
         try:
-            for event in servers.retried(start, lambda error: error.status in _BUSY):
+            for event in self._events(messages, tools, schema):
                 if text := reply.add(event):
                     yield text
                 # No limit is sent, as servers disagree on its name. This ends a model that loops.
@@ -69,8 +81,41 @@ class OpenAIChat:
         yield from (call.whole() for call in reply.calls)
         if reply.calls or reply.echo:
             yield Echo(self._identity, reply.echo, tuple(call.echo for call in reply.calls))
-        if reply.finish == "length":
-            yield CUT_SHORT
+        yield from filter(None, [_ENDINGS.get(reply.finish), reply.usage])
+
+    def _events(
+        self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None
+    ) -> Iterator[Json]:
+        """Makes the request, and makes it again without any extra that the server refuses."""
+        extras: Json = {"stream_options": {"include_usage": True}}
+        if schema is not None:
+            shape = {"name": "reply", "schema": schema}
+            extras["response_format"] = {"type": "json_schema", "json_schema": shape}
+        left_out = set(self._refused)
+        while True:
+            sent = {key: value for key, value in extras.items() if key not in left_out}
+            is_in_words = "response_format" not in sent
+            said = asking_for(schema, messages) if schema and is_in_words else messages
+            request = self._options | sent | ({"tools": tools} if tools else {})
+            request |= {"model": self.name, "messages": list(self._wire(said))}
+            start = partial(self._server.stream, "/chat/completions", request)
+            try:
+                events = servers.retried(start, lambda error: error.status in _BUSY)
+            except servers.RefusedError as error:
+                if not (suspect := self._suspect(error, list(sent))):
+                    raise
+                left_out.add(suspect)
+            else:
+                self._refused = left_out
+                return events
+
+    def _suspect(self, error: servers.RefusedError, sent: list[str]) -> str | None:
+        """The extra that a refusal names. If it names no parameter, any may be to blame."""
+        named = [key for key in sent if any(word in error.reason for word in _EXTRAS[key])]
+        others = ["reasoning_effort", *self._options]
+        is_explained = _NO_TOOLS.search(str(error)) or any(key in str(error) for key in others)
+        unnamed = sent if error.status in _INVALID and not is_explained else []
+        return next(iter(named or unnamed), None)
 
     def _wire(self, messages: Sequence[Message]) -> Iterator[Json]:
         """Some servers refuse a call that they did not sign, so only the model's own are sent."""
@@ -142,20 +187,37 @@ class _Reply:
     calls: list[_Call] = field(default_factory=list)
     echo: Json = field(default_factory=dict)
     finish: str | None = None
+    usage: Usage | None = None
 
     def add(self, event: Json) -> str:
         """Returns the event's part of the answer, which its thinking is not."""
         choice: Json = next(iter(event.get("choices") or ()), {})
         delta = choice.get("delta") or {}
         self.finish = choice.get("finish_reason") or self.finish
-        for key in ("reasoning_content", "reasoning", "reasoning_details"):
+        if used := event.get("usage"):  # Some servers send the total so far with every event.
+            self.usage = Usage(used.get("prompt_tokens") or 0, used.get("completion_tokens") or 0)
+        for key in ("reasoning_content", "reasoning"):
             if (more := delta.get(key)) is not None:
                 self.echo[key] = self.echo[key] + more if key in self.echo else more
+        for part in delta.get("reasoning_details") or ():
+            self._add_to_reasoning(part)
         for piece in delta.get("tool_calls") or ():
             self._add_to_call(piece)
         if isinstance(content := delta.get("content") or "", str):
             return content
         return "".join(part.get("text", "") for part in content if part.get("type") == "text")
+
+    def _add_to_reasoning(self, part: Json) -> None:
+        """OpenRouter streams a block's text in parts, and last the signature of the whole."""
+        blocks: list[Json] = self.echo.setdefault("reasoning_details", [])
+        last = blocks[-1] if blocks else {}
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part.get("type", ""))
+        is_same = all(last.get(name) == part.get(name) for name in ("type", "index"))
+        if key and is_same and not (last.get("signature") and part.get(key)):
+            text = (last.get(key) or "") + (part.get(key) or "")
+            last |= {name: value for name, value in part.items() if value} | {key: text}
+        else:
+            blocks.append(dict(part))
 
     def _add_to_call(self, piece: Json) -> None:
         function, index = piece.get("function") or {}, piece.get("index")
