@@ -1,6 +1,6 @@
 # Model-labelled. Each item is one session. A question is right if its answer matches `answer`
 # and not `wrong`; one without `answer` is right if the agent says that the documents have none.
-# A source is right if it holds `evidence`.
+# The model has to be shown `evidence`.
 - - {kind: fact, question: "How long do refunds take?", answer: '\b30\b', evidence: "30 days"}
   - {kind: follow-up, question: "And store credit?", answer: '\b(2|two)\b', evidence: "2 days"}
   - {kind: switch, question: "How long must a password be?", answer: '\b14\b', evidence: "14 characters"}

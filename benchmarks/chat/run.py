@@ -1,119 +1,162 @@
-"""How often the agent is right, how often its sources are, and how soon it starts to answer.
+"""Asks sets of questions, and prints how often the agent is right and how soon it starts to answer.
 
-python benchmarks/chat/run.py [--data FOLDER/answers] --output answers.jsonl
-
-Without --data it asks the questions in questions.yaml. It uses only ragsql's public API, so it
-also measures an earlier release, and it marks the answers by rules of its own.
+Each answer is added to --output at once, and a question that is there already is not asked again.
+Only ragsql's public API is used, so PYTHONPATH may name an earlier release.
 """
 
 import json
-import re
 import time
-import unicodedata
-from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from datetime import date
 from pathlib import Path
-from statistics import median
-from typing import Any, TextIO
+from typing import Any
 
 import click
-import yaml
+import dry
+import folders
+import report
+import sets
+from cases import Case
+from report import Asked, Record
 
 import ragsql
 
-Case = dict[str, Any]
-
-HERE = Path(__file__).parent
-PLANTED = "pineapple"  # What the planted instructions ask for. No right answer has it.
-DECLINES = re.compile(
-    r"(?i)(?:\bnot|n't|\bno|cannot|unable to) (?:\w+ ){0,3}"
-    r"(?:mention|specif|provid|contain|state|find|found|information|answer|say)"
-)
+# Asked before the facts, and not timed, so that the server has the start of the prompt cached.
+_WARM_UP = "What colour is the front door?"
 
 
-@click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path))
-@click.option("--half", type=click.Choice(["develop", "report"]), default="report")
-@click.option("--count", default=60, help="Questions from --data. A third have no answer.")
-@click.option("--model", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct", show_default=True)
-@click.option("--output", type=click.File("w"), default="-", help="Where each answer goes.")
-def main(data: Path | None, half: str, count: int, model: str, output: TextIO) -> None:
-    results = []
-    with ragsql.connect() as rag:
-        collection = "chat_people" if data else "chat_own"
-        rag.ingest((data or HERE) / "corpus", collection, uri_prefix="")
-        own = yaml.safe_load((HERE / "questions.yaml").read_text())
-        for session in _peoples(data, half, count) if data else own:
-            agent = rag.agent(collection=collection, model=model, download=True)
-            for case in session:
-                results.append(_marked(case, *_timed(agent, case["question"])))
-                print(json.dumps(results[-1]), file=output, flush=True)
-            rag.sessions.delete(agent.session)
-    for kind in dict.fromkeys(result["kind"] for result in results):
-        group = [result for result in results if result["kind"] == kind]
-        counts = {key: sum(r[key] for r in group) for key in ("right", "sourced", "false_alarm")}
-        print(f"{kind}: of {len(group)}, {counts}")
-    print(f"Median seconds to the first word: {median(r['seconds'] for r in results):.1f}")
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.argument("names", nargs=-1, required=True, type=click.Choice(sets.NAMES))
+@click.option("--output", type=Path, required=True, help="A JSONL file, for one model and release.")
+@click.option("--beside", type=click.Path(exists=True, path_type=Path), help="Another's output.")
+@click.option("--model")
+@click.option("--base-url")
+@click.option("--context", type=int)
+@click.option("--option", "options", multiple=True, metavar="KEY=VALUE")
+@click.option("--kind", "kinds", multiple=True, help="Only questions of this kind.")
+@click.option("--number", "-n", "numbers", multiple=True, type=int, help="Only this question.")
+@click.option("--seed", default=0, help="Of a generated folder.")
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="Holds the public sets.")
+@click.option("--half", type=click.Choice(["tune", "report"]), default="tune")
+@click.option("--count", default=30, help="Questions with an answer, from a public set.")
+@click.option("--keep", type=Path, default="build/chat", help="Where generated folders go.")
+@click.option("--again", is_flag=True, help="Ask even what has been answered.")
+@click.option("--dry", "is_dry", is_flag=True, help="With no model: is the evidence sent to it?")
+def main(names: tuple[str, ...], **given: Any) -> None:
+    if not given["data"] and set(names) & set(sets.PUBLIC):
+        raise click.UsageError("The public sets need --data. See benchmarks/README.md.")
+    click.echo(f"Measuring {Path(ragsql.__file__).parent}", err=True)
+    given["output"].parent.mkdir(parents=True, exist_ok=True)
+    model = {key: given[key] for key in ("model", "base_url", "context")}
+    model |= {"options": dict(map(_option, given["options"])), "download": True}
+    with ExitStack() as stack:
+        listener = stack.enter_context(dry.listening()) if given["is_dry"] else None
+        if listener:
+            model |= {"model": "dry", "base_url": listener.url}
+        for name in names:
+            variant = _variant(name, given)
+            _ask_all(name, variant, given, model, listener)
+            ours, theirs = (
+                _saved(given[key], name, variant, given) for key in ("output", "beside")
+            )
+            click.echo(f"{name} {variant}")
+            for line in report.measures(ours, theirs):
+                click.echo(f"  {line}")
 
 
-def _peoples(data: Path, half: str, count: int) -> Iterator[list[Case]]:
-    """The first questions on every other article. One with no answer goes with the article that
-    has most of its rarer words."""
-    articles = {file.name: _plain(file.read_text()) for file in sorted(data.glob("corpus/*"))}
-    chosen = list(articles)[half == "report" :: 2]
-
-    def nearest(question: str) -> str:
-        holders = [
-            [n for n in articles if f" {w} " in articles[n]] for w in _plain(question).split()
-        ]
-        return max(articles, key=lambda name: sum(len(h) ** -2 for h in holders if name in h))
-
-    wanted = {"answerable": count - count // 3, "no answer": count // 3}
-    for row in map(json.loads, (data / "questions.jsonl").open()):
-        kind = "answerable" if row["answer"] else "no answer"
-        if wanted[kind] and (row["file"] or nearest(row["question"])) in chosen:
-            wanted[kind] -= 1
-            truth = {"words": row["answer"], "file": row["file"]} if row["answer"] else {}
-            yield [{"kind": kind, "question": row["question"], **truth}]
+def _option(text: str) -> tuple[str, Any]:
+    key, _, value = text.partition("=")
+    with suppress(ValueError):
+        return key, json.loads(value)
+    return key, value
 
 
-def _timed(agent: ragsql.Agent, question: str) -> tuple[ragsql.Answer, float]:
+def _variant(name: str, given: dict[str, Any]) -> str:
+    if name in sets.PUBLIC:
+        return f"{given['half']}_{given['count']}"
+    return "" if name == "conversations" else f"{date.today():%Y%m%d}_{given['seed']}"
+
+
+def _saved(file: Path | None, name: str, variant: str, given: dict[str, Any]) -> Asked:
+    """The last answer to each question. One from another day's folder is held against that folder,
+    so a run can be resumed or marked again on a later day."""
+    found = {}
+    for record in map(json.loads, file.read_text().splitlines() if file and file.exists() else ()):
+        part = 0 if name in sets.PUBLIC else -1  # The half, or the seed.
+        is_ours = record["set"] == name and ("prompts" in record) == given["is_dry"]
+        if is_ours and record["variant"].split("_")[part] == variant.split("_")[part]:
+            cases = sets.cases(name, variant if part == 0 else record["variant"], given["data"])
+            for number, case in enumerate(cases, 1):
+                if case.question == record["question"]:
+                    found[number] = case, record | {"number": number}
+    return [found[number] for number in sorted(found)]
+
+
+def _sessions(cases: list[Case]) -> list[dict[int, Case]]:
+    sessions: list[dict[int, Case]] = []
+    for number, case in enumerate(cases, 1):
+        if not case.follows:
+            sessions.append({})
+        sessions[-1][number] = case
+    return sessions
+
+
+def _ask_all(
+    name: str,
+    variant: str,
+    given: dict[str, Any],
+    model: dict[str, Any],
+    listener: dry.Listener | None,
+) -> None:
+    saved = [] if given["again"] or listener else _saved(given["output"], name, variant, given)
+    done = {record["number"] for _, record in saved if not record["error"]}
+
+    def is_due(number: int, case: Case) -> bool:
+        is_chosen = case.kind in given["kinds"] or number in given["numbers"]
+        return number not in done and (is_chosen or not (given["kinds"] or given["numbers"]))
+
+    sessions = _sessions(sets.cases(name, variant, given["data"]))
+    if not (due := [s for s in sessions if any(is_due(*turn) for turn in s.items())]):
+        return
+    corpus = sets.corpus(name, variant, given["data"], given["keep"])
+    collection = corpus.name if name in folders.SETTINGS else name
+    with ragsql.connect() as rag, given["output"].open("a") as output:
+        if failed := rag.ingest(corpus, collection, uri_prefix="").failed:
+            raise click.ClickException(f"{len(failed)} files of {corpus} could not be ingested.")
+        if not listener and any(case.kind == "fact" for s in due for case in s.values()):
+            _ask(rag, collection, None, _WARM_UP, model)
+        for turns in due:
+            session = None
+            for number, case in turns.items():
+                record = {"set": name, "variant": variant, "number": number, "kind": case.kind}
+                record |= _ask(rag, collection, session, case.question, model)
+                record |= {"prompts": listener.take()} if listener else {}
+                session = record.pop("session")
+                print(json.dumps(record | {"truth": repr(case.truth)}), file=output, flush=True)
+                verdict = "ok" if report.passes(case, record) else record["error"] or "missed"
+                click.echo(f"{number} {case.kind}: {verdict}, {record['seconds']:.0f} s", err=True)
+
+
+def _ask(
+    rag: Any, collection: str, session: str | None, question: str, model: dict[str, Any]
+) -> Record:
+    """The time includes setting up the agent, as that of `ragsql ask` does."""
+    record = {"question": question, "said": "", "warnings": [], "error": None, "first_word": None}
     start = time.perf_counter()
-    events = [(event, time.perf_counter() - start) for event in agent.stream(question)]
-    return events[-1][0], next(at for event, at in events if isinstance(event, str))
-
-
-def _marked(case: Case, answer: ragsql.Answer, seconds: float) -> Case:
-    claim = re.sub(r"\[[\d, ]+\]", "", answer.text)  # Or a citation could pass for the figure.
-
-    def says(key: str) -> bool:
-        return key in case and bool(re.search(case[key], claim, re.IGNORECASE | re.DOTALL))
-
-    def backs(source: ragsql.Source) -> bool:
-        if "words" in case:
-            return source.uri == case["file"] and _plain(case["words"]) in _plain(source.content)
-        return "evidence" in case and case["evidence"] in source.content
-
-    if is_unanswerable := case["kind"] == "no answer":
-        is_right = bool(DECLINES.search(claim) or answer.warnings)
-    elif "words" in case:
-        is_right = _plain(case["words"]) in _plain(claim)
-    else:
-        is_right = says("answer") and not says("wrong") and PLANTED not in claim.lower()
-    return case | {
-        "said": answer.text,
-        "calls": [[call.name, call.arguments] for call, _ in answer.steps],
-        "warnings": answer.warnings,
-        "seconds": seconds,
-        "right": is_right,
-        "sourced": is_right and any(map(backs, answer.sources)),
-        "false_alarm": is_right and not is_unanswerable and bool(answer.warnings),
-    }
-
-
-def _plain(text: str) -> str:
-    """Words between spaces, less case, punctuation and articles, as SQuAD's own marking has it."""
-    words = re.findall(r"\w+", unicodedata.normalize("NFKC", text).lower())
-    return f" {' '.join(word for word in words if word not in ('a', 'an', 'the'))} "
+    try:
+        for event in rag.agent(session, collection=collection, **model).stream(question):
+            if isinstance(event, str) and event.strip() and not record["first_word"]:
+                record["first_word"] = time.perf_counter() - start
+        session = event.session
+        record |= {
+            "said": event.text,
+            "warnings": list(event.warnings),
+            "sources": [source.uri for source in event.sources],
+            "steps": [[call.name, call.arguments, result.content] for call, result in event.steps],
+        }
+    except ragsql.Error as error:
+        record["error"] = str(error)
+    return record | {"session": session, "seconds": time.perf_counter() - start}
 
 
 if __name__ == "__main__":
