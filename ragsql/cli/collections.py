@@ -2,10 +2,13 @@
 
 import click
 
+from ragsql.aliases import Json
 from ragsql.cli import options
 from ragsql.cli.output import print_fields, print_json, print_table, say
 from ragsql.cli.progress import progress
 from ragsql.text import counted, printable
+
+_MOST_TABLES = 20  # A screenful.
 
 _name = click.argument("name", required=False)
 
@@ -34,8 +37,33 @@ def list_collections(as_json: bool) -> None:
 @options.as_json
 @options.database
 def show(name: str | None, collection: str, as_json: bool) -> None:
-    """Show a collection's settings and size."""
-    (print_json if as_json else print_fields)(options.client().collections.show(name or collection))
+    """Show a collection's settings and size, and what it holds."""
+    client, name = options.client(), name or collection
+    summary = client.collections.show(name)
+    # A followed collection that can't be searched counts none, and still has its settings shown.
+    held = client.describe(name) if summary["documents"] else {}
+    print_json(summary | held) if as_json else print_fields(summary | _in_words(held))
+
+
+def _in_words(held: Json) -> Json:
+    if not held:
+        return {}
+    fields: Json = {"root": held["root"] or None}
+    for kind in ("folders", "formats", "languages"):
+        counts = sorted(held[kind].items(), key=lambda pair: (-pair[1], pair[0]))
+        fields[kind] = ", ".join(f"{value} ({count})" for value, count in counts) or None
+    fields["dated"] = held["dated"]["first"] and "{first} to {last}".format(**held["dated"])
+    for name, key in sorted(held["keys"].items()):
+        span = f"{key['min']} to {key['max']}" if "min" in key else None
+        values = span or ", ".join(map(str, key["values"]))
+        fields[f"key {printable(name)}"] = f"{key['type']}: {values}"
+    for number, table in enumerate(held["tables"][:_MOST_TABLES], 1):
+        place = " > ".join(filter(None, [table["uri"].removeprefix(held["root"]), table["name"]]))
+        columns = ", ".join(f"{column['name']} ({column['type']})" for column in table["columns"])
+        fields[f"table {number}"] = f"{place}, {counted(table['rows'], 'row')}: {columns}"
+    if more := held["tables"][_MOST_TABLES:]:
+        fields["more tables"] = f"{len(more)}, which --json lists"
+    return fields
 
 
 @collections.command()

@@ -21,6 +21,7 @@ from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.storage.hits import Hit
 from ragsql.storage.search import Searcher
+from ragsql.text import storable
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
@@ -174,6 +175,19 @@ class Client:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
         request |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
         return self._searcher.find(query=query, **request)
+
+    def describe(
+        self,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        where: str | Json | None = None,
+        **filters: Any,
+    ) -> Json:
+        """What `ragsql.describe` tells of the documents that pass the filters of `find`."""
+        require(str, collection=collection)
+        filters |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
+        asking = sql.describe(collection=storable(collection), options=storable(filters))
+        return dict(self._database.value(*asking))
 
     def matching_words(
         self, query: str, text: str, collection: str = DEFAULT_COLLECTION

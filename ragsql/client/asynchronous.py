@@ -74,6 +74,7 @@ class AsyncClient(_Async[Client]):
 
     search = _threaded(Client.search)
     find = _threaded(Client.find)
+    describe = _threaded(Client.describe)
     add = _threaded(Client.add)
     close = _threaded(Client.close)
 

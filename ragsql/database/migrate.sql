@@ -61,7 +61,7 @@ begin
     end if;
 
 {steps}
-    perform ragsql._type_stored_facets(), ragsql._set_first_rights(older);
+    perform ragsql._complete_stored_facets(), ragsql._set_first_rights(older);
     perform ragsql._renew_following();
     execute defaults.resume;
     perform set_config(name, value, true) from unnest(settings, callers) as s(name, value);

@@ -62,8 +62,12 @@ revoke_access = Function("revoke_access")
 _LISTED = "id, uri, title, metadata, status, error, updated_at"
 list_documents = Function("_list_documents", _LISTED)
 document = Function("_document", f"{_LISTED}, content, parents, path, sha256")
-around = Function("_around", "uri, title, heading, page, start_line, end_line, content, parent_id")
-metadata_keys = Function("_metadata_keys")
+around = Function("_around", "*")
+describe = Function("describe")
+
+# Queries that nobody vouches for
+stored_tables = Function("_stored_tables", "*")
+run_query = Function("_run_query", "*")
 
 # Searching
 reply = Function("_reply")

@@ -112,7 +112,6 @@ create or replace function ragsql._health(
     out waiting bigint,
     out failed bigint,
     out first_failure text,
-    out is_login_confined boolean,
     out followed_table text,  -- Null if there is none, or if the collection is closed.
     out has_row_security boolean,
     out table_problem jsonb,  -- As ragsql._source_problem gives it.
@@ -127,7 +126,6 @@ declare
 begin
     index_repairs := array(select _index_repairs(c));
     needs_reindex := _needs_reindex(c);
-    is_login_confined := _is_confined_to(c.name);
     select coalesce(jsonb_object_agg(problem, instances), '{}') into inconsistencies
     from _inconsistencies(c, is_deep) where is_deep is not null;
 

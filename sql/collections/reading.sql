@@ -36,24 +36,6 @@ begin
         jsonb_build_object('table', _source(c)::text) || c.follows;
 end $$;
 
--- The commonest keys in a sample of the metadata. They go into a prompt, so only plain ones count.
-create or replace function ragsql._metadata_keys(c ragsql._collections, out keys text[])
-language plpgsql stable set search_path from current as $$
-declare
-    sample_size constant integer := 1000;  -- Enough to meet any key that is worth a filter.
-    most constant integer := 20;  -- A line of a prompt.
-begin
-    execute format($sql$
-        select array(
-            select key
-            from (select metadata from %s as d where %s limit $1) as sample,
-                 jsonb_object_keys(metadata) as key
-            where key ~ '^[\w-]{1,40}$'
-            group by key order by count(*) desc, key limit $2)
-    $sql$, c.documents, coalesce((_quiet_scope(c)).on_document, 'false'))
-    into keys using sample_size, most;
-end $$;
-
 -- The first `size` documents that pass a filter and have one of these uris or ids, without their
 -- text. A null sets no bound.
 create or replace function ragsql._list_documents(
@@ -100,27 +82,4 @@ begin
         join %s as d using (id)
         left join %s as f on $3 = 'file' and f.uri = d.file_uri and f.uri = d.uri
     $sql$, c.chunks, c.parents, c.documents, c.files) using c, uris, part;
-end $$;
-
--- Some parents, each with `reach` others on either side of it, in their documents' order. Those of
--- a document that fails the filters are left out.
-create or replace function ragsql._around(
-    c ragsql._collections, parent_ids bigint[], reach integer, request jsonb
-) returns table (
-    uri text, title text, heading text, page integer, start_line integer, end_line integer,
-    content text, parent_id bigint
-)
-language plpgsql stable set search_path from current as $$
-begin
-    return query execute format($sql$
-        select d.uri collate "default", d.title, near.heading, near.page, near.start_line,
-               near.end_line, near.content, near.id
-        from %1$s as p
-        join %2$s as d on d.id = p.document_id
-        join %1$s as near on near.document_id = p.document_id
-            and near.position between p.position - $2 and p.position + $2
-        where p.id = any($1) and %3$s
-        order by d.id, near.position
-    $sql$, c.parents, c.documents, (_scope_of(c, request)).on_document)
-    using parent_ids, reach;
 end $$;

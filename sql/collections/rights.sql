@@ -62,19 +62,3 @@ language sql
 return ragsql._change_access(false, role, collection, access);
 comment on function ragsql.revoke_access is
 'Takes from a role the right to write a collection or, with ''read'', every right on it.';
-
--- Whether this login can read one collection and do nothing else, even as another of its roles.
-create or replace function ragsql._is_confined_to(collection_name text) returns boolean
-language plpgsql stable set search_path from current as $$
-begin
-    return array(select name from _readable_collections limit 2) = array[collection_name]
-        and not exists (
-            select from pg_roles
-            where pg_has_role(oid, 'member') and (
-                rolsuper or rolcreaterole or rolbypassrls or rolname ~ '^pg_(read|write|execute)_'
-                or oid = _owner()))
-        and not exists (
-            select from pg_class
-            where relnamespace = 'ragsql'::regnamespace and relkind = 'r'
-                and has_table_privilege(oid, 'insert, update, delete'));
-end $$;

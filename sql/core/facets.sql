@@ -32,6 +32,9 @@ language sql stable parallel safe
 return ragsql._composed(
     jsonb_build_object('modified', ragsql._iso(modified), 'format', ragsql._format(uri, file_uri))
     || metadata || jsonb_build_object('uri', uri, 'title', title)
+    || jsonb_build_object('dated', coalesce(
+        metadata -> 'dated', to_jsonb(ragsql._dated(uri, file_uri, metadata, modified))
+    ))
 );
 
 -- The value of a key, or of a path such as author.name. JSON's null counts as none.

@@ -80,7 +80,7 @@ begin
         conditions := conditions || format(
             'd.facets @> %L and d.metadata @> %L', _composed(metadata - '{uri,title}'::text[]),
             (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(metadata)
-             where key in ('uri', 'title', 'modified', 'format')));
+             where key in ('uri', 'title', 'modified', 'format', 'dated')));
     end if;
     if filters ->> 'filter' is not null then
         conditions := conditions || _path_condition(

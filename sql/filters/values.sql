@@ -27,61 +27,6 @@ begin
     end;
 end $$;
 
--- The time that a text spells. Its type is one of these, or null if it spells none:
---   day           2024-06-03, June 3, 2024 or 25/06/2024
---   clock         a day with a time, and no zone
---   instant       a day with a time and a zone. Its value is in UTC.
---   unclear_date  03/06/2024, which has no value
--- PostgreSQL does the reading. The patterns keep from it what it would have to guess at.
-create or replace function ragsql._as_time(spelt text, out type text, out value timestamp)
-language plpgsql immutable parallel safe as $$
-declare
-    year_first constant text := '[0-9]{4}[-/.][0-9]+[-/.][0-9]+';
-    month_by_name constant text :=
-        '(?:[a-z]+,? +)?(?:[0-9]+\.?[ -][a-z]+\.?|[a-z]+\.? +[0-9]+),?[ -][0-9]{4}';
-    clock constant text := '[0-9]+:[0-9:.]+(?: ?[ap]m)?';
-    zone constant text := ' ?(?:z|[-+][0-9:]+|utc|[a-z]+t|[a-z]+/[a-z_/]+)';
-    known_forms constant text := '^(?:' || year_first || '|' || month_by_name || ')'
-        || '(?:(?:t|,? +)' || clock || '(?:' || zone || ')?)?$';
-    -- With a year of two digits it takes slashes, since 1.2.10 is a version.
-    year_last constant text :=
-        '^([0-9]{1,2})(?:[-/.]([0-9]{1,2})[-/.]([0-9]{4})|/([0-9]{1,2})/([0-9]{2}))((?:,? .*)?)$';
-    part text[];
-    month integer;
-    day integer;
-begin
-    if spelt in ('infinity', '-infinity') then
-        select 'instant', spelt::timestamp into type, value;
-        return;
-    elsif length(spelt) > 100 or spelt !~ '[0-9]{4}|[0-9]/[0-9]' then
-        return;
-    end if;
-
-    spelt := lower(btrim(spelt) collate "C");
-    if spelt ~ year_last then
-        part := array_remove(regexp_match(spelt, year_last), null);
-        month := least(part[1]::integer, part[2]::integer);
-        day := greatest(part[1]::integer, part[2]::integer);
-        if 0 < month and month < day and day <= 12 then
-            type := 'unclear_date';
-            return;
-        end if;
-        spelt := format('%s-%s-%s%s', to_char(to_date(part[3], 'YY'), 'YYYY'), month, day, part[4]);
-    elsif strpos(spelt, ' ') > 0 then
-        spelt := regexp_replace(spelt, '([0-9])(?:st|nd|rd|th)(?: of)?', '\1');
-    end if;
-
-    if spelt !~ known_forms or not pg_input_is_valid(spelt, 'timestamptz') then
-        return;
-    elsif spelt ~ (clock || zone || '$') then
-        type := 'instant';
-        value := spelt::timestamptz at time zone 'UTC';
-    else
-        type := case when strpos(spelt, ':') > 0 then 'clock' else 'day' end;
-        value := spelt;
-    end if;
-end $$;
-
 -- The seconds of a time of day, such as 9:05 PM, or of an interval, such as 2 hours or PT2H.
 create or replace function ragsql._as_duration(spelt text) returns numeric
 language plpgsql immutable parallel safe as $$
@@ -185,11 +130,17 @@ create or replace function ragsql._typed_facets(facets jsonb) returns jsonb
 language sql immutable parallel safe
 return ragsql._typed(facets - '{uri,title}'::text[]);
 
--- A migration runs before the functions are loaded. So it leaves `typed` null, and this comes last.
-create or replace function ragsql._type_stored_facets() returns void
-language plpgsql as $$
+-- A migration runs before the functions are loaded. So it leaves `typed` null, or `dated` out, and
+-- this comes last.
+create or replace function ragsql._complete_stored_facets() returns void
+language plpgsql set search_path from current as $$
 begin
-    update ragsql._documents set typed = ragsql._typed_facets(facets) where typed is null;
+    update _documents set (facets, typed) = (
+        select dated || facets, _typed(dated) || coalesce(typed, _typed_facets(facets))
+        from jsonb_build_object('dated', _dated(uri, file_uri, metadata, case
+            when metadata ? 'modified' then updated_at else (facets ->> 'modified')::timestamptz
+        end)) as dated)
+    where typed is null or not facets ? 'dated';
 end $$;
 
 -- The second at which a typed value starts, if it is a time. Without a zone, it has the session's.

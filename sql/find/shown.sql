@@ -48,12 +48,14 @@ begin
             'highlights', coalesce(highlights, '[]'),
             'snippet_lines', (select array[start_line, end_line] where start_line is not null),
             'stale', stale_reason,
+            'dated', dated,
             'link', _link($1[number], (select f::_files from %s as f where uri = file_uri),
                           (select anchor from %s where id = ($1[number]).parent_id),
                           coalesce(start_line, ($1[number]).start_line)))
         from generate_subscripts($1, 1) as number
         left join lateral (
-            select file_uri, stale_reason from %s where id = ($1[number]).document_id offset 0
+            select file_uri, stale_reason, facets ->> 'dated' as dated
+            from %s where id = ($1[number]).document_id offset 0
         ) as d on true
         left join lateral (
             select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true

@@ -21,7 +21,6 @@ class Health:
     waiting: int
     failed: int
     first_failure: str | None
-    is_login_confined: bool
     followed_table: str | None
     has_row_security: bool | None
     table_problem: Json | None

@@ -1,0 +1,222 @@
+"""The tables that a query can read, under names that need no quotes."""
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from ragsql.aliases import Json
+
+_LONGEST_NAME = 48  # Bytes. PostgreSQL keeps 63, and a name gets a prefix and perhaps a number.
+_MOST_LISTED = 12  # Tables in an error's hint.
+_TYPES = {"number": "numeric", "date": "date", "timestamp": "timestamp", "boolean": "boolean"}
+_RESERVED = """
+    all analyse analyze and any array as asc asymmetric authorization binary both case cast check
+    collate collation column concurrently constraint create cross current_catalog current_date
+    current_role current_schema current_time current_timestamp current_user default deferrable desc
+    distinct do else end except false fetch for foreign freeze from full grant group having ilike in
+    initially inner intersect into is isnull join lateral leading left like limit localtime
+    localtimestamp natural not notnull null offset on only or order outer overlaps placing primary
+    references returning right select session_user similar some symmetric system_user table
+    tablesample then to trailing true union unique user using variadic verbose when where
+    window with
+""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    title: str  # As its file has it.
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One stored table: a CSV file, a sheet or a JSON list."""
+
+    collection: str
+    uri: str
+    name: str | None
+    rows: int
+    parent_id: int  # The first parent that holds its text.
+    titles: tuple[str, ...] = field(default=(), compare=False)  # Its own, in the table's order.
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """All the stored tables that have the same columns, so that no total is made of just one.
+
+    After their columns come `file` and `sheet`, if the parts differ in that, and the row's number.
+    """
+
+    name: str
+    columns: tuple[Column, ...]
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+
+def _built_in(name: str, /, **types: str) -> Table:
+    return Table(name, tuple(Column(column, column, type) for column, type in types.items()))
+
+
+DOCUMENTS = _built_in(
+    "documents",
+    id="bigint",
+    uri="text",
+    title="text",
+    metadata="jsonb",
+    content="text",
+    updated_at="timestamptz",
+    collection="text",
+    folder="text",
+    format="text",
+    language="text",
+    dated="date",
+)
+CHUNKS = _built_in(
+    "chunks",
+    id="bigint",
+    document_id="bigint",
+    uri="text",
+    position="integer",
+    heading="text",
+    page="integer",
+    content="text",
+)
+
+
+def named(stored: Iterable[Json]) -> list[Table]:
+    alike = defaultdict[frozenset[str], list[tuple[Json, dict[str, Json]]]](list)
+    for one in stored:
+        taken = set[str]()
+        columns = {_unique(column["name"], "column", taken): column for column in one["columns"]}
+        alike[frozenset(columns)].append((one, columns))
+    taken = {DOCUMENTS.name, CHUNKS.name}
+    return [_table(group, taken) for group in alike.values()]
+
+
+def relation(table: Table) -> Json:
+    """What SQL needs to make the table's rows. A part's `labels` fill the columns after its own."""
+    labels = _labels(table.parts).values()
+    return {
+        "name": table.name,
+        "columns": [{"name": column.name, "type": column.type} for column in table.columns],
+        "parts": [
+            {"id": part.parent_id, "titles": part.titles, "labels": [of[place] for of in labels]}
+            for place, part in enumerate(table.parts)
+        ],
+    }
+
+
+def listed(tables: Sequence[Table]) -> str:
+    """For a hint."""
+    shown = tables if len(tables) <= _MOST_LISTED else [*tables[: _MOST_LISTED - 2], *tables[-2:]]
+    described = (
+        f"{table.name}({', '.join(f'{column.name} {column.type}' for column in table.columns)})"
+        for table in shown
+    )
+    return f"Use: {'; '.join(described)}."
+
+
+def plain(title: str) -> str:
+    """Its words, in lower case and joined by underscores. Marks are letters in many scripts."""
+    spaced = (
+        letter if unicodedata.category(letter)[0] in "LMN" else " "
+        for letter in unicodedata.normalize("NFKC", title).lower().replace("%", " percent ")
+    )
+    return "_".join("".join(spaced).split())
+
+
+def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> Table:
+    first = group[0][1]
+    parts = tuple(
+        Part(
+            *(one[key] for key in ("collection", "uri", "name", "row_count", "id")),
+            titles=tuple(own[name]["name"] for name in first),
+        )
+        for one, own in group
+    )
+    columns = [
+        Column(name, column["name"], _type([(own[name], one["row_count"]) for one, own in group]))
+        for name, column in first.items()
+    ]
+    added = dict.fromkeys(_labels(parts), "text") | {"row number": "numeric"}
+    taken = set(first)
+    columns += [Column(_unique(title, "", taken), title, type) for title, type in added.items()]
+    return Table(_unique(_shared_name(parts), "table", table_names), tuple(columns), parts)
+
+
+def _type(columns: list[tuple[Json, int]]) -> str:
+    """Where parts disagree it is text, since a whole part's nulls would falsify a total."""
+    types = {column["type"] for column, rows in columns if column.get("empty", 0) < rows}
+    if types == {"date", "timestamp"}:
+        return "timestamp"
+    return _TYPES.get(types.pop(), "text") if len(types) == 1 else "text"
+
+
+def _labels(parts: Sequence[Part]) -> dict[str, list[str | None]]:
+    """What tells the parts apart: each one's uri below the folder that they share, and its name."""
+    start = len(_shared_folder(parts))
+    labels: dict[str, list[str | None]] = {
+        "file": [part.uri[start:] for part in parts],
+        "sheet": [part.name for part in parts],
+        "collection": [part.collection for part in parts],
+    }
+    return {title: values for title, values in labels.items() if len(set(values)) > 1}
+
+
+def _shared_folder(parts: Sequence[Part]) -> str:
+    shared = posixpath.commonprefix([part.uri for part in parts])
+    return shared[: shared.rfind("/") + 1]
+
+
+def _shared_name(parts: Sequence[Part]) -> str:
+    """The words that all the parts' names have, or else their folder's name."""
+    stems = (re.sub(r"\.\w{1,10}(\.gz)?$", "", posixpath.basename(part.uri)) for part in parts)
+    first, *others = (
+        plain(f"{stem} {part.name or ''}").split("_")
+        for stem, part in zip(stems, parts, strict=True)
+    )
+    shared = " ".join(dict.fromkeys(w for w in first if all(w in other for other in others)))
+    if others and not any(map(str.isalpha, shared)):
+        return f"{posixpath.basename(_shared_folder(parts).rstrip('/'))} {shared}"
+    return shared
+
+
+def _unique(title: str, kind: str, taken: set[str]) -> str:
+    name = first = _name(title, kind)
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{first.rstrip('_')}_{number}"
+    taken.add(name)
+    return name
+
+
+@lru_cache(maxsize=4096)
+def _name(title: str, kind: str) -> str:
+    name = plain(title)
+    if not name[:1].isalpha():
+        name = f"{kind}_{name}"
+    name = name.encode()[:_LONGEST_NAME].decode(errors="ignore").rstrip("_")
+    return f"{name}_" if _is_keyword(name) else name
+
+
+def _is_keyword(word: str) -> bool:
+    """Whether PostgreSQL or sqlglot would take it for anything but a name."""
+    import sqlglot
+
+    probe = (
+        f"SELECT {word}, {word} - 1 FROM {word} WHERE {word} = 1 GROUP BY {word} ORDER BY {word}"
+    )
+    try:
+        names = sqlglot.parse_one(probe, "postgres").find_all(sqlglot.exp.Identifier)
+    except sqlglot.errors.SqlglotError:
+        return True
+    return word in _RESERVED or [name.name for name in names] != [word] * 6
