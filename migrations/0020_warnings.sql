@@ -1,2 +1,7 @@
 -- breaking: yes
 -- functions: 0
+
+-- A turn keeps its warnings.
+alter table ragsql._turns add warnings jsonb not null default '[]';
+alter table ragsql._turns alter warnings set statistics 0;
+drop function if exists ragsql._session_turns, ragsql._recall;

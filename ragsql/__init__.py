@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ragsql.agent import Agent, Answer, Notice, Source, ToolCall, ToolResult
+    from ragsql.agent import Agent, Answer, Notice, Retraction, Source, ToolCall, ToolResult, Usage
     from ragsql.client import Client, connect
     from ragsql.client.admin import Admin
     from ragsql.client.asynchronous import AsyncAgent, AsyncClient, connect_async
@@ -33,12 +33,14 @@ __all__ = [
     "Notice",
     "Problem",
     "RecordFields",
+    "Retraction",
     "Session",
     "Source",
     "ToolCall",
     "ToolResult",
     "Turn",
     "UnavailableError",
+    "Usage",
     "UsageError",
     "connect",
     "connect_async",

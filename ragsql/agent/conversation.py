@@ -3,19 +3,26 @@
 from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
+
+from pydantic import BaseModel
 
 from ragsql import lanes
 from ragsql.agent import grounding, memory
-from ragsql.agent.events import Answer, Event
+from ragsql.agent.events import Answer, Event, Retraction
+from ragsql.agent.figures.checking import Checked
+from ragsql.agent.figures.claims import MARK
 from ragsql.agent.library import Library
 from ragsql.agent.loop import Loop
 from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
+from ragsql.agent.shaping import Shaped
 from ragsql.agent.tools import ToolResult
+from ragsql.agent.window import tokens
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
-from ragsql.models.chat import Message, Notice, Source, ToolCall, Usage
+from ragsql.models.chat import Caveat, Message, Notice, Source, ToolCall, Usage
 from ragsql.storage.hits import Hit
 from ragsql.storage.sessions import Journal, Status
 from ragsql.text import storable
@@ -45,12 +52,17 @@ class Agent:
     def session(self) -> str:
         return self._journal.session
 
-    def ask(self, question: str) -> Answer:
-        """Answer a question, as the next turn of the session."""
-        [answer] = (event for event in self.stream(question) if isinstance(event, Answer))
+    def ask(self, question: str, schema: type[BaseModel] | None = None) -> Answer:
+        """Answer a question, as the next turn of the session.
+
+        With a pydantic model as `schema`, the answer's `value` is an instance of it.
+        """
+        [answer] = (event for event in self.stream(question, schema) if isinstance(event, Answer))
         return answer
 
-    def stream(self, question: str) -> Generator[Event | Answer]:
+    def stream(
+        self, question: str, schema: type[BaseModel] | None = None
+    ) -> Generator[Event | Answer]:
         """Text, tool calls, results and notices as they come, and last the `Answer`.
 
         Closing the stream early stops the model and marks the turn as interrupted.
@@ -58,12 +70,14 @@ class Agent:
         question = storable(question).strip()
         if not question:
             raise UsageError("the question is empty", "Ask something about your documents.")
+        loop = self._loop_for(schema)
         is_kept = self._journal.begin(question, self.model)
         self._meter.usage = Usage()
         turn = [Message("user", defused(question))]
         events: list[Event] = []
         status: Status = "interrupted"
         sources: tuple[Source, ...] = ()
+        warnings: tuple[str, ...] = ()
         try:
             if any(message["role"] == "assistant" for message in self._told):
                 self._journal.quote_all()  # Nothing says which documents those answers repeat.
@@ -73,29 +87,42 @@ class Agent:
             history = memory.exchanges(self._told) + history
             spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
             self._library.begin(turn[0].content, spoken, numbering)
-            with closing(self._loop.run(history, turn)) as running:
+            with closing(loop.run(history, turn)) as running:
                 for event in running:
                     if isinstance(event, ToolResult):
                         self._journal.quote(_passages(event))
-                    if not (isinstance(event, Notice) and event in events):
+                        warnings += event.warnings
+                    if isinstance(event, Caveat):
+                        warnings += (event.text,)
+                    elif not (type(event) is Notice and event in events):
                         events.append(event)
                         yield event
-            sources, warnings = grounding.check(turn[-1].content, seen := [*chain(*history), *turn])
-            warnings += self._partly_seen(seen)
-            warnings += tuple(w for e in events if isinstance(e, ToolResult) for w in e.warnings)
+            unmarked = turn[-1].content.replace(MARK, "")
+            sources, doubts = grounding.check(unmarked, seen := [*chain(*history), *turn])
+            warnings = tuple(dict.fromkeys(doubts + warnings + self._partly_seen(seen)))
+            value = schema.model_validate_json(unmarked) if schema else None
             status = "done"
         except Exception:
             status = "interrupted" if lanes.is_cancelled() else "failed"
             raise
         finally:
-            said = "".join(event for event in events if isinstance(event, str))
-            text = turn[-1].content if status == "done" else said
+            text = turn[-1].content if status == "done" else _said(events)
             stored = [source.to_dict() for source in sources]
-            self._journal.finish(status, text, memory.to_json(turn), stored)
+            self._journal.finish(status, text, memory.to_json(turn), stored, list(warnings))
         calls = (event for event in events if isinstance(event, ToolCall))
         results = (event for event in events if isinstance(event, ToolResult))
         steps = tuple(zip(calls, results, strict=True))
-        yield Answer(text, sources, self.session, warnings, steps, self._meter.usage)
+        yield Answer(text, sources, self.session, warnings, steps, self._meter.usage, value)
+
+    def _loop_for(self, schema: type[BaseModel] | None) -> Loop:
+        """The loop, with its model's answer checked, and in the schema if there is one."""
+        if schema is None:
+            return replace(self._loop, model=Checked(self._loop.model))
+        if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+            raise UsageError("schema is not a pydantic model", "Pass a subclass of BaseModel.")
+        shaped, window = Shaped(self._loop.model, schema), self._loop.window
+        window = replace(window, budget=window.budget - tokens(shaped.wish))
+        return replace(self._loop, model=Checked(shaped), window=window)
 
     def _partly_seen(self, shown: list[Message]) -> tuple[str, ...]:
         seen = Counter(uri for uri, _ in {(s.uri, s.parent_id) for m in shown for s in m.sources})
@@ -104,6 +131,14 @@ class Agent:
             for uri, size in self._library.opened.items()
             if seen[uri] < size
         )
+
+
+def _said(events: list[Event]) -> str:
+    text = ""
+    for event in events:
+        if isinstance(event, str | Retraction):
+            text = text + event if isinstance(event, str) else ""
+    return text
 
 
 def _passages(result: ToolResult) -> list[Json]:

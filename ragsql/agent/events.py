@@ -1,6 +1,7 @@
 """What an agent reports while it works, and the answer that it ends with."""
 
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
@@ -15,6 +16,7 @@ class Answer:
     warnings: tuple[str, ...] = ()  # Reasons to doubt it.
     steps: tuple[tuple[ToolCall, ToolResult], ...] = ()
     usage: Usage = field(default_factory=Usage)  # Of all the turn's requests.
+    value: Any = None  # An instance of the `schema` that the question was asked with.
 
     def __str__(self) -> str:
         return self.text
@@ -27,6 +29,11 @@ class Answer:
             "warnings": list(self.warnings),
             "usage": asdict(self.usage),
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Retraction(Notice):
+    """The text of the reply so far is no part of the answer, which starts again."""
 
 
 # A `str` is the next piece of the model's text.

@@ -1,17 +1,16 @@
-"""Checking an answer against what the model was shown. It compares words, not meaning."""
+"""Finding the passages that an answer rests on. It compares words, not meaning."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ragsql.agent.citations import citations, without_citations
+from ragsql.agent.passages import is_doubtful
 from ragsql.models.chat import Message, Source
 
 NO_SOURCE = "This answer has no source in the documents."
+DOUBTFUL = "This answer rests only on passages that may not be about the question."
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
-_CITATION = re.compile(
-    r"(?P<code>\b[A-Za-z_]\w*|= ?)?\[(?P<numbers>\d{1,6}(?:, ?\d{1,6})*)\](?!\()"
-)
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _LIST_NUMBER = re.compile(r"^[^\S\n]*\d+[.)]\s", re.MULTILINE)
 # Short words say little in any language, unless they are acronyms or ideographs.
@@ -24,35 +23,21 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     asked = max(i for i, message in enumerate(seen) if message.role == "user")
     shown = {s.number: s for message in seen for s in reversed(message.sources)}
     latest_first = list(dict.fromkeys(s for m in reversed(seen) for s in m.sources))
-    claims, numbers = _without_citations(answer, latest_first)
+    quotable = [seen[asked].content, *(source.content for source in latest_first)]
+    numbers = dict.fromkeys(n for citation in citations(answer, quotable) for n in citation.numbers)
+    claims = _LIST_NUMBER.sub("", without_citations(answer, quotable))
     cited = [shown[number] for number in numbers if number in shown]
-    matched = _matched(claims, seen[asked].content, cited, latest_first)
-    sources = [replace(source, cited=True) for source in cited] + matched
+    sources = {source.number: replace(source, cited=True) for source in cited}
+    computed = [s for message in seen[asked:] for s in message.sources if s.query]
+    for source in [*_matched(claims, seen[asked].content, cited, latest_first), *computed]:
+        sources.setdefault(source.number, source)
 
     warnings = [f"[{n}] is no passage that the model was shown." for n in numbers if n not in shown]
-    figures = _unknown_figures(claims, seen)
-    if _new_figures(claims, [message for message in seen if message.tool != "calculate"]):
-        figures += _unknown_operands(seen, asked)  # Only now does the answer rest on a sum.
-    if figures:
-        warnings.append(f"Not in any passage or tool result: {', '.join(dict.fromkeys(figures))}.")
     if not (sources or any(map(_is_other_evidence, seen[asked:]))):
         warnings.append(NO_SOURCE)
-    return tuple(sources), tuple(warnings)
-
-
-def _without_citations(answer: str, shown: Iterable[Source]) -> tuple[str, list[int]]:
-    quotable = "\n".join([*_CODE.findall(answer), *(source.content for source in shown)])
-    numbers: list[int] = []
-
-    def take(citation: re.Match[str]) -> str:
-        code = citation["code"] or ""
-        if code.startswith("=") or (code and citation[0] in quotable):  # a = [1], or argv[1].
-            return citation[0]
-        numbers.extend(map(int, citation["numbers"].split(",")))
-        return code
-
-    prose = _CITATION.sub(take, _CODE.sub(lambda code: code[0].replace("[", " "), answer))
-    return _LIST_NUMBER.sub("", prose), list(dict.fromkeys(numbers))
+    if sources and all(map(is_doubtful, sources.values())):
+        warnings.append(DOUBTFUL)
+    return tuple(sources.values()), tuple(warnings)
 
 
 def _matched(
@@ -89,34 +74,6 @@ def _is_echoed(added: set[str], held: set[str]) -> bool:
 def _is_other_evidence(message: Message) -> bool:
     """Such as a count, a sum or a list of files."""
     return message.tool not in (None, "search") and not message.failed and not message.sources
-
-
-def _new_figures(claims: str, seen: Sequence[Message]) -> list[str]:
-    known = {
-        spelling
-        for message in seen
-        if message.role != "assistant"
-        for text in [_text(source) for source in message.sources] or [message.content]
-        for figure in _FIGURE.findall(text)
-        for spelling in (_digits(figure), *map(_digits, re.split("[.,]", figure)))
-    }
-    return [figure for figure in _FIGURE.findall(claims) if _digits(figure) not in known]
-
-
-def _unknown_figures(claims: str, seen: Sequence[Message]) -> list[str]:
-    """A small whole number may be a count, or have been a word."""
-    return [figure for figure in _new_figures(claims, seen) if len(figure) > 1]
-
-
-def _unknown_operands(seen: Sequence[Message], asked: int) -> list[str]:
-    """Figures that the model made up for this turn's sums. A percentage needs its 100."""
-    return [
-        figure
-        for i in range(asked, len(seen))
-        if seen[i].tool == "calculate" and not seen[i].failed
-        for figure in _unknown_figures(seen[i].content.partition(" = ")[0], seen[:i])
-        if figure != "100"
-    ]
 
 
 def _digits(figure: str) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ragsql.agent.events import Event
+from ragsql.agent.events import Event, Retraction
 from ragsql.agent.passages import defused
 from ragsql.agent.tools import Tool, ToolResult, failure
 from ragsql.agent.window import Exchange, Window
@@ -56,6 +56,7 @@ class Loop:
             elif isinstance(piece, Echo):
                 echo = piece
             elif isinstance(piece, Notice):
+                text = "" if isinstance(piece, Retraction) else text
                 yield piece
             elif isinstance(piece, str) and (piece := piece if text else piece.lstrip()):
                 text += piece

@@ -23,7 +23,7 @@ def spoken(turns: Sequence[Turn]) -> list[Json]:
     """The last questions and answers, as a search takes them."""
     return [
         {"role": role, "content": content or ""}
-        for turn in turns[-3:]
+        for turn in [turn for turn in turns if turn.status == "done"][-3:]
         for role, content in (("user", turn.question), ("assistant", turn.answer))
     ]
 
@@ -44,12 +44,14 @@ def recall(
 ) -> tuple[list[list[Message]], Numbering]:
     """The history, less the passages that no longer hold, and the numbers that it has taken."""
     adapter = TypeAdapter(list[Message])
-    history = [adapter.validate_python(turn.messages) for turn in turns if turn.messages]
+    said = [(turn.status, adapter.validate_python(turn.messages)) for turn in turns]
+    history = [messages for status, messages in said if status == "done" and messages]
     sources = [source for exchange in history for m in exchange for source in m.sources]
     # Two processes on one session may have given one number to two passages. The later keeps it.
     latest = {source.number: source for source in sources}
     valid = {s for s in (current(sources) if sources else ()) if same(s, latest[s.number])}
-    numbering = Numbering(valid, last=max(latest, default=0))
+    taken = (s.number for _, messages in said for message in messages for s in message.sources)
+    numbering = Numbering(valid, last=max(taken, default=0))  # Also by turns that were cut off.
     return [[_only(valid, message) for message in exchange] for exchange in history], numbering
 
 

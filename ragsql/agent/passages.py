@@ -32,6 +32,12 @@ def render(sources: Sequence[Source]) -> str:
     return "\n".join(fenced(source.number, _label(source), _body(source)) for source in sources)
 
 
+def outside_passages(result: str) -> str:
+    """What a tool's result says in its own words."""
+    said, *rest = result.split("<passage>")
+    return "".join([said, *(part.partition("</passage>")[2] for part in rest)])
+
+
 def _body(source: Source) -> str:
     """Its text, less the Markdown headings that its label already gives."""
     body, start = source.content.lstrip(), 0

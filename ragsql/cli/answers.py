@@ -13,13 +13,13 @@ from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
 
-from ragsql.agent import Answer, Notice, Source, ToolCall, ToolResult
+from ragsql.agent import Answer, Notice, Retraction, Source, ToolCall, ToolResult
 from ragsql.agent.events import Event
 from ragsql.agent.library import NOTHING_FITS
 from ragsql.cli.output import short_place
 from ragsql.text import printable
 
-Write = Callable[[str], None]
+Write = Callable[[str | Retraction], None]
 Page = AbstractContextManager[Write]  # Takes the text between two lines of progress.
 
 
@@ -29,7 +29,9 @@ def show(events: Generator[Event | Answer]) -> Answer:
     if answer.sources:
         click.echo()
     for source in answer.sources:
-        click.echo(_title(source) + ("" if source.cited else " (matched by wording)"))
+        is_matched = not (source.cited or source.query)
+        click.echo(_title(source) + " (matched by wording)" * is_matched)
+        _print_query(source)
     for warning in answer.warnings:
         _aside(f"Warning: {warning}", fg="yellow")
     return answer
@@ -49,7 +51,13 @@ def print_passages(sources: Sequence[Source]) -> None:
         }
         figures = "  ".join(f"{name} {n:.2f}" for name, n in scores.items() if n is not None)
         click.echo(f"{click.style(_title(source), bold=True)}  {click.style(figures, dim=True)}")
+        _print_query(source)
         click.echo(textwrap.indent(printable(source.content).strip(), "    ") + "\n")
+
+
+def _print_query(source: Source) -> None:
+    if source.query:
+        click.secho(textwrap.indent(printable(source.query).strip(), "    "), dim=True)
 
 
 def _follow(events: Generator[Event | Answer], page: Callable[[], Page]) -> Answer:
@@ -59,6 +67,8 @@ def _follow(events: Generator[Event | Answer], page: Callable[[], Page]) -> Answ
                 while not (isinstance(event := next(events), Answer) or (line := _progress(event))):
                     if isinstance(event, str):
                         write(printable(event))
+                if isinstance(event, Retraction):
+                    write(event)
             if isinstance(event, Answer):
                 return event
             _aside(line, dim=True)
@@ -66,11 +76,12 @@ def _follow(events: Generator[Event | Answer], page: Callable[[], Page]) -> Answ
 
 @contextmanager
 def _plain() -> Iterator[Write]:
-    """Text as it is, for a pipe."""
+    """Text as it is, for a pipe. That can't take a draft back, so it shows it as broken off."""
     last = "\n"
 
-    def write(text: str) -> None:
+    def write(text: str | Retraction) -> None:
         nonlocal last
+        text = text if isinstance(text, str) else "[withdrawn]\n\n"
         click.echo(text, nl=False)
         last = text or last
 
@@ -85,16 +96,23 @@ def _rendered() -> Iterator[Write]:
     """Markdown on a terminal. Only the last block is redrawn, since the rest may scroll away."""
     console = Console()
     live = Live(Spinner("dots", style="dim"), console=console, transient=True)
-    block = ""
+    block, printed = "", 0
 
-    def write(text: str) -> None:
-        nonlocal block
+    def write(text: str | Retraction) -> None:
+        nonlocal block, printed
+        if isinstance(text, Retraction):
+            block = ""
+            live.stop()
+            if 0 < printed < console.height:
+                click.echo(f"\x1b[{printed}A\x1b[J", nl=False)  # Up, and erase from there.
+            return
         block += text
         done, _, rest = block.rpartition("\n\n")
         if done and rest[:1].strip() and done.count("```") % 2 == 0:
             block = rest
             live.update("", refresh=True)
             console.print(_markdown(done), "")
+            printed += len(console.render_lines(_markdown(done))) + 1
         # Short of the edge, or the ^C that a terminal echoes would wrap and leave a line behind.
         live.update(Constrain(_markdown(block), console.width - 3))
 

@@ -39,6 +39,10 @@ def open_hit(number: int) -> None:
         raise UsageError(
             f"the last search had no hit {number}", "Run `ragsql search`, and pass a hit's number."
         ) from None
+    open_link(link, uri, collection)
+
+
+def open_link(link: str | None, uri: str, collection: str) -> None:
     showing = f"Read it with: ragsql documents show --text -c {shlex.join([collection, uri])}"
     if link is None:
         raise Error(f"{uri} has no file or web address", showing)

@@ -1,5 +1,6 @@
 """The chat prompt: line editing and history on a terminal, plain lines from a pipe."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,15 +12,19 @@ from prompt_toolkit.history import FileHistory
 from ragsql import settings
 from ragsql.agent import Agent, Source
 from ragsql.cli import answers
+from ragsql.cli.opening import open_link
 from ragsql.cli.output import say
 from ragsql.errors import Error
 
 HELP = """\
 /sources    the passages behind the last answer, with their scores
+/open N     open source N at its page, heading or line
 /new        start a new session
 /help       this list
 exit, quit  leave (or Ctrl-D)
 Ctrl-C stops an answer. Up and Ctrl-R recall earlier questions."""
+
+_COMMAND = re.compile(r"(/[^\W\d_]+)(?:\s+(\S.*))?")  # A question may start with /etc/hosts.
 
 
 class Chat:
@@ -58,16 +63,8 @@ class Chat:
         return failures
 
     def _handle(self, line: str) -> None:
-        if line == "/help":
-            click.echo(HELP)
-        elif line == "/new":
-            self.open(None)
-        elif line == "/sources":
-            answers.print_passages(self._sources)
-            if not self._sources:
-                say("No sources to show.")
-        elif line.startswith("/") and line[1:].isalpha():
-            say(f"There is no command {line}. /help lists them.")
+        if command := _COMMAND.fullmatch(line):
+            self._obey(command[1].lower(), command[2])
         elif line and self._agent:
             self._sources, self._asked = (), True
             answer = answers.show(self._agent.stream(line))
@@ -77,6 +74,29 @@ class Chat:
         elif line:
             self._sources = self._search(line)
             answers.print_passages(self._sources)
+
+    def _obey(self, command: str, argument: str | None) -> None:
+        if command == "/open":
+            self._open_source(argument)
+        elif command not in ("/help", "/new", "/sources", "/exit", "/quit"):
+            say(f"There is no command {command}. /help lists them.")
+        elif argument:
+            say(f"{command} takes nothing after it.")
+        elif command == "/help":
+            click.echo(HELP)
+        elif command == "/new":
+            self.open(None)
+        else:
+            answers.print_passages(self._sources)
+            if not self._sources:
+                say("No sources to show.")
+
+    def _open_source(self, number: str | None) -> None:
+        for source in self._sources:
+            if number is None or number.strip("[]") == str(source.number):
+                collection = source.collection or settings.DEFAULT_COLLECTION
+                return open_link(source.link, source.uri, collection)
+        return say("The last answer has no such source. /sources lists those that it has.")
 
 
 def _typed() -> Iterator[str]:

@@ -15,6 +15,8 @@ from ragsql.lanes import Lane, in_thread
 from ragsql.storage.sessions import Sessions
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from ragsql.agent import Agent, AgentOptions, Answer
     from ragsql.agent.events import Event
 
@@ -114,15 +116,18 @@ class AsyncAgent:
         self._build = build
         self._agent: Agent | None = None
 
-    async def ask(self, question: str) -> Answer:
+    async def ask(self, question: str, schema: type[BaseModel] | None = None) -> Answer:
         from ragsql.agent import Answer
 
-        [answer] = [event async for event in self.stream(question) if isinstance(event, Answer)]
+        events = self.stream(question, schema)
+        [answer] = [event async for event in events if isinstance(event, Answer)]
         return answer
 
-    async def stream(self, question: str) -> AsyncGenerator[Event | Answer]:
+    async def stream(
+        self, question: str, schema: type[BaseModel] | None = None
+    ) -> AsyncGenerator[Event | Answer]:
         """Text, tool calls, results and notices as they come, and last the `Answer`."""
-        events = (await self._built()).stream(question)
+        events = (await self._built()).stream(question, schema)
         with Lane() as lane:
             try:
                 while (event := await lane.run(partial(next, events, None))) is not None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from textwrap import indent
 from typing import Literal
 
 from psycopg.types.json import Jsonb
@@ -38,6 +39,7 @@ class Turn:
     started_at: datetime
     finished_at: datetime | None
     scope: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> Json:
         return {
@@ -49,6 +51,7 @@ class Turn:
     def to_markdown(self) -> str:
         sources = (
             f"- [{s['number']}] {place(s['uri'], s['page'], s['start_line'], s['end_line'])}"
+            + (f"\n\n{indent(s['query'], ' ' * 6)}\n" if s.get("query") else "")
             for s in self.sources
         )
         ending = _WITHHELD if self.status == "withheld" else self.status
@@ -56,7 +59,8 @@ class Turn:
             f"## {self.turn}. {' '.join(self.question.split())}",
             self.answer,
             self.status != "done" and f"*({ending})*",
-            "\n".join(sources),
+            *(f"**Warning:** {warning}" for warning in self.warnings),
+            "\n".join(sources).rstrip(),
         )
         return "\n\n".join(part for part in parts if part)
 
@@ -168,7 +172,7 @@ class Journal:
         return bool(begun["is_kept"])
 
     def recall(self, limit: int) -> list[Turn]:
-        """The last turns that were answered, oldest first. This one now quotes all that they do."""
+        """The last turns, oldest first. This one now quotes all that those that are done do."""
         rows = self._database.rows(*sql.recall(turn_id=self._turn, last_few=limit))
         return [Turn(**row) for row in rows]
 
@@ -177,7 +181,7 @@ class Journal:
         grouped = defaultdict[str, list[Json]](list)
         for passage in passages:
             kept = {key: passage.get(key) for key in _QUOTED}
-            grouped[passage.get("collection", self._collection)].append(storable(kept))
+            grouped[passage.get("collection") or self._collection].append(storable(kept))
         for name, group in grouped.items():
             self._database.rows(*sql.quote(c=name, turn_id=self._turn, passages=Jsonb(group)))
 
@@ -186,10 +190,15 @@ class Journal:
         self._database.rows(*sql.quote(c=self._collection, turn_id=self._turn, passages=None))
 
     def finish(
-        self, status: Status, answer: str, messages: list[Json], sources: list[Json]
+        self,
+        status: Status,
+        answer: str,
+        messages: list[Json],
+        sources: list[Json],
+        warnings: list[str],
     ) -> None:
         row = {"id": self._turn, "status": status, "answer": storable(answer) or None}
-        said = {"messages": messages, "sources": sources}
+        said = {"messages": messages, "sources": sources, "warnings": warnings}
         self._database.rows(*sql.finish_turn(given=storable(row | said)))
 
 

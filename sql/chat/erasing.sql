@@ -38,7 +38,8 @@ where
 create or replace function ragsql._keep_erased() returns trigger
 language plpgsql as $$
 begin
-    select true, null, '[]', '[]' into new.is_erased, new.answer, new.messages, new.sources;
+    select true, null, '[]', '[]', '[]'
+    into new.is_erased, new.answer, new.messages, new.sources, new.warnings;
     return new;
 end $$;
 

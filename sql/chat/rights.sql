@@ -6,7 +6,8 @@ return case relation
         then 'select, delete,
               insert (owner, session, turn, collection, question, model, scope, started_at)'
     when '_running_turns'
-        then 'select (id), update (answer, messages, sources, status, finished_at, rests_on)'
+        then 'select (id),
+              update (answer, messages, sources, warnings, status, finished_at, rests_on)'
     when '_new_quotes'
         then 'insert (turn_id, collection_id, document_id, uri, parent_id, title, passage, newest,
                       documents)'

@@ -6,13 +6,32 @@
 -- reveals nothing. It names no table but the chat's, as whoever may delete from it may lock those.
 create or replace view ragsql._own_turns with (security_barrier) as
 select
-    t.*,
+    t.owner,
+    t.session,
+    t.turn,
+    t.collection,
+    t.question,
+    t.answer,
+    t.messages,
+    t.sources,
+    t.model,
+    t.status,
+    t.started_at,
+    t.finished_at,
+    t.id,
+    t.role,
+    t.app_user,
+    t.audience,
+    t.scope,
+    t.rests_on,
+    t.is_erased,
     not t.is_erased and ragsql._may_see(
         array(
             select q from ragsql._quotes as q
             where q.turn_id = any(t.rests_on)
         ), t.scope
-    ) as is_shown
+    ) as is_shown,
+    t.warnings
 from ragsql._turns as t
 where
     t.owner = any(array[(select ragsql._session_owner())])
@@ -37,7 +56,8 @@ select
     scope,
     app_user,
     id,
-    rests_on
+    rests_on,
+    case when is_shown then warnings else '[]' end as warnings
 from ragsql._own_turns;
 comment on view ragsql.sessions is
 'Your chat turns, less what quotes text that you can''t see now.';
@@ -63,7 +83,8 @@ end $$;
 create or replace function ragsql._session_turns(name text)
 returns table (
     turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
-    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb
+    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb,
+    warnings jsonb
 )
 language plpgsql stable set search_path from current set jit = off as $$
 #variable_conflict use_column
@@ -71,7 +92,7 @@ begin
     perform _await_sessions('access share');
     return query
         select turn, collection, question, answer, messages, sources, model, status, started_at,
-               finished_at, scope
+               finished_at, scope, warnings
         from sessions where session = name order by turn, id;
 end $$;
 

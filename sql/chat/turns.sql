@@ -9,7 +9,8 @@ select
     sources,
     status,
     finished_at,
-    rests_on
+    rests_on,
+    warnings
 from ragsql._turns
 where
     owner = (select ragsql._session_owner())
@@ -40,12 +41,13 @@ begin
     is_kept := exists (select from sessions as s where s.id = _begin_turn.id);
 end $$;
 
--- The turns that a running one may have in its prompt, and now rests on: of the last few in its
--- session and its scope, those that are done.
+-- The last few turns in a running one's session and scope. It may have those that are done in its
+-- prompt, and now rests on them. The others tell which numbers of passages are taken.
 create or replace function ragsql._recall(turn_id bigint, last_few integer)
 returns table (
     turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
-    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb
+    model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb,
+    warnings jsonb
 )
 language plpgsql set search_path from current set jit = off as $$
 #variable_conflict use_column
@@ -66,8 +68,8 @@ begin
             where id = turn_id
         )
         select turn, collection, question, answer, messages, sources, model, status, started_at,
-               finished_at, scope
-        from recent where status = 'done' order by turn;
+               finished_at, scope, warnings
+        from recent order by turn;
 end $$;
 
 -- Notes what a running turn is about to be shown: `passages` as a search gives them or, with a
@@ -109,6 +111,6 @@ begin
     t := jsonb_populate_record(null::sessions, given);
     update _running_turns
     set status = t.status, answer = t.answer, messages = t.messages, sources = t.sources,
-        finished_at = clock_timestamp()
+        warnings = t.warnings, finished_at = clock_timestamp()
     where id = t.id;
 end $$;

@@ -283,5 +283,5 @@ def test_bad_input_is_refused_with_the_fix(rag):
 def test_a_sum_on_a_made_up_figure_is_flagged(rag):
     model = Scripted(search("refunds"), call("calculate", expression="30 * 0.48"), "14.4 [1]")
     assert rag.agent(model=model).ask(QUESTION).warnings == (
-        "Not in any passage or tool result: 0.48.",
+        "Not in any passage or tool result: 14.4.",
     )

@@ -3,16 +3,16 @@
 import pytest
 
 from ragsql.agent import Source
-from ragsql.agent.grounding import NO_SOURCE, check
+from ragsql.agent.grounding import DOUBTFUL, NO_SOURCE, check
 from ragsql.agent.passages import render
 from ragsql.models.chat import Message
 
 PASSAGES = ("Refunds take 30 days.", "A laptop costs $1,200.50; see argv[7].", "退款需要三十天。")
 
 
-def checked(answer, question="Tell me."):
+def checked(answer, question="Tell me.", **facts):
     sources = tuple(
-        Source(number, "notes.md", None, None, None, number, number, text, number)
+        Source(number, "notes.md", None, None, None, number, number, text, number, **facts)
         for number, text in enumerate(PASSAGES, 1)
     )
     result = Message("tool", render(sources), tool="search", sources=sources)
@@ -47,28 +47,35 @@ def test_repeating_the_question_earns_no_source(answer):
     assert checked(answer, "How long do refunds take?") == ([], (NO_SOURCE,))
 
 
-@pytest.mark.parametrize("figure", ["1200.5", "1.200,50", "1,200.50"])
-def test_a_figure_is_known_in_any_spelling(figure):
-    assert checked(f"It costs {figure} [2].")[1] == ()
+@pytest.mark.parametrize(
+    ("marks", "numbers"),
+    [
+        ("[1-3]", [1, 2, 3]),
+        ("[^1]", [1]),
+        ("[Source 1, Source 2]", [1, 2]),
+        ("[1; 2–3]", [1, 2, 3]),
+    ],
+)
+def test_ranges_footnotes_and_labels_are_citations(marks, numbers):
+    assert checked(f"Refunds take 30 days {marks}.") == ([(n, True) for n in numbers], ())
+
+
+@pytest.mark.parametrize("text", ["argv[1]", "my_list[1]", "[2019-2021]", "[1-100]"])
+def test_another_index_or_a_span_of_values_is_no_citation(text):
+    sources, warnings = checked(f"For a laptop, see {text} [2].")
+    assert ([number for number, is_cited in sources if is_cited], warnings) == ([2], ())
 
 
 def test_a_sum_keeps_the_source_of_its_figures():
-    assert checked("Refunds of both take 60 days.", "How many days do both refunds take?") == (
-        [(1, False)],
-        ("Not in any passage or tool result: 60.",),
-    )
+    question = "How many days do both refunds take?"
+    assert checked("Refunds of both take 60 days.", question) == ([(1, False)], ())
 
 
-def test_a_new_figure_is_flagged():
-    assert checked("1. It costs 1200.5 [2].\n2. It takes 31 days [1].")[1] == (
-        "Not in any passage or tool result: 31.",
-    )
+def test_an_answer_from_doubtful_passages_alone_says_so():
+    assert checked("Refunds take 30 days [1].", confidence=0.4)[1] == (DOUBTFUL,)
+    assert checked("Refunds take 30 days [1].", confidence=0.6)[1] == ()
 
 
-@pytest.mark.parametrize(
-    ("answer", "warnings"),
-    [("It is 7.", ("Not in any passage or tool result: 23.",)), ("It is 30.", ())],
-)
-def test_an_invented_operand_matters_only_if_the_answer_uses_the_sum(answer, warnings):
-    seen = [Message("user", "Of 30?"), Message("tool", "30 - 23 = 7", tool="calculate")]
-    assert check(answer, seen)[1] == warnings
+def test_the_model_sees_a_passages_date_and_whether_it_is_doubtful():
+    source = Source(1, "a.md", None, None, None, 1, 1, "Hi", 1, dated="2024-03-05", confidence=0.4)
+    assert "[1] a.md, 2024-03-05 (doubtful match)\n" in render([source])

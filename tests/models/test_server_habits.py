@@ -58,7 +58,13 @@ def test_a_models_own_calls_go_back_as_they_came_and_no_other_call_is_sent(ask, 
 def test_only_the_parameters_that_the_user_chose_are_sent(ask, cli, mock_server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not-for-this-server")
     ask("Hi")
-    assert mock_server.requests[0].keys() == {"model", "messages", "stream", "tools"}
+    assert mock_server.requests[0].keys() == {
+        "model",
+        "messages",
+        "stream",
+        "stream_options",
+        "tools",
+    }
     assert mock_server.authorization is None
 
     mock_server.replies = ["Hi", "Hi"]

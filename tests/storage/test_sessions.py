@@ -57,7 +57,7 @@ def test_a_turn_that_is_cut_off_is_marked_and_never_breaks_the_next(rag):
         ("interrupted", "Refunds"),
         ("failed", "Refunds"),
         ("interrupted", None),
-        ("done", "Refunds take 30 days. [1]"),
+        ("done", "Refunds take 30 days. [3]"),
     ]
     assert "Lost?" not in str(model.prompts)
 

@@ -81,8 +81,8 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
-class CutOff(Notice):
-    """The server ended a reply before the model did."""
+class Caveat(Notice):
+    """A reason to doubt a reply. It becomes one of the answer's warnings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +103,8 @@ class Usage:
 
 Piece = str | ToolCall | Notice | Echo | Usage
 
-CUT_SHORT = CutOff("The answer was cut off at a length limit: that of --context, or the server's.")
-FILTERED = CutOff("The answer was cut off by the server's content filter.")
+CUT_SHORT = Caveat("The answer was cut off at a length limit: that of --context, or the server's.")
+FILTERED = Caveat("The answer was cut off by the server's content filter.")
 
 
 class ToolsRefusedError(Error):

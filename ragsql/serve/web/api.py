@@ -12,7 +12,7 @@ from fastapi import APIRouter, Body, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from ragsql.agent import Answer, Notice, ToolCall, ToolResult
+from ragsql.agent import Answer, Notice, Retraction, ToolCall, ToolResult
 from ragsql.agent.events import Event
 from ragsql.aliases import Json
 from ragsql.client.asynchronous import AsyncClient
@@ -61,7 +61,7 @@ async def find(
 
 @router.post("/ask", response_class=Events, status_code=200)
 async def ask(request: Request, body: Question) -> Events:
-    """An event for each step, whose `type` is text, call, result, notice, answer or error."""
+    """Events whose `type` is text, call, result, notice, retraction, answer or error."""
     require_short(body.question)
     scope = body.model_dump(exclude={"question"})
     agent = await client(request).agent(**request.state.chat, **scope)
@@ -80,10 +80,13 @@ def _described(event: Event | Answer) -> Json:
             return {"type": "call", "name": name, "arguments": arguments}
         case ToolResult(content, failed=failed):
             return {"type": "result", "content": content, "failed": failed}
+        case Retraction(text):
+            return {"type": "retraction", "text": text}
         case Notice(text):
             return {"type": "notice", "text": text}
         case Answer(text):
-            return {"type": "answer", **event.to_dict(), "html": rendering.markdown(text)}
+            answer = event.to_dict()
+            return {"type": "answer", **answer, "html": rendering.answer(text, answer["sources"])}
     return {"type": "text", "text": event}
 
 
@@ -152,7 +155,7 @@ async def session(request: Request, name: str) -> Json:
     """A session's turns, each with its answer as HTML too."""
     found = (await client(request).sessions.get(name)).to_dict()
     for turn in found["turns"]:
-        turn["html"] = rendering.markdown(turn["answer"] or "")
+        turn["html"] = rendering.answer(turn["answer"] or "", turn["sources"])
     return found
 
 

@@ -4,12 +4,13 @@ import secrets
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from textwrap import indent
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from ragsql.agent import Answer
+from ragsql.agent import Answer, Retraction, Source
 from ragsql.aliases import Json
 from ragsql.client.asynchronous import AsyncAgent
 from ragsql.errors import Error, UsageError
@@ -90,12 +91,19 @@ async def _chunks(agent: AsyncAgent, question: str, head: Json) -> AsyncGenerato
         async for event in events:
             if isinstance(event, str | Answer):
                 yield chunk(content=event if isinstance(event, str) else _notes(event))
+            elif isinstance(event, Retraction):  # The protocol can't take text back.
+                yield chunk(content=f"…\n\n*{event.text}*\n\n")
     yield chunk("stop")
     yield "[DONE]"
 
 
 def _notes(answer: Answer) -> str:
-    """As Markdown, in which a place is code, so that no file's name is markup."""
-    places = ((s.number, " ".join(s.place.replace("`", "'").split())) for s in answer.sources)
-    lines = [f"[{number}] `{place}`" for number, place in places]
-    return "".join(f"\n\n{line}" for line in [*lines, *map("Warning: {}".format, answer.warnings)])
+    lines = [*map(_note, answer.sources), *map("Warning: {}".format, answer.warnings)]
+    return "".join(f"\n\n{line}" for line in lines)
+
+
+def _note(source: Source) -> str:
+    """As Markdown, in which a place and a query are code, so that no file's name is markup."""
+    place = " ".join(source.place.replace("`", "'").split())
+    query = f"\n\n{indent(source.query, '    ')}" if source.query else ""
+    return f"[{source.number}] `{place}`{query}"

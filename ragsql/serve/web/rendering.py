@@ -1,17 +1,35 @@
 """A document's or a model's text as HTML, in which nothing runs and nothing is loaded."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 from markdown_it import MarkdownIt
 
+from ragsql.agent.citations import citations
+from ragsql.aliases import Json
 from ragsql.ingest.readers import formats
 
 SHOWN = 200_000  # Characters on either side of the passage.
 
 _MARKABLE = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
 _LEFT_OUT = '<p class="note">The document goes on. Search it to reach another part.</p>'
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"  # Stand around a cited number while the Markdown is rendered.
+_CITED = re.compile(rf"{_OPEN}(\d{{1,6}}){_CLOSE}")
+
+
+def answer(text: str, sources: Sequence[Json]) -> str:
+    """Each number of a source that it cites is a `cite` element."""
+    known = {source["number"] for source in sources if source.get("cited")}
+    text = text.replace(_OPEN, "")
+    parts, done = [], 0
+    for citation in citations(text, (source["content"] for source in sources)):
+        if known.intersection(citation.numbers):
+            marks = (f"{_OPEN}{n}{_CLOSE}" if n in known else f"[{n}]" for n in citation.numbers)
+            parts += [text[done : citation.start], *marks]
+            done = citation.end
+    return _CITED.sub(r"<cite>\1</cite>", markdown("".join([*parts, text[done:]])))
 
 
 def document(uri: str, text: str, passage: str) -> str:

@@ -1,7 +1,7 @@
 // A conversation, and the earlier ones.
 
 import { ask, get } from "./api.js";
-import { $, decorate, fileName, fill, h, message, place, rendered } from "./dom.js";
+import { $, fileName, fill, h, message, place, rendered } from "./dom.js";
 import { filter, go, link, opening, pair, state, toggled } from "./state.js";
 
 export const KEYS = ["session", "c", "f", "hold"];
@@ -48,17 +48,18 @@ function welcome(sessions) {
 }
 
 function answer({ html, sources, warnings = [] }, collection) {
-  const to = (source, text) => link("a.citation", opening({ ...source, collection }), text);
+  const to = (source, text) => link("a.citation", opening({ ...source, collection: source.collection ?? collection }), text);
   const text = rendered(html);
-  decorate(text, /(\[\d+(?:, ?\d+)*\])/, (marks) => {
-    const cited = marks.match(/\d+/g).map((n) => sources.find(({ number }) => number === +n));
-    return cited.every(Boolean) && cited.map((source) => to(source, source.number));
-  }, "code, a");
+  for (const cite of text.querySelectorAll("cite")) {
+    const source = sources.find(({ number }) => number === +cite.textContent);
+    if (source) cite.replaceWith(to(source, source.number));
+  }
   return [
     text,
     warnings.map((warning) => h("p.warning", warning)),
     h("ul.sources", sources.map((source) => h("li", to(source, source.number), " ",
-      h("span.place", place(source), source.heading && ` · ${source.heading}`, !source.cited && " (matched by wording)")))),
+      h("span.place", place(source), source.heading && ` · ${source.heading}`, !source.cited && !source.query && " (matched by wording)"),
+      source.query && h("pre.query", source.query)))),
   ];
 }
 
@@ -78,7 +79,8 @@ $("#chat form").onsubmit = async (event) => {
     for await (const event of events) {
       if (event.type === "text") text.append(event.text);
       if (event.type === "call") steps.append(h("p.note", `${event.name} ${Object.values(event.arguments ?? {}).map((v) => JSON.stringify(v)).join(" ")}`));
-      if (event.type === "notice") steps.append(h("p.note", event.text));
+      if (event.type === "retraction") fill(text);
+      if (event.type === "notice" || event.type === "retraction") steps.append(h("p.note", event.text));
       if (event.type === "answer") text.replaceWith(h("div", answer(event, collection)));
       if (event.type === "error") throw new Error(event.error.message);
       turns.lastChild.scrollIntoView({ block: "end" });

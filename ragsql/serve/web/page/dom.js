@@ -22,17 +22,6 @@ export function fill(element, ...children) {
 /** Only for HTML that the server has rendered, which holds no markup of the text's own. */
 export const rendered = (html) => h("div.prose", { innerHTML: html });
 
-/** Puts `make(match)` in the place of each match in an element's text, where it gives something. */
-export function decorate(element, pattern, make, except) {
-  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  const nodes = [];
-  while (walker.nextNode()) nodes.push(walker.currentNode);
-  for (const node of nodes.filter((node) => !node.parentElement.closest(except))) {
-    const parts = node.data.split(pattern).map((part, i) => (i % 2 && make(part)) || part);
-    node.replaceWith(...present(parts));
-  }
-}
-
 export const message = (title, ...advice) => h("div.message", h("h2", title), h("p", advice));
 
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
