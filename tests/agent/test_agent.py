@@ -123,8 +123,8 @@ def test_a_model_that_ignores_the_passages_is_said_to_have_no_source(rag):
     assert answer.sources == ()
     assert answer.warnings == (
         "[7] is no passage that the model was shown.",
-        "Not in any passage or tool result: 12.",
         "This answer has no source in the documents.",
+        "Not in any passage or tool result: 12.",
     )
 
 

@@ -12,6 +12,7 @@ from ragsql.agent.figures.checking import Checked
 from ragsql.agent.figures.claims import MARK, Claims
 from ragsql.agent.figures.evidence import Evidence
 from ragsql.agent.passages import render
+from ragsql.errors import Error
 from ragsql.models.chat import CUT_SHORT, Caveat, Message
 
 TERMS = "Refunds take 30 days, less 1.5 percent, up to 1,200 euros."
@@ -52,6 +53,7 @@ def caught(answer, seen):
         (TERMS, "40. That is how many.", "40"),
         (TERMS, "It is 1.5 million.", "1.5 million"),
         ("It was built in 2024.", "It was built in 2020.", "2020"),
+        (TERMS, "Within (7) days.", "7"),
         ("There were 41 guests.", "There were 40.", "40"),
         ("The fee is due at once.", "It is 2 euros.", "2"),
         ("退款需要三十天。", "It takes 3 days.", "3"),
@@ -67,6 +69,7 @@ def test_a_figure_that_nothing_gave_is_caught(passage, answer, figure):
         ("Sales were 1,200,000.", "They were $1.2 million, or 1.2M."),
         ("Sales were $1.2 million.", "They were 1,200,000, or 1,2 millones."),
         ("Sales, in millions: 1.2. The hall is 5 metres high.", "$1.2 million, and 5 m."),
+        ("It needs Python 3.11.7.", "Do this: (1) get Python 3.11, and (2) run it."),
         ("The rate is 0.15.", "It is 15%, or fifteen percent."),
         ("The rate is 15 %.", "It is 0.15."),
         ("It takes thirty days and two hundred and five euros.", "30 days and €205."),
@@ -134,6 +137,20 @@ def test_some_rows_of_a_table_give_cells_but_no_count_or_total(answer, figures):
     assert caught(answer, prompt(ROWS, is_sample=True)) == figures
 
 
+@pytest.mark.parametrize(
+    ("other", "facts", "figures"),
+    [
+        ("Lunch is at table 5.", {}, ["5"]),
+        ("I was at Aldi five times.", {}, []),
+        ("count: 5", {"query": "select count(*)"}, []),
+    ],
+)
+def test_beside_a_sample_a_count_must_have_been_given_as_a_count(other, facts, figures):
+    seen = [*prompt(ROWS, is_sample=True), prompt(other, **facts)[-1]]
+
+    assert caught("You shopped there 5 times.", seen) == figures
+
+
 def streamed(model):
     return list(Checked(model).stream(prompt(TERMS), []))
 
@@ -157,6 +174,11 @@ def test_the_model_is_asked_again_once_and_what_stays_is_marked():
     assert text_of(pieces) == "It takes 7 (unverified) days."
     assert pieces[-1] == Caveat("Not in any passage or tool result: 7.")
     assert len(model.prompts) == 2 and "7" in model.prompts[1][-1].content
+
+
+@pytest.mark.parametrize("second", ["", Error("the server is busy")])
+def test_without_a_second_reply_the_first_is_marked(second):
+    assert text_of(streamed(Scripted("In 7 days.", second))) == "In 7 (unverified) days."
 
 
 def test_a_second_reply_goes_on_from_the_first_or_retracts_it():

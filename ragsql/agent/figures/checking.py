@@ -4,12 +4,14 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ragsql import lanes
 from ragsql.agent.events import Retraction
 from ragsql.agent.figures.claims import Claims
 from ragsql.agent.figures.evidence import Evidence
 from ragsql.agent.figures.reading import FIGURE, REACH
 from ragsql.agent.figures.words import ENGLISH
 from ragsql.aliases import Json
+from ragsql.errors import Error
 from ragsql.models.chat import Caveat, ChatModel, Message, Notice, Piece, ToolCall
 
 RETRACTED = Retraction("That draft had a figure with no source. This answer replaces it.")
@@ -39,8 +41,12 @@ class Checked:
                 Message("assistant", reply.marked[:_DRAFT]),
                 Message("user", _AGAIN.format(reply.doubted)),
             ]
-            second = yield from gate.read(self._model.stream([*messages, *told], [], schema))
-            reply = second if second.marked.strip() and not second.has_calls else reply
+            try:
+                second = yield from gate.read(self._model.stream([*messages, *told], [], schema))
+                reply = second if second.marked.strip() and not second.has_calls else reply
+            except Error:  # The first reply, with its marks, is better than none.
+                if lanes.is_cancelled():
+                    raise
         yield from gate.show(reply.marked, is_whole=True)
         yield from reply.others
         if reply.doubted and not reply.has_calls:

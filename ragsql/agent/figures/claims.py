@@ -12,8 +12,10 @@ from ragsql.agent.figures.reading import REACH, Figure, figures
 
 MARK = " (unverified)"
 
+_INLINE_ITEM = re.compile(r"()\((\d)\)(?= )")
 _ITEM = re.compile(r"^([^\S\n]{0,12})(?:[-*•+] |[#*]{0,6} ?(\d{1,3})[.)](?=[\s*]))", re.MULTILINE)
-_NO_CLAIM = re.compile(r"https?://\S+|\(\d\)(?= \w)|\b(?:step|option) \d\d?\b", re.IGNORECASE)
+# An address, a terminal's control code, or a heading of the answer's own.
+_NO_CLAIM = re.compile(r"https?://\S+|\x1b.[\d;]+|\b(?:step|option) \d\d?\b", re.IGNORECASE)
 _TAIL = re.compile(r"(?:\.?[A-Za-z]){0,12}")  # The mark goes after "7km" and "7.pdf".
 _HEDGE = re.compile(
     r"(?:about|around|roughly|approx\w{0,7}\.?|nearly|almost|over|under|than|ca\.|[~≈]) ?\W?\Z",
@@ -22,7 +24,7 @@ _HEDGE = re.compile(
 _DEFINITE = re.compile(r"\b(?:the|these|those|your) \Z", re.IGNORECASE)
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:usd|eur|gbp|chf|euros?|dollars?|pounds?)\b", re.IGNORECASE)
 _COUNTED = re.compile(
-    r"\W{0,3}(?:\w{1,12} )?(?:times?|x|rows?|entr(?:y|ies)|records?|occurrences?|occasions?"
+    r"\W{0,3}(?:\w{1,12} )?(?:times?|rows?|entr(?:y|ies)|records?|occurrences?|occasions?"
     r"|transactions?|visits?|purchases?|mal|fois|veces|volte)\b",
     re.IGNORECASE,
 )
@@ -48,6 +50,13 @@ class Claims:
     def is_given(self, figure: Figure) -> bool:
         """Whether the evidence gives it, whatever else the answer goes on to say."""
         evidence = self._evidence
+        if evidence.has_fresh_sample and _is_count(self._prose, figure):
+            # Beside a sample, it is not enough that some passage has the number for another thing.
+            return evidence.is_among(figure, evidence.computed) or any(
+                other.values == figure.values and _is_count(text, other)
+                for text in evidence.texts
+                for other in figures(text)
+            )
         return (
             evidence.gives(figure, bool(_HEDGE.search(self._before(figure))))
             or (evidence.is_among(figure, evidence.sampled) and not self._is_bare(figure))
@@ -169,7 +178,11 @@ def _without_list_numbers(prose: str) -> str:
         highest = max(highest, number)
         return " " * len(item[0])
 
-    return _ITEM.sub(blanked, prose)
+    return _INLINE_ITEM.sub(blanked, _ITEM.sub(blanked, prose))
+
+
+def _is_count(text: str, figure: Figure) -> bool:
+    return not figure.is_label and bool(_COUNTED.match(text, figure.end))
 
 
 def _terms(text: str) -> set[str]:

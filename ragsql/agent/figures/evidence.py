@@ -27,6 +27,7 @@ class Evidence:
     def __init__(self, prompt: Sequence[Message]) -> None:
         self.amounts = set[Decimal]()
         self.sampled = set[Decimal]()  # The amounts in rows that are only some of a table's.
+        self.computed = set[Decimal]()  # By a query or a tool, and not merely found.
         self.samples: list[str] = []
         self.texts: list[str] = []
         self.question = ""
@@ -41,7 +42,10 @@ class Evidence:
             if message.role == "assistant" or message.failed:
                 continue
             if message.tool != "calculate" or self._is_sound(message.content.rpartition(" = ")[0]):
-                self._add(without_citations(outside_passages(message.content)), self.amounts)
+                said = without_citations(outside_passages(message.content))
+                self._add(said, self.amounts)
+                if message.role == "tool" and not message.sources:
+                    self.computed |= _given(said)[0]
 
     def gives(self, figure: Figure, is_hedged: bool = False) -> bool:
         """Whether anything but a sample does. A hedged figure says that it is rounded."""
@@ -75,6 +79,8 @@ class Evidence:
         if source.is_sample:
             self.samples.append(source.content)
             self.has_fresh_sample = True
+        elif source.query:
+            self.computed |= _given(source.content)[0]
 
     def _add(self, text: str, amounts: set[Decimal]) -> None:
         values, labels, unscaled, years = _given(text)
@@ -118,6 +124,8 @@ def _given(text: str) -> tuple[set[Decimal], set[Decimal], set[Decimal], set[Dec
             continue
         labels.update(figure.parts)
         written, after = text[figure.start : figure.end], text[figure.end : figure.end + 6].lower()
+        if written.count(".") > 1 and len(figure.parts) > 2:  # Version 3.11.7 is also 3.11.
+            unscaled.add(Decimal(f"{figure.parts[0]}.{figure.parts[1]}"))
         if ":" in written or after.lstrip().startswith(("pm", "p.m")):
             labels.add((figure.parts[0] + 12) % 24 if figure.parts[0] != 12 else Decimal(12))
         elif len(figure.parts) == 3 and figure.parts[0] < 100 and figure.parts[2] < 100:

@@ -45,7 +45,11 @@ _POINTER = re.compile(
 _DIGITS = re.compile(r"\d+")
 _NOTATIONS = (  # With a decimal point, and with a decimal comma.
     (re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d\d){0,9}(?:,\d{3}){1,9})(?:\.\d+)?"), ",", "."),
-    (re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){1,9}(?:,\d+)?|(?![1-9]\d{0,2},\d{3}$)\d+,\d+"), ".", ","),
+    (
+        re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){1,9}(?:,\d+)?|(?![1-9]\d{0,2},\d{3}$)\d{1,30},\d+"),
+        ".",
+        ",",
+    ),
 )
 
 
