@@ -10,7 +10,7 @@ from benchmarks.rig import Rig
 
 PARTS = (
     *("relevance", "ingest", "guard", "speed", "find", "wording", "scale", "recall"),
-    *("embed", "load", "crowd", "follow", "reading", "scans", "code", "serve"),
+    *("embed", "load", "crowd", "follow", "reading", "scans", "code", "serve", "totals"),
 )
 
 
