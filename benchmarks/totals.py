@@ -14,7 +14,7 @@ NAME, ROWS, TURNS = "totals", 100_000, 15
 QUERIES = {
     "total": "select sum(amount) from payments",
     "by shop": "select shop, sum(amount) from payments group by shop order by shop",
-    "in a month": "select sum(amount) from payments where day between '2025-03-01' and '2025-03-31'",
+    "in a month": "select sum(amount) from payments where day between '2025-3-1' and '2025-3-31'",
 }
 
 

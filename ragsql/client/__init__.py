@@ -178,6 +178,7 @@ class Client:
 
     def describe(
         self,
+        /,
         collection: str = DEFAULT_COLLECTION,
         *,
         where: str | Json | None = None,

@@ -88,10 +88,12 @@ declare
 begin
     execute format($sql$
         with groups as materialized (
-            select _folder(coalesce(file_uri, uri)) as folder, facets ->> 'format' as format,
-                   facets ->> 'language' as language, count(*) as size,
-                   min(_typed_day(typed -> 'dated')) as first, max(_typed_day(typed -> 'dated')) as last
-            from %s as d where %s group by 1, 2, 3
+            select folder, format, language, count(*) as size, min(day) as first, max(day) as last
+            from (
+                select _folder(coalesce(file_uri, uri)) as folder, facets ->> 'format' as format,
+                       facets ->> 'language' as language, _typed_day(typed -> 'dated') as day
+                from %s as d where %s offset 0) as each_once
+            group by 1, 2, 3
         ), whole as materialized (
             select coalesce(sum(size), 0) as size, _shared_folder(min(folder), max(folder)) as root,
                    min(first) as first, max(last) as last
@@ -119,11 +121,13 @@ begin
     $sql$, (s.c).documents, s.on_document) into described using most, deepest;
 end $$;
 
-create or replace function ragsql.describe(collection text default 'default', options jsonb default null)
-returns jsonb
+create or replace function ragsql.describe(
+    collection text default 'default', options jsonb default null
+) returns jsonb
 language plpgsql stable set search_path from current set jit = off set work_mem = '64MB' as $$
 declare
-    sample_size constant integer := 2000;  -- It meets a key that one document in 500 has, 49 times in 50.
+    -- It meets a key that one document in 500 has, 49 times in 50.
+    sample_size constant integer := 2000;
     s constant _scope := (_scopes(_request_of(
         null, collection, null, options, '{}', '{metadata,filter,variables,where,uris}')))[1];
     documents constant jsonb := _described_documents(s);

@@ -10,59 +10,62 @@ begin
     order by t.uri collate "C", (s.c).name collate "C", t.id;
 end $$;
 
--- A cell of a row `r`, as an expression. One that is not of its column's type is null.
-create or replace function ragsql._typed_cell(title text, type text) returns text
-language sql stable parallel safe
-return format(
-    case
-        when type = 'numeric'
-            then $$case jsonb_typeof(r.cells -> %1$L) when 'number' then (r.cells -> %1$L)::numeric end$$
-        when type = 'boolean'
-            then $$case jsonb_typeof(r.cells -> %1$L) when 'boolean' then (r.cells -> %1$L)::boolean end$$
+-- A cell of a row `r`, as an expression. One that is not of its column's type is null. Testing for
+-- that takes as long as the rest, so only a column that has such strays pays for it.
+create or replace function ragsql._typed_cell(title text, type text, has_strays boolean)
+returns text
+language plpgsql stable parallel safe as $$
+declare
+    spelt text := format('r.cells ->> %L', title);
+    fits constant text := case
         when type in ('date', 'timestamp')
-            then $$case when r.cells ->> %1$L like '____-__-__%%'
-                and pg_input_is_valid(r.cells ->> %1$L, %2$L) then (r.cells ->> %1$L)::%2$s end$$
-        else 'r.cells ->> %1$L'
-    end,
-    title, type
-);
+            then format($sql$%1$s like '____-__-__%%' and pg_input_is_valid(%1$s, %2$L)$sql$, spelt, type)
+        else format('jsonb_typeof(r.cells -> %L) = %L', title, replace(type, 'numeric', 'number'))
+    end;
+begin
+    if has_strays and type <> 'text' then
+        spelt := format('case when %s then %s end', fits, spelt);
+    end if;
+    return format('(%s)::%s', spelt, type::regtype);
+end $$;
 
 -- A query for the rows of all of a relation's `parts`. Each has an `id`, the `titles` of its cells,
--- and `labels` for the columns after those. The last column numbers the rows.
+-- `labels` for the columns after those, and `rows_before` for the last, which numbers the rows.
+-- Parts that are stored alike share one scan, and a column that a query does not use costs nothing.
 create or replace function ragsql._rows_query(scopes ragsql._scope[], relation jsonb) returns text
 language plpgsql stable set search_path from current as $$
 declare
+    width constant integer := jsonb_array_length(relation -> 'columns') - 1;
     found_parts bigint;
     selects text;
 begin
-    select sum(size), string_agg(format($sql$
-        select place, r.position, %s
-        from jsonb_to_recordset(%L) as part(id bigint, place integer, labels text[])
-        join %s as r on r.table_id = part.id
-        where r.table_id = any(%L) and not r.is_total
+    select sum(cardinality(ids)), string_agg(format($sql$
+        select %s, (%L::jsonb -> r.table_id::text)::bigint
+            + row_number() over (partition by r.table_id order by r.position)
+        from %s as r where r.table_id = any(%L) and not r.is_total
     $sql$, (
-        select string_agg(format('%s as c%s', case
-            when n <= jsonb_array_length(titles) then _typed_cell(titles ->> n - 1, type)
-            else format('labels[%s]', n - jsonb_array_length(titles)) end, n), ', ' order by n)
-        from generate_series(1, jsonb_array_length(relation -> 'columns') - 1) as n,
-             jsonb_extract_path_text(relation, 'columns', (n - 1)::text, 'type') as type
-    ), parts, data_rows, ids), ' union all ')
+        select string_agg(case
+            when title is not null then _typed_cell(title, type, strays ? title)
+            else format('%L::jsonb -> r.table_id::text ->> %s',
+                        labels, n - jsonb_array_length(titles)) end, ', ' order by n)
+        from generate_series(0, width - 1) as n,
+             lateral (select titles ->> n, relation -> 'columns' -> n ->> 'type') as col(title, type)
+    ), rows_before, data_rows, ids), ' union all ' order by first_row)
     into found_parts, selects
     from (
-        select (s.c).data_rows, part -> 'titles' as titles, count(*) as size, array_agg(t.id) as ids,
-               jsonb_agg(part - 'titles' || jsonb_build_object('place', place)) as parts
+        select (s.c).data_rows, part -> 'titles' as titles,
+               jsonb_path_query_array(t.columns, '$[*] ? (@.untyped > 0).name') as strays,
+               array_agg(t.id) as ids, min((part -> 'rows_before')::bigint) as first_row,
+               jsonb_object_agg(t.id, part -> 'rows_before') as rows_before,
+               jsonb_object_agg(t.id, part -> 'labels') as labels
         from unnest(scopes) as s cross join _tables_in(s) as t
-        join jsonb_array_elements(relation -> 'parts') with ordinality as parts(part, place)
-            on (part -> 'id')::bigint = t.id
-        group by 1, 2) as alike;
+        join jsonb_array_elements(relation -> 'parts') as part on (part -> 'id')::bigint = t.id
+        group by 1, 2, 3) as alike;
     if found_parts is distinct from jsonb_array_length(relation -> 'parts') then
         raise exception 'the table % has just changed', relation ->> 'name'
             using errcode = 'serialization_failure', hint = 'Ask again.';
     end if;
-    return format(
-        'select %s, row_number() over (order by place, position) from (%s) as parts',
-        (select string_agg('c' || n, ', ' order by n)
-         from generate_series(1, jsonb_array_length(relation -> 'columns') - 1) as n), selects);
+    return selects;
 end $$;
 
 -- A query for a scope's `documents` or its `chunks`. The planner would try a condition on the

@@ -78,7 +78,7 @@ def test_parts_may_differ_in_order_case_and_type(database, rag, folder):
     books = {"x/a.xlsx": xlsx([["k", "n"], ["a", 1]]), "x/b.xlsx": xlsx([["N", "K"], [2, "b"]])}
     files.write(folder, books | {"x/more.csv": "k,n\nc,many\n"})
     rag.ingest(folder)
-    assert rows(database, "select * from x") == [
+    assert rows(database, "select * from x order by row_number") == [
         ["a", "1", "a.xlsx", "S", 1],
         ["b", "2", "b.xlsx", "S", 2],
         ["c", "many", "more.csv", None, 3],
@@ -215,6 +215,7 @@ REFUSED = [
     "select 1 operator(pg_catalog.+) 1",
     "set role none",
     "(" * 2000,
+    "select " + "date(" * 40 + "1" + ")" * 40,
     "",
 ]
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 
 from ragsql.aliases import Json
 
@@ -104,11 +105,17 @@ def named(stored: Iterable[Json]) -> list[Table]:
 def relation(table: Table) -> Json:
     """What SQL needs to make the table's rows. A part's `labels` fill the columns after its own."""
     labels = _labels(table.parts).values()
+    rows_before = [0, *accumulate(part.rows for part in table.parts)]
     return {
         "name": table.name,
         "columns": [{"name": column.name, "type": column.type} for column in table.columns],
         "parts": [
-            {"id": part.parent_id, "titles": part.titles, "labels": [of[place] for of in labels]}
+            {
+                "id": part.parent_id,
+                "titles": part.titles,
+                "labels": [of[place] for of in labels],
+                "rows_before": rows_before[place],
+            }
             for place, part in enumerate(table.parts)
         ],
     }
@@ -137,7 +144,11 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
     first = group[0][1]
     parts = tuple(
         Part(
-            *(one[key] for key in ("collection", "uri", "name", "row_count", "id")),
+            collection=one["collection"],
+            uri=one["uri"],
+            name=one["name"],
+            rows=one["row_count"],
+            parent_id=one["id"],
             titles=tuple(own[name]["name"] for name in first),
         )
         for one, own in group

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import sqlglot
 from sqlglot import exp
@@ -11,6 +12,8 @@ from ragsql.storage.queries import habits
 from ragsql.storage.queries.catalog import Table, listed, plain
 
 _LONGEST = 10_000  # Characters. Ten times what a hard question takes.
+_DEEPEST = 14  # Brackets. Reading some calls takes twice as long for each level.
+_STEPS = {"L_PAREN": 1, "L_BRACKET": 1, "R_PAREN": -1, "R_BRACKET": -1}
 _HINT = "Write one SELECT."
 
 
@@ -40,6 +43,9 @@ def read(text: str, tables: Sequence[Table]) -> Reading:
 
 
 def _one_query(text: str) -> exp.Expr:
+    steps = (_STEPS.get(token.token_type.name, 0) for token in habits.Lenient().tokenize(text))
+    if max(accumulate(steps), default=0) > _DEEPEST:
+        raise UsageError("the query has too many brackets inside each other", "Use WITH.")
     statements = [
         statement
         for statement in sqlglot.parse(text, habits.Lenient)
