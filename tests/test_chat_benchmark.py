@@ -98,6 +98,8 @@ WHEN = Case("date", "When?", Items([date(2026, 3, 4)], []))
         (SPENT, "It rose by $1,204.50, from $100.00 to $1,304.50.", True),
         (SPENT, "It rose from $1,204.50 to $1,304.50.", False),
         (SPENT, "The total is $1,204.50, made of $4.50 and $1,200.\n- A: total $4.50", True),
+        (SPENT, "It was $1,304.50, which is $1,204.50 more than April's $100.", True),
+        (SPENT, "You spent 1204.50 on 23 purchases.", True),
         (SPENT, "1.204,50 €", True),
         (SPENT, "It was 1204.5.", True),
         (SPENT, "- $1,204.50\n- $80.00\nTotal: $1,284.50", False),

@@ -36,7 +36,11 @@ _FIGURE = re.compile(
     rf"(?![.,]?\d|st\b|nd\b|rd\b|th\b)|\b({'|'.join(sorted(_WORDS, key=len, reverse=True))})\b",
     re.IGNORECASE,
 )
-_MONEY = re.compile(r"[$£€] ?\d[\d,.]*\d|[$£€] ?\d|\b\d[\d,.]* ?(?:€|EUR|USD|GBP|euros?)(?!\w)")
+_MONEY = re.compile(
+    r"[$£€] ?\d(?:[\d,.]*\d)?|(?<![\d,.])\d[\d,.]* ?(?:€|EUR|USD|GBP|euros?)(?!\w)"
+    r"|(?<![\d,.])\d[\d,]*\.\d\d(?!\.?\d)"
+)
+_GAP = re.compile(r"(?<![\d,.])([$£€]?\d[\d,.]*) (?:more|less|higher|lower|apart)\b")
 # Figures that only frame the answer: the whole that it is a part of, or the ends of a change.
 _FRAME = re.compile(
     r"(?i)\b(?:out of|of the|of all|among(?: the)?) (?:a total of )?\d+\b"
@@ -131,7 +135,7 @@ def _new_figures(text: str, question: str) -> list[Decimal]:
 def _given(claim: str, question: str, like: int | Decimal) -> Decimal | None:
     """The figure that is given as the answer: the one that it concludes with, or else the only one
     in the first sentence that has any. One of many is no answer."""
-    claim = _FRAME.sub(" ", claim)
+    claim = _GAP.sub(r"= \1: ", _FRAME.sub(" ", claim))
     is_count = isinstance(like, int)
     is_money = not is_count and bool(_MONEY.search(claim))
 
@@ -145,7 +149,7 @@ def _given(claim: str, question: str, like: int | Decimal) -> Decimal | None:
     def leading(text: str) -> set[Decimal]:
         """What stands in brackets, or after a colon or "which", is the working."""
         bare = re.sub(r"\([^()]*\)", " ", text)
-        parts = [*re.split(r": |, (?=with|which|including|made|as|from)", bare), text]
+        parts = [*re.split(r": |, (?=with|which|including|made|about|as|from)", bare), text]
         return next((set(found) for part in parts if (found := figures(part))), set())
 
     sentences = [sentence for sentence in _sentences(claim) if figures(sentence)]
