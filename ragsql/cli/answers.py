@@ -104,7 +104,9 @@ def _rendered() -> Iterator[Write]:
             block = ""
             live.stop()
             if 0 < printed < console.height:
-                click.echo(f"\x1b[{printed}A\x1b[J", nl=False)  # Up, and erase from there.
+                click.echo(
+                    f"\x1b[{printed}A\x1b[J", nl=False, color=True
+                )  # Up, and erase from there.
             return
         block += text
         done, _, rest = block.rpartition("\n\n")

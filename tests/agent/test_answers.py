@@ -8,8 +8,9 @@ from chat_support import Scripted, call, events, quoting, search
 from pydantic import BaseModel
 
 import ragsql
-from ragsql import Source, ToolResult, Usage
+from ragsql import Answer, Retraction, Source, ToolResult, Usage
 from ragsql.agent.passages import render
+from ragsql.cli import answers
 from ragsql.models.chat import FILTERED
 from ragsql.serve.web import completions, rendering
 
@@ -55,6 +56,16 @@ def test_a_retracted_draft_is_no_part_of_the_answer(rag):
 
     assert (answer.text, answer.warnings) == ("Refunds take 30 days [1].", ())
     assert answer.usage.requests == len(model.prompts) + len(model.form_prompts)
+
+
+def test_a_terminal_erases_a_retracted_draft(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    said = ["Draft\n\nIt is", Retraction("Again."), "Final", Answer("Final", (), "s")]
+    answers.show(event for event in said)
+    draft, erased, final = capsys.readouterr().out.partition("\x1b[2A\x1b[J")
+
+    assert erased and "Draft" in draft and "Final" in final and "It is" not in final
 
 
 def test_a_query_is_shown_with_its_source_though_the_model_does_not_cite_it(rag):

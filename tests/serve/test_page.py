@@ -141,7 +141,8 @@ def test_chatting_about_a_document_stopping_and_resuming_on_a_phone(
     filled, visit, mock_server, monkeypatch
 ):
     monkeypatch.setattr(Events, "DEFAULT_PING_INTERVAL", 0.01)  # Comments come between the events.
-    mock_server.replies = ["To **payroll** [1], in 77 days. ![x](http://127.0.0.1:9/x.png)", None]
+    mock_server.replies = ["To **payroll** [1], in 77 days. ![x](http://127.0.0.1:9/x.png)"] * 2
+    mock_server.replies.append(None)
     page = visit(viewport={"width": 360, "height": 700}, color_scheme="dark")
     page.get_by_role("link", name="Travel").click()
     page.get_by_text("Chat about this").click()
@@ -150,6 +151,7 @@ def test_chatting_about_a_document_stopping_and_resuming_on_a_phone(
     question.press("Enter")
     expect(page.locator("#turns strong")).to_have_text("payroll")
     expect(page.locator(".warning")).to_contain_text("77")
+    expect(page.locator("#turns .prose")).to_contain_text("77 (unverified) days")
     assert "gift" not in str(mock_server.requests)
     page.locator(".prose .citation").click()
     expect(page.locator("#reader p.passage")).to_contain_text("payroll")
