@@ -134,6 +134,7 @@ def _ask_all(
                 session = record.pop("session")
                 print(json.dumps(record | {"truth": repr(case.truth)}), file=output, flush=True)
                 verdict = "ok" if report.passes(case, record) else record["error"] or "missed"
+                verdict = "not checked" if listener and not case.evidence else verdict
                 click.echo(f"{number} {case.kind}: {verdict}, {record['seconds']:.0f} s", err=True)
 
 
