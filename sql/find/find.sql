@@ -50,20 +50,32 @@ language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
     queries constant _query[] := _queries(r, scopes);
-    list constant record := _ranking(r, queries, r.offset + r.k + 1);
-    hits constant hit[] := array(select h from _hits(r, queries, list.listed) as h);
-begin
-    return jsonb_build_object(
-        'corrected', case when r.like is null then nullif(queries[1].text, r.query) end,
-        'has_more', cardinality(list.listed) > _page_end(r, cardinality(list.listed)),
-        'hits', array(
-            select hit from unnest(queries) as q, _shown(q.c, q.terms, hits) as hit
-            order by hit -> 'rank')
-    ) || case when r.counts then _counts(r, scopes, array(
+    list constant record :=
+        _ranking(r, queries, case when r.sort is null then r.offset + r.k + 1 else 0 end);
+    matching constant bigint[] := case when r.counts or r.sort is not null then array(
         select unnest(_matching_documents(q)) from unnest(queries) as q
         union all
         select (chunk).document_id from unnest(list.best)
-        where r.mode <> 'keyword' and not _is_doubtful(evidence))) else '{}' end;
+        where r.mode <> 'keyword' and not _is_doubtful(evidence)) end;
+    listed integer := cardinality(list.listed);
+    sorted bigint[];
+    hits hit[];
+begin
+    if r.sort is null then
+        hits := array(select h from _hits(r, queries, list.listed) as h);
+    else
+        sorted := (_browse(
+            r, array(select _among(s, matching) from unnest(scopes) as s), r.offset + r.k + 1)).ids;
+        listed := coalesce(cardinality(sorted), 0);
+        hits := _best_hits(r, queries, sorted[r.offset + 1:_page_end(r, listed)]);
+    end if;
+    return jsonb_build_object(
+        'corrected', case when r.like is null then nullif(queries[1].text, r.query) end,
+        'has_more', listed > _page_end(r, listed),
+        'hits', array(
+            select hit from unnest(queries) as q, _shown(q.c, q.terms, hits) as hit
+            order by hit -> 'rank')
+    ) || case when r.counts then _counts(r, scopes, matching) else '{}' end;
 end $$;
 
 create or replace function ragsql._find(r ragsql._request) returns jsonb
@@ -74,8 +86,6 @@ declare
     is_search constant boolean :=
         r.query ~ '\S' or num_nonnulls(r.like, r.embedding, r.embeddings) > 0;
 begin
-    perform _require(r.sort is null or not is_search, 'sort orders only a list with no query',
-                     'Leave out one of them. To favour new documents in a search, pass boost.');
     return '{"corrected": null, "matches": null, "counts_exact": null, "facets": null}'
         || case when is_search then _searching_response(r, scopes)
                 else _browsing_response(r, scopes) end

@@ -186,7 +186,6 @@ def test_highlights_are_offsets_in_characters(rag, find):
         ({"boost": [{"recent": "at", "weight": 1}]}, "boost"),
         ({"boost": [{"filter": "$.", "weight": 1}]}, "the filter of a boost"),
         ({"like": "absent"}, "like names no document"),
-        ({"query": "a", "sort": {"key": "year"}}, "sort"),
         ({"query": "a", "embedding": [1, 2]}, "dimensions"),
         ({"embedding": {"typo": [1, 2]}}, "no vector for this collection"),
         ({"query": "a", "embedding": ["a"]}, "embedding"),

@@ -119,3 +119,27 @@ def test_without_a_query_documents_are_listed_in_a_stable_order(notes, find, uri
     assert (found["matches"], found["has_more"]) == (3, True)
     assert found["facets"] == {"team": {"ops": 2, "billing": 1}}
     assert found["hits"][0]["content"].startswith("# Backups")
+
+
+def test_a_sort_orders_the_documents_that_match_a_query(many, rag):
+    request = {"query": "heron pike", "mode": "keyword", "sort": {"key": "team"}, "k": 100}
+    pages = [rag.find(**request, offset=offset) for offset in (0, 100, 200)]
+    hits = [hit for page in pages for hit in page["hits"]]
+    texts = {f"{n}.txt": (n % 7, rag.documents.text(f"{n}.txt").split()) for n in range(1100)}
+    matching = [(team, uri) for uri, (team, words) in texts.items() if {"heron", "pike"} <= {*words}]
+
+    assert [(hit["metadata"]["team"], hit["uri"]) for hit in hits] == sorted(matching)
+    assert [hit["rank"] for hit in hits] == [*range(1, pages[0]["matches"] + 1)]
+    assert [page["has_more"] for page in pages] == [len(hits) > end for end in (100, 200, 300)]
+    assert all(hit["highlights"] for hit in hits)
+
+
+def test_a_sorted_document_shows_its_best_hit(rag, find):
+    filler = "Nothing much is said here. " * 60
+    for year in (2023, 2025, 2024):
+        text = f"# Start\n\n{filler}\n\n# Toner\n\nThe printer needs toner. {filler}"
+        rag.add(f"{year}.md", f"{text} {year}", metadata={"year": year})
+    found = find(query="printer", sort={"key": "year", "descending": True})
+    assert [(hit["uri"], hit["heading"]) for hit in found["hits"]] == [
+        (f"{year}.md", "Toner") for year in (2025, 2024, 2023)
+    ]
