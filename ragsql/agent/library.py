@@ -1,202 +1,252 @@
-"""The tools `search`, `read` and `list_documents`: a collection, as a model may use it."""
+"""ragsql's own tools, for chat and MCP alike: `search`, `read`, `list_documents` and `sql`."""
 
-import json
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
-from datetime import UTC, datetime, timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from datetime import date
+from functools import cached_property
 from itertools import accumulate
-from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import Field
 
-from ragsql.agent.passages import Numbering, render
+from ragsql.agent import results
+from ragsql.agent.passages import Numbering, file_name, render
+from ragsql.agent.scope import Scope
 from ragsql.agent.tools import ToolResult
 from ragsql.agent.window import tokens
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
-from ragsql.filters import Filters
+from ragsql.filters import Filters, containing, matching
 from ragsql.models.chat import Source
-from ragsql.settings import WORTH_SHOWING
-from ragsql.storage.collection import Collection
 from ragsql.storage.hits import Hit
-from ragsql.storage.search import Searcher
+from ragsql.storage.queries import Table
+from ragsql.text import folded
 
 PASSAGES = 3  # For each search.
 LISTED = 30
+ROWS = 50
 NOTHING_FITS = "Nothing in the documents fits."
+NAMES = ("search", "read", "list_documents", "sql")
 
-_WHOLE = 1_000_000  # A reach that takes in any document.
-_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,200}\.[a-z][a-z0-9]{0,7}(?![a-z0-9])", re.IGNORECASE)
+_LONGEST_URI = 2000
 
-Query = Annotated[str, Field(description="What to look for")]
-PathPart = Annotated[str | None, Field(description="Only if asked: part of a file's path")]
-Metadata = Annotated[dict[str, Any] | None, Field(description="Only if asked: values to match")]
-Reach = Annotated[int, Field(description="Passages on each side", ge=0, le=5)]
+Path = Annotated[str | None, Field(description="Part of a file's path", max_length=_LONGEST_URI)]
+Metadata = Annotated[dict[str, Any] | None, Field(description="Values to match")]
+Where = Annotated[str | None, Field(description="A SQL condition on metadata keys, format or dated")]
+Since = Annotated[date | None, Field(description="The first day of the documents")]
+Until = Annotated[date | None, Field(description="The last day")]
+Offset = Annotated[int, Field(description="How many to skip", ge=0, le=1000)]
+
+
+class Quoter(Protocol):
+    """It is told of text that a result has beside its passages."""
+
+    def quote(self, passages: Iterable[Json]) -> None: ...
+
+    def quote_all(self) -> None: ...
 
 
 class Library:
+    """The tools for one turn. They reach nothing outside `scope`, whatever is asked of them."""
+
     def __init__(
         self,
-        collection: Collection,
-        k: int,
-        scope: Filters,
-        quote: Callable[[Iterable[Json]], None],
+        scope: Scope,
+        room: int,  # Tokens that one result may take.
+        k: int = PASSAGES,
+        numbering: Numbering | None = None,
+        quoter: Quoter | None = None,
     ) -> None:
-        """The model sees nothing outside `scope`, whatever it asks for.
+        self.scope, self.room, self.k = scope, room, k
+        self._numbering, self._quoter = numbering or Numbering(), quoter
+        self._opened: dict[str, int] = {}  # The documents that were read, with their sizes.
 
-        `quote` is told of the documents that a result names without giving a passage of them.
-        """
-        collection.parents([], scope)  # So that a bad one is refused now, and not to the model.
-        self._collection, self._k, self._scope, self._quote = collection, k, scope, quote
-        self._searcher = Searcher(collection.database, collection.embed_in_sql)
-        self.room = 0  # Tokens that one reading may take.
+    def tools(self) -> dict[str, Callable[..., ToolResult]]:
+        return {name: getattr(self, name) for name in NAMES}
 
-    def begin(self, question: str, history: list[Json], numbering: Numbering) -> None:
-        """Starts a turn. `history` is as `find` takes it."""
-        self._question, self._history, self._numbering = question, history, numbering
-        self.opened: dict[str, int] = {}  # The documents that were named, with their sizes.
-
-    def search(self, query: Query, path: PathPart = None, metadata: Metadata = None) -> ToolResult:
-        """Find passages in the user's documents."""
-        filters = self._scope.narrowed(path, metadata)
-        if named := self._named_in(query, filters):
-            return self._from_named(query, named)
-        hits = self._hits(query, filters)
-        if not hits and (path or metadata):
-            return ToolResult(f"{NOTHING_FITS} Search again with only a query.", hits, failed=True)
-        if not hits and filters != Filters() and len(listed := self._find(filters)["hits"]) == 1:
-            return self._part(self._open(listed[0]), 1, hits)  # As for "Summarise this".
-        return self._result(map(as_source, hits), hits)
+    def search(
+        self,
+        query: Annotated[str, Field(description="What to look for")],
+        path: Path = None,
+        where: Where = None,
+        since: Since = None,
+        until: Until = None,
+        metadata: Metadata = None,
+        k: Annotated[int | None, Field(description="How many passages", ge=1, le=50)] = None,
+        offset: Offset = 0,
+        distinct: Annotated[bool, Field(description="Only each document's best passage")] = False,
+        without: Annotated[list[str] | None, Field(description="Words to stay clear of")] = None,
+        min_confidence: Annotated[float, Field(description="From 0 to 1", ge=0, le=1)] = 0,
+    ) -> ToolResult:
+        """Find passages by meaning and by keyword. Give a filter only if the user asks for it."""
+        scope = self._narrowed(path, where, metadata).dated(since, until)
+        hits = scope.hits(
+            query=query,
+            k=(k or self.k) if query.strip() else 0,
+            offset=offset,
+            distinct="document" if distinct else None,
+            without=without,
+            min_confidence=min_confidence,
+        )
+        is_narrowed = scope != self.scope
+        return self.found(hits, "Search again with only a query." * (is_narrowed and not hits))
 
     def read(
         self,
-        document: Annotated[str | None, Field(description="A file's name or title")] = None,
+        document: Annotated[Path, Field(description="A file's name or title")] = None,
         start: Annotated[int, Field(description="Where to go on from", ge=1)] = 1,
         passage: Annotated[int | None, Field(description="Or a passage's number")] = None,
-        around: Reach = 1,
+        parent_id: Annotated[int | None, Field(description="Or a hit's", ge=0, lt=2**63)] = None,
+        around: Annotated[int, Field(description="Passages on each side", ge=0, le=5)] = 1,
     ) -> ToolResult:
         """Read a whole document, such as to summarise it, or around a passage."""
         if source := self._numbering.get(passage or 0):
-            rows = self._collection.around(source.parent_id, around, self._scope)
-            return self._result((Source(number=0, **row) for row in rows), rows)
+            parent_id = source.parent_id
+        if parent_id is not None:
+            return self.showing(rows := self.scope.around(parent_id, around), rows)
         if not document:
-            raise UsageError(f"there is no passage {passage}", "Search first, or name a document.")
-        return self._part(self._open(self._only(document)), start)
+            raise UsageError("there is no such passage", "Search first, or name a document.")
+        rows = self.opened(self._only(document))
+        if not (part := self.fitting(rows[start - 1 :])):
+            raise UsageError(f"it has only {len(rows)} passages")
+        end = start + len(part) - 1
+        note = f"That was {start} to {end} of {len(rows)}. To go on, read with start={end + 1}."
+        return self.showing(part, part, note * (end < len(rows)))
 
     def list_documents(
         self,
-        words: Annotated[str | None, Field(description="Only those with these words")] = None,
-        days: Annotated[
-            int | None, Field(description="Only those changed in so many days", ge=0, le=40_000)
-        ] = None,
+        words: Annotated[str | None, Field(description="Only those with all these words")] = None,
+        path: Path = None,
+        where: Where = None,
+        since: Since = None,
+        until: Until = None,
+        order_by: Annotated[str, Field(description="Such as title or a metadata key")] = "dated",
+        order: Literal["descending", "ascending"] = "descending",
+        offset: Offset = 0,
+        metadata: Metadata = None,
     ) -> ToolResult:
-        """List files, such as those that mention something or changed lately."""
-        filters = self._scope
-        if days is not None:
-            since = datetime.now(UTC) - timedelta(days=max(days, 1))
-            filters = filters.having(f'$.modified >= "{since:%Y-%m-%d}"')
-        by_words = {"query": words, "mode": "keyword", "min_confidence": WORTH_SHOWING}
-        found = self._find(filters, distinct="document", **(by_words if words else {}))
-        hits = found["hits"]
-        self._quote({"uri": hit["uri"], "title": hit["title"]} for hit in hits)
-        lines = [f"{hit['uri']} ({hit['title']})" if hit["title"] else hit["uri"] for hit in hits]
-        if found["has_more"]:
-            lines.append(f"(These are only the first {LISTED}.)")
-        return ToolResult("\n".join(lines) or "There are no such documents.", hits)
+        """List documents, the newest first, and tell how many there are."""
+        scope = self._narrowed(path, where, metadata).dated(since, until)
+        sort = {"key": order_by, "descending": order == "descending"}
+        found = scope.find(query=words, mode="keyword", sort=sort, k=LISTED, offset=offset)
+        hits, end = found["hits"], offset + len(found["hits"])
+        note = f"Documents in all: {'' if found['counts_exact'] else 'over '}{found['matches']}."
+        note += f" To go on, list with offset={end}." * found["has_more"]
+        return self.showing([results.listed(hit, order_by) for hit in hits], hits, note)
 
-    def current(self, sources: Sequence[Source]) -> set[Source]:
-        """Those of `sources` that the scope still holds, word for word."""
-        ids = list({source.parent_id for source in sources})
-        rows = self._collection.parents(ids, self._scope)
-        now = {row["parent_id"]: row["content"] for row in rows}
-        return {s for s in sources if s.parent_id in now and now[s.parent_id].startswith(s.content)}
+    def sql(self, query: Annotated[str, Field(description="One SELECT")]) -> ToolResult:
+        """Count, add up, group or rank with PostgreSQL. Never count a table's rows yourself."""
+        self._quote_read_by(query)  # Its error may hold their text too.
+        try:
+            result = self.scope.run(query, ROWS)
+        finally:
+            self._quote_read_by(query)  # For those that came meanwhile.
+        records = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+        note = f"These are only the first {ROWS} rows." * result.is_cut
+        return self.showing(results.computed(result), records, note)
 
-    def _hits(self, query: str, filters: Filters, **options: object) -> list[Hit]:
-        if query == self._question:  # A query that the model wrote stands alone.
-            options["history"] = self._history
-        options["min_confidence"] = WORTH_SHOWING
-        options |= filters.request | {"collection": self._collection.name, "k": self._k}
-        return self._searcher.search(query=query, **options)
+    def within(self, scope: Scope) -> "Library":
+        return Library(scope, self.room, self.k, self._numbering, self._quoter)
 
-    def _find(self, filters: Filters, **request: object) -> Json:
-        request |= filters.request | {"collection": self._collection.name, "k": LISTED}
-        return self._searcher.find(counts=False, **request)
+    @cached_property
+    def tables(self) -> list[Table]:
+        return self.scope.tables()
 
-    def _named_in(self, query: str, filters: Filters) -> Json | None:
-        """The first passage of the one document whose file name the query holds."""
-        if not (endings := _FILE_NAME.findall(query := _folded(query))[:5]):
-            return None
-        pattern = f"(^|[/ ])({'|'.join(map(re.escape, endings))})$"
-        ending_so = filters.having(f'$.uri like_regex {json.dumps(pattern)} flag "i"')
-        named = [
-            hit for hit in self._find(ending_so)["hits"] if _folded(_name(hit["uri"])) in query
+    def tables_of(self, hit: Json) -> list[Table]:
+        return self._tables_by_document.get((hit["collection"], hit["uri"]), [])
+
+    def found(self, hits: list[Json], note: str = "") -> ToolResult:
+        """A search's result."""
+        result = self.showing(hits, [_as(Hit, hit) for hit in hits], note)
+        return result if hits else replace(result, content=f"{NOTHING_FITS} {note}".strip())
+
+    def showing(self, passages: Iterable[Json], artifact: object, note: str = "") -> ToolResult:
+        """These hits or parents under their numbers, and after them a note of ragsql's own."""
+        sources = tuple(self._numbering.add(self._source(passage)) for passage in passages)
+        content = f"{render(sources)}\n{note}".strip()
+        return ToolResult(content, artifact, sources=sources)
+
+    def opened(self, hit: Json) -> list[Json]:
+        """All the parents of a hit's document, which the user now expects to be read."""
+        if hit["parent_id"] is None:
+            raise UsageError(f"{hit['uri']} is empty, or no worker has finished it")
+        rows = self.scope.around(hit["parent_id"])
+        self._opened[hit["uri"]] = len(rows)
+        return rows
+
+    def size(self, passages: Iterable[Json]) -> int:
+        return sum(self._sizes(passages))
+
+    def fitting(self, passages: list[Json]) -> list[Json]:
+        """The first passages, as many as one result has room for, and at least one."""
+        return passages[: max(sum(n <= self.room for n in accumulate(self._sizes(passages))), 1)]
+
+    def partly_read(self, shown: Iterable[Source]) -> list[str]:
+        seen = Counter(uri for uri, _ in {(source.uri, source.parent_id) for source in shown})
+        return [
+            f"The model saw {seen[uri]} of the {size} passages of {file_name(uri)}."
+            for uri, size in self._opened.items()
+            if seen[uri] < size
         ]
-        # "Annual report.pdf" does not also name report.pdf.
-        longest = max((_folded(_name(hit["uri"])) for hit in named), key=len, default="")
-        if longest and not _FILE_NAME.search(query.replace(longest, " ")):
-            named = [hit for hit in named if _folded(_name(hit["uri"])) == longest]
-        return named[0] if len(named) == 1 else None
 
-    def _from_named(self, query: str, first: Json) -> ToolResult:
-        """All of it if it fits. Else what the rest of the query finds in it, or its start."""
-        parents = self._open(first)
-        rest = _folded(query).replace(_folded(_name(first["uri"])), " ")
-        is_long = len(self._fitting(parents)) < len(parents)
-        hits = self._hits(rest, self._scope, uris=[first["uri"]]) if is_long else []
-        if hits:
-            note = f"These are {len(hits)} of its {len(parents)} passages. Call read for all."
-            return self._result(map(as_source, hits), hits, note)
-        return self._part(parents, 1, artifact=hits)
+    @cached_property
+    def _tables_by_document(self) -> dict[tuple[str, str], list[Table]]:
+        held: dict[tuple[str, str], list[Table]] = {}
+        for table in self.tables:
+            for part in table.parts:
+                held.setdefault((part.collection, part.uri), []).append(table)
+        return held
+
+    def _source(self, passage: Json) -> Source:
+        is_sample = bool(self.tables_of(passage)) and "query" not in passage
+        return as_source(passage | {"is_sample": is_sample})
+
+    def _sizes(self, passages: Iterable[Json]) -> Iterator[int]:
+        return (tokens(render([as_source(passage)])) + 1 for passage in passages)
+
+    def _narrowed(self, path: str | None, where: str | None, metadata: Json | None) -> Scope:
+        in_path = containing("uri", path) if path else None
+        return self.scope.having(in_path, Filters.of(where).where, *matching(metadata or {}))
 
     def _only(self, name: str) -> Json:
         """The first passage of the document that best fits a part of a path, or a title."""
-        text = json.dumps(unicodedata.normalize("NFC", name))
-        tests = (f'$.{key} like_regex {text} flag "iq"' for key in ("uri", "title"))
-        hits: list[Json] = self._find(self._scope.having(" || ".join(tests)))["hits"]
-        exact = [hit for hit in hits if _folded(f"/{hit['uri']}").endswith(_folded(f"/{name}"))]
-        match [hit for hit in hits if hit["uri"] == name] or exact or hits:
+        scope = self.scope.having({"or": [containing("uri", name), containing("title", name)]})
+        hits = scope.hits(k=LISTED)
+        exact = [hit for hit in hits if folded(f"/{hit['uri']}").endswith(folded(f"/{name}"))]
+        match [hit for hit in hits if hit["uri"] == name][:1] or exact or hits:
             case [only]:
                 return only
             case []:
                 raise UsageError(f'there is no document "{name}"', "Call list_documents.")
             case several:
-                self._quote({"uri": hit["uri"]} for hit in several)
+                if self._quoter:
+                    self._quoter.quote(results.listed(hit) for hit in several)
                 raise UsageError(f"name one of: {', '.join(hit['uri'] for hit in several)}")
 
-    def _open(self, first: Json) -> list[Source]:
-        rows = self._collection.around(first["parent_id"], _WHOLE, self._scope)
-        self.opened[first["uri"]] = len(rows)
-        return [Source(number=0, **row) for row in rows]
-
-    def _fitting(self, parents: list[Source]) -> list[Source]:
-        sizes = accumulate(tokens(render([parent])) for parent in parents)
-        return parents[: max(next((i for i, n in enumerate(sizes) if n > self.room), _WHOLE), 1)]
-
-    def _part(self, parents: list[Source], start: int, artifact: object = None) -> ToolResult:
-        if not (part := self._fitting(parents[start - 1 :])):
-            raise UsageError(f"it has only {len(parents)} passages")
-        end = start + len(part) - 1
-        note = f"That was {start} to {end} of {len(parents)}. To go on, read with start={end + 1}."
-        rows = [source.to_dict() for source in part] if artifact is None else artifact
-        return self._result(part, rows, note * (end < len(parents)))
-
-    def _result(self, found: Iterable[Source], artifact: object, note: str = "") -> ToolResult:
-        sources = tuple(map(self._numbering.add, found))
-        content = f"{render(sources)}\n{note}".strip() or NOTHING_FITS
-        return ToolResult(content, artifact, sources=sources)
+    def _quote_read_by(self, query: str) -> None:
+        if self._quoter:
+            names = set(re.findall(r"\w+", folded(query)))
+            parts = (part for table in self.tables if table.name in names for part in table.parts)
+            self._quoter.quote(map(results.of_part, parts))
+            if names & {"documents", "chunks"}:
+                self._quoter.quote_all()
 
 
-def as_source(hit: Hit) -> Source:
-    shared = (field.name for field in fields(Source) if hasattr(hit, field.name))
-    return Source(number=hit.rank, **{name: getattr(hit, name) for name in shared})
+def as_source(passage: Json) -> Source:
+    """Of a hit or a parent. Its number is its rank, until a `Numbering` gives it one."""
+    blank = dict.fromkeys(("title", "heading", "page", "start_line", "end_line"))
+    source: Source = _as(Source, blank | passage | {"number": passage.get("rank", 0)})
+    return source
 
 
-def _name(uri: str) -> str:
-    return PurePosixPath(uri).name
+def still_held(scope: Scope, sources: Sequence[Source]) -> set[Source]:
+    """Those of `sources` that the scope still holds: word for word, unless they were computed."""
+    rows = scope.parents(list({source.parent_id for source in sources}))
+    now = {row["parent_id"]: row["content"] for row in rows}
+    return {s for s in sources if s.parent_id in now and (s.query or s.content in now[s.parent_id])}
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower()
+def _as(kind: Any, values: Json) -> Any:
+    return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})

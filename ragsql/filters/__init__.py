@@ -1,9 +1,8 @@
 """Which documents a search may return, and narrowing that further."""
 
-import json
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 
 from ragsql.aliases import Json
 from ragsql.errors import require
@@ -17,57 +16,56 @@ class Filters:
     metadata: Json | None = None
     filter: str | None = None  # A jsonpath predicate.
     where: Json | None = None  # The syntax tree of a SQL condition.
+    variables: Json | None = None
+    uris: list[str] | None = None
 
     @staticmethod
     def of(
-        where: str | None = None, metadata: Json | None = None, filter: str | None = None
+        where: str | None = None,
+        metadata: Json | None = None,
+        filter: str | None = None,
+        variables: Json | None = None,
+        uris: list[str] | None = None,
     ) -> "Filters":
         require(str, where=where, filter=filter)
-        require(dict, metadata=metadata)
+        require(dict, metadata=metadata, variables=variables)
+        require(list, uris=uris)
+        filters = Filters(storable(metadata), filter, None, storable(variables), storable(uris))
         if where is None:
-            return Filters(storable(metadata), filter)
+            return filters
         from ragsql.filters.where import parse
 
-        return Filters(storable(metadata), filter, parse(storable(where)))
+        return replace(filters, where=parse(storable(where)))
 
     @property
     def request(self) -> Json:
         """As the keys of a request to SQL."""
-        given = {"metadata": self.metadata, "filter": self.filter, "where": self.where}
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
         return {key: value for key, value in given.items() if value is not None}
 
-    def having(self, test: str) -> "Filters":
-        """What passes these and a jsonpath predicate."""
-        return replace(self, filter=_both(self.filter, f"({test})"))
-
-    def narrowed(self, path: str | None, metadata: Json | None) -> "Filters":
-        """What passes these, and also has `path` in its uri and contains `metadata`."""
-        filter = self.filter
-        if path:  # A jsonpath string is a JSON string, and flag q makes the pattern plain text.
-            filter = _both(filter, f'$.uri like_regex {json.dumps(storable(path))} flag "iq"')
-        try:
-            metadata = _union(self.metadata or {}, storable(metadata or {}))
-        except _ContradictionError:
-            return Filters(filter="false")
-        return replace(self, metadata=metadata or None, filter=filter)
+    def having(self, *trees: Json | None) -> "Filters":
+        """What passes these and some more conditions."""
+        parts = [tree for tree in (self.where, *storable(list(trees))) if tree]
+        return replace(self, where={"and": parts} if parts[1:] else next(iter(parts), None))
 
 
-class _ContradictionError(Exception):
-    pass
+def comparison(key: str | Sequence[str], op: str, *values: object) -> Json:
+    """A leaf of a syntax tree. sql/filters/where.sql lists the operators."""
+    return {"key": [key] if isinstance(key, str) else list(key), "op": op, "values": list(values)}
 
 
-def _both(filter: str | None, test: str) -> str:
-    if filter is None:
-        return test
-    return re.sub(r"(?is)\A(\s*(?:strict|lax)\b)?(.*)", r"\1 (\2)", filter) + f" && {test}"
+def containing(key: str, text: str, pattern: str = "%{}%") -> Json:
+    """The key's text has this part, in any case."""
+    return comparison(key, "ilike", pattern.format(re.sub(r"[\\%_]", r"\\\g<0>", text)))
 
 
-def _union(one: Any, other: Any) -> Any:
-    """The JSON that a document contains just when it contains both."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one | other | {key: _union(one[key], other[key]) for key in one.keys() & other}
-    if isinstance(one, list) and isinstance(other, list):
-        return one + other
-    if one != other:
-        raise _ContradictionError
-    return one
+def matching(metadata: object, path: Sequence[str] = ()) -> Iterator[Json]:
+    """Tests for each value of an object. As in any `where`, a list that holds the value passes."""
+    if isinstance(metadata, dict):
+        for key, value in metadata.items():
+            yield from matching(value, [*path, key])
+    elif isinstance(metadata, list):
+        for item in metadata:
+            yield from matching(item, path)
+    else:
+        yield comparison(path, "is null") if metadata is None else comparison(path, "in", metadata)

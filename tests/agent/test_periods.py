@@ -7,7 +7,7 @@ from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ragsql.agent.periods import period_in
+from ragsql.agent.routing.periods import period_in
 
 TODAY = date(2026, 12, 30)  # A Wednesday.
 HELD = (date(2024, 2, 1), date(2026, 12, 1))

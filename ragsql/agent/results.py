@@ -1,0 +1,48 @@
+"""Lists of documents and the results of queries, as passages that a model can cite."""
+
+from ragsql.aliases import Json
+from ragsql.storage.queries import Part, Result
+
+NO_ROWS = "No rows."
+
+_CELL = 300  # Characters of a value that the model sees.
+
+
+def listed(hit: Json, key: str | None = None) -> Json:
+    """Only what names a document, and its value for the `key` that orders the list."""
+    value = hit["metadata"].get(key)
+    content = "" if value is None else f"{key}: {_cell(value)}"
+    named = ("collection", "uri", "title", "parent_id", "dated", "link")
+    return {name: hit[name] for name in named} | {"content": content}
+
+
+def of_part(part: Part) -> Json:
+    place = {"collection": part.collection, "uri": part.uri, "parent_id": part.parent_id}
+    return place | {"heading": part.name}
+
+
+def computed(result: Result) -> list[Json]:
+    """One for each file that a query read. The first has the result."""
+    parts = [part for table in result.tables for part in table.parts]
+    places = [*map(of_part, parts)] or [{"collection": None, "uri": "documents", "parent_id": 0}]
+    texts = [_rows(result), *(f"Its {part.rows} rows were read too." for part in parts[1:])]
+    return [
+        place | {"content": text, "query": result.query}
+        for place, text in zip(places, texts, strict=True)
+    ]
+
+
+def _rows(result: Result) -> str:
+    match result.rows:
+        case []:
+            return NO_ROWS
+        case [row]:
+            pairs = zip(result.columns, row, strict=True)
+            return " | ".join(f"{name}: {_cell(value)}" for name, value in pairs)
+    lines = [" | ".join(map(_cell, row)) for row in (result.columns, *result.rows)]
+    return "\n".join([*lines, *[f"({len(result.rows)} rows)"] * (not result.is_cut)])
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    return " ".join(text[:_CELL].split()) + "…" * (len(text) > _CELL)

@@ -1,0 +1,93 @@
+"""Routing: code makes the first calls of a turn, since a small model makes none or the wrong ones.
+
+The model only fills in forms. A question that one document plainly answers needs none.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import date
+
+from ragsql.agent.library import Library
+from ragsql.agent.routing import documents, kinds, tables
+from ragsql.agent.routing.periods import period_in
+from ragsql.agent.routing.question import Question, Steps
+from ragsql.agent.routing.wishes import Wish, wish_of
+from ragsql.aliases import Json
+from ragsql.models.chat import ChatModel, ToolCall
+from ragsql.settings import WORTH_SHOWING
+
+_LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
+_LANGUAGES = 3  # The commonest among the documents. A question is taken to be in one of them.
+
+
+def question_of(
+    text: str,
+    history: list[Json],
+    descriptions: Mapping[str, Json],
+    library: Library,
+    model: ChatModel,
+) -> Question:
+    counts = sum((Counter(each["languages"]) for each in descriptions.values()), Counter[str]())
+    languages = [code for code, _ in counts.most_common(_LANGUAGES)]
+    ends = [day for each in descriptions.values() for day in each["dated"].values() if day]
+    held = (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
+    period = period_in(text, date.today(), held, languages)
+    return Question(text, history, period, languages, library, model)
+
+
+def steps(question: Question, may_skip: bool) -> Steps:
+    """With `may_skip`, a question that finds nothing is left to the conversation so far."""
+    library = question.library
+    if named := documents.named_in(question):
+        yield from documents.read(question, named)
+        return
+    hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
+    if may_skip and not (question.period or any(map(_is_confident, hits))):
+        return
+    if hits and (step := tables.computed(question, hits[0], library.scope)):
+        yield step
+    elif not hits or _stands_alone(question, hits):
+        yield ToolCall("search", {"query": question.text}), library.found(hits[: library.k])
+    else:
+        yield from _as_wished(question, wish_of(question), hits)
+
+
+def _stands_alone(question: Question, hits: list[Json]) -> bool:
+    """Whether one document fits, and a few of its passages are all that is asked for."""
+    fitting = {hit["document_id"] for hit in hits if _is_confident(hit)}
+    is_plain = not (question.period or documents.is_only_mentioned(question, hits[0]))
+    return is_plain and fitting == {hits[0]["document_id"]}
+
+
+def _as_wished(question: Question, wish: Wish, hits: list[Json]) -> Steps:
+    library = question.library
+    is_sum = wish.wants in ("count", "figures")
+    table = next(filter(library.tables_of, hits[1 : library.k]), None)
+    if is_sum and table and (step := tables.computed(question, table, library.scope)):
+        yield step
+    elif wish.wants == "summary":
+        yield from documents.whole(question, hits[:1])
+    elif wish.wants == "comparison":
+        yield from documents.compared(question)
+    elif wish.wants != "fact" and (kind := kinds.kind_of(question, wish)).documents:
+        yield from kinds.read(question, wish, kind)
+    else:
+        yield from _searched(question, hits)
+
+
+def _searched(question: Question, hits: list[Json]) -> Steps:
+    """A period may be that of a document or of what it tells, so the best of any date stays."""
+    library, note = question.library, ""
+    if question.period:
+        dated = question.hits(question.in_period(library.scope), k=library.k)
+        note = "" if dated else f"No document is dated {question.period}."
+        shown = {hit["parent_id"] for hit in dated}
+        others = [hit for hit in hits[: 1 if dated else library.k] if hit["parent_id"] not in shown]
+        hits = dated + others
+    else:
+        hits = hits[: library.k]
+    yield ToolCall("search", {"query": question.text} | question.days), library.found(hits, note)
+
+
+def _is_confident(hit: Json) -> bool:
+    return bool(hit["confidence"] >= WORTH_SHOWING)

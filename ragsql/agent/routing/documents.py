@@ -1,0 +1,143 @@
+"""Questions about whole documents: those that name files, summaries and comparisons."""
+
+import re
+from collections.abc import Generator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from pathlib import PurePosixPath
+
+from ragsql.agent.passages import defused, file_name
+from ragsql.agent.routing import tables
+from ragsql.agent.routing.parts import condensed
+from ragsql.agent.routing.question import LONGEST, Question, Steps, words_of
+from ragsql.agent.routing.wishes import wish_of
+from ragsql.agent.tools import ToolResult
+from ragsql.agent.window import tokens
+from ragsql.aliases import Json
+from ragsql.filters import containing
+from ragsql.models.chat import Notice, ToolCall
+from ragsql.settings import WORTH_SHOWING
+from ragsql.text import folded
+
+_MOST_NAMED = 20
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,200}\.[a-z][a-z0-9]{0,7}(?![a-z0-9])")
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\s*\n\s*")
+_MOST_COMPARED = 5000  # Sentences. The time to compare two texts grows faster than their length.
+_ALIKE = 0.4  # The share of their sentences that two versions of a text have in common.
+
+
+def named_in(question: Question) -> list[Json]:
+    """The documents whose file names the question holds, in its order."""
+    text = folded(question.text[: 10 * LONGEST])
+    if not (endings := list(dict.fromkeys(_FILE_NAME.findall(text)))[:_MOST_NAMED]):
+        return []
+    ending_so = {"or": [containing("uri", ending, "%{}") for ending in endings]}
+    places: dict[int, list[tuple[int, Json]]] = {}
+    for hit in question.library.scope.having(ending_so).hits(k=1000):
+        steps = folded(hit["uri"]).split("/")
+        for ending in ("/".join(steps[start:]) for start in range(len(steps))):
+            for match in re.finditer(rf"(?<![a-z0-9_.-]){re.escape(ending)}(?![a-z0-9])", text):
+                places.setdefault(match.end(), []).append((len(ending), hit))
+    # "Annual report.pdf" does not also name report.pdf, nor "a/notes.md" b/notes.md.
+    named = {
+        hit["document_id"]: hit
+        for _, fitting in sorted(places.items())
+        for length, hit in fitting
+        if length == max(longest for longest, _ in fitting) and hit["parent_id"]
+    }
+    return list(named.values())[:_MOST_NAMED]
+
+
+def is_only_mentioned(question: Question, hit: Json) -> bool:
+    """Whether a question names a hit's document and nothing in it, as "Sum up the lease" does."""
+    name = set(words_of(f"{PurePosixPath(hit['uri']).stem} {hit['title'] or ''}"))
+    long_words = {word for word in words_of(question.text) if len(word) > 3}
+    return bool(long_words & name) and (long_words - name).isdisjoint(words_of(hit["content"]))
+
+
+def read(question: Question, named: list[Json]) -> Steps:
+    """A table is queried. Of a long document, a question for one fact gets only its best hits."""
+    library = question.library
+    computed = [
+        (hit, len(named) < 3 and tables.computed(question, hit, library.scope.only([hit]), True))
+        for hit in named
+    ]
+    yield from (step for _, step in computed if step)
+    texts = [hit for hit, step in computed if not step]
+    parents = [parent for hit in texts for parent in library.scope.around(hit["parent_id"])]
+    if library.size(parents) > library.room and wish_of(question).wants == "fact":
+        unnamed = replace(question, text=_FILE_NAME.sub(" ", folded(question.text)))
+        found = [unnamed.hits(library.scope.only([hit]), k=library.k) for hit in texts]
+        if any(hit["confidence"] >= WORTH_SHOWING for hits in found for hit in hits):
+            each = max(library.k // len(texts), 1)
+            result = library.found([hit for hits in found for hit in hits[:each]])
+            yield ToolCall("search", {"query": question.text}), result
+            return
+    yield from whole(question, texts)
+
+
+def compared(question: Question) -> Steps:
+    """The two best documents if one is a version of the other, and else the best passages."""
+    library = question.library
+    scope = question.in_period(library.scope)
+    if len(hits := question.hits(scope, k=library.k + 1, distinct="document")) < 2:
+        scope = library.scope
+        hits = question.hits(scope, k=library.k + 1, distinct="document")
+    pair = sorted(hits[:2], key=lambda hit: (hit["dated"] or "", hit["uri"]))
+    if _differences([library.scope.around(hit["parent_id"]) for hit in pair]):
+        yield from whole(question, pair)
+    else:
+        best = {hit["parent_id"]: hit for hit in [*hits, *question.hits(scope, k=library.k)]}
+        yield ToolCall("search", {"query": question.text}), library.found(list(best.values()))
+
+
+def whole(question: Question, hits: list[Json]) -> Steps:
+    """All of each document, in parts if need be. Of two versions, code lists what differs."""
+    library = question.library
+    texts = [library.opened(hit) for hit in hits]
+    differences = _differences(texts)
+    if tokens(differences) > library.room // 2:
+        differences = ""
+    room, sizes = library.room - tokens(differences), [library.size(text) for text in texts]
+    for place, (hit, text) in enumerate(zip(hits, texts, strict=True)):
+        share = max(room * sizes[place] // sum(sizes), room // (2 * len(hits)))
+        note = differences if place == len(hits) - 1 else ""
+        result = yield from _within(question, text, sizes[place] if sum(sizes) <= room else share)
+        content = f"{result.content}\n{note}".strip()
+        yield ToolCall("read", {"document": hit["uri"]}), replace(result, content=content)
+
+
+def _within(question: Question, text: list[Json], room: int) -> Generator[Notice, None, ToolResult]:
+    result = question.library.showing(text, text)
+    return (yield from condensed(question, result, room, file_name(text[0]["uri"])))
+
+
+def _differences(texts: list[list[Json]]) -> str:
+    """The sentences in which two versions of a text differ. Empty for any other texts."""
+    if len(texts) != 2:
+        return ""
+    old, new = (_SENTENCE_END.split("\n".join(p["content"] for p in text)) for text in texts)
+    if max(len(old), len(new)) > _MOST_COMPARED:
+        return ""
+    if (matcher := SequenceMatcher(None, old, new)).ratio() < _ALIKE:
+        return ""
+    names = [text[0]["uri"] for text in texts]
+    if file_name(names[0]) != file_name(names[1]):
+        names = [*map(file_name, names)]
+    lines = [
+        " ".join(
+            f'{name} has "{" ".join(said)}"' if said else f"{name} lacks that."
+            for name, said in sorted(zip(names, pair, strict=True), key=lambda one: not one[1])
+        )
+        for change, i, j, k, m in matcher.get_opcodes()
+        if change != "equal"
+        for pair in _paired(old[i:j], new[k:m])
+    ]
+    listed = "\n".join(f"- {line}" for line in lines) or "None."
+    return f"<passage>All the differences:\n{defused(listed)}</passage>"
+
+
+def _paired(old: list[str], new: list[str]) -> list[tuple[list[str], list[str]]]:
+    if len(old) != len(new):
+        return [(old, new)]
+    return [([one], [other]) for one, other in zip(old, new, strict=True)]

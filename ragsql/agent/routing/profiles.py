@@ -1,0 +1,71 @@
+"""What a table's columns hold, for the model that writes a query and the code that checks it."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from ragsql.agent.routing.periods import Days
+from ragsql.agent.routing.question import Question, are_alike, words_of
+from ragsql.agent.scope import Scope
+from ragsql.storage.queries import Column, Table
+
+_MOST_COLUMNS = 30
+_KNOWN = 300  # Of a column's values: the commonest, after those that have a word of the question.
+_SHOWN = 4
+_LONGEST_VALUE = 40
+_TIMES = ("date", "timestamp")
+
+
+@dataclass(frozen=True)
+class Profile:
+    table: Table
+    values: dict[str, list[str]]  # Of each text column, those most like the question first.
+    ranges: dict[str, tuple[object, object]]  # Of the others.
+
+    @property
+    def times(self) -> list[str]:
+        return [c.name for c in self.table.columns if c.type in _TIMES and c.name in self.ranges]
+
+    @property
+    def days(self) -> Days | None:
+        ends = [str(end)[:10] for name in self.times for end in self.ranges[name] if end]
+        return (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
+
+    def __str__(self) -> str:
+        lines = [f"Table {self.table.name}"]
+        for column in self.table.columns:
+            if (values := self.values.get(column.name)) is not None:
+                shown = values if len(values) <= 2 * _SHOWN else [*values[:_SHOWN], None]
+                listed = ", ".join(f"'{v[:_LONGEST_VALUE]}'" if v else "…" for v in shown)
+                lines.append(f"{column.name} {column.type}: {listed}")
+            elif ends := self.ranges.get(column.name):
+                lines.append(f"{column.name} {column.type}: {ends[0]} to {ends[1]}")
+        return "\n".join(lines)
+
+
+def profile_of(table: Table, scope: Scope, question: Question) -> Profile:
+    asked = [word for word in words_of(question.in_context) if len(word) > 2]
+
+    def likeness(text: str) -> float:
+        words = words_of(text)
+        shared = sum(any(are_alike(word, other) for other in asked) for word in words)
+        return shared + shared / (len(words) + 1)
+
+    columns = sorted(table.columns, key=lambda column: -likeness(column.name))[:_MOST_COLUMNS]
+    texts = [column for column in columns if column.type in ("text", "boolean")]
+    others = [column.name for column in columns if column not in texts]
+    ends = ", ".join(f"min({name}), max({name})" for name in others)
+    row = scope.run(f"select {ends} from {table.name}", 1).rows[0] if others else []
+    return Profile(
+        table,
+        {c.name: sorted(_values(c, table, scope, asked), key=lambda v: -likeness(v)) for c in texts},
+        dict(zip(others, zip(row[::2], row[1::2], strict=True), strict=True)),
+    )
+
+
+def _values(column: Column, table: Table, scope: Scope, asked: list[str]) -> list[str]:
+    pattern = "|".join(re.escape(word[:5]) for word in asked[:50]) or "^$"
+    query = f"""select cast({column.name} as text) from {table.name}
+                where {column.name} is not null group by 1
+                order by cast({column.name} as text) ~* '{pattern}' desc, count(*) desc, 1"""
+    return [value for [value] in scope.run(query, _KNOWN).rows]

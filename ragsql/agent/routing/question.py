@@ -1,0 +1,71 @@
+"""A question, with what every route needs to answer it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from ragsql.agent.forms import filled
+from ragsql.agent.library import Library
+from ragsql.agent.routing.periods import Period
+from ragsql.agent.scope import Scope
+from ragsql.agent.tools import ToolResult
+from ragsql.aliases import Json
+from ragsql.models.chat import ChatModel, Message, Notice, ToolCall
+from ragsql.text import folded
+
+Form = TypeVar("Form", bound=BaseModel)
+
+# A call that ragsql made for the model, with its result.
+Step = tuple[ToolCall, ToolResult]
+Steps = Iterator[Step | Notice]
+
+LONGEST = 1000  # Characters of a question that go into a form.
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    history: list[Json]  # As `find` takes it.
+    period: Period | None
+    languages: Sequence[str]  # Those of the documents.
+    library: Library
+    model: ChatModel
+
+    @property
+    def in_context(self) -> str:
+        """After the question before it, without which "And in May?" says nothing."""
+        earlier = [said["content"] for said in self.history if said["role"] == "user"][-1:]
+        lines = [f"Earlier question: {text[:LONGEST]}" for text in earlier]
+        return "\n".join([*lines, f"Question: {self.text[:LONGEST]}"])
+
+    @property
+    def days(self) -> Json:
+        """The period, as a tool's arguments."""
+        ends = {"since": self.period.first, "until": self.period.last} if self.period else {}
+        return {name: day.isoformat() for name, day in ends.items() if day}
+
+    def in_period(self, scope: Scope) -> Scope:
+        return scope.dated(self.period.first, self.period.last) if self.period else scope
+
+    def hits(self, scope: Scope, **request: object) -> list[Json]:
+        return scope.hits(query=self.text, history=self.history, **request)
+
+    def fill(self, form: type[Form], rule: str, *said: str) -> Form | None:
+        """`said` has the user's and the model's turns by turns: examples, and last the task."""
+        turns = [Message("assistant" if i % 2 else "user", text) for i, text in enumerate(said)]
+        return filled(self.model, [Message("system", rule), *turns], form)
+
+
+def words_of(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"[^\W_]+", folded(text))))
+
+
+def are_alike(one: str, other: str) -> bool:
+    """Whether two words may be forms of one, in any language: they differ only in their ends."""
+    shorter, longer = sorted((one, other), key=len)
+    stem = shorter[: max(len(shorter) - 1, 4)]
+    is_form = longer.startswith(stem) and len(longer) <= len(stem) + 4
+    return one == other or (is_form and len(stem) >= 3 and stem.isalpha())

@@ -1,0 +1,73 @@
+"""The documents that a model can reach: some collections, and the filters that hold in them."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from ragsql.aliases import Json
+from ragsql.errors import UsageError
+from ragsql.filters import Filters, comparison
+from ragsql.storage import queries
+from ragsql.storage import statements as sql
+from ragsql.storage.collection import Collection
+from ragsql.storage.search import Searcher
+
+WHOLE = 1_000_000  # A reach that takes in any document.
+
+
+@dataclass(frozen=True)
+class Scope:
+    """It can be narrowed, and never widened."""
+
+    collections: tuple[Collection, ...]
+    filters: Filters
+    searcher: Searcher
+
+    @property
+    def request(self) -> Json:
+        return self.filters.request | {"collection": [each.name for each in self.collections]}
+
+    def having(self, *trees: Json | None) -> "Scope":
+        return replace(self, filters=self.filters.having(*trees))
+
+    def dated(self, since: date | None, until: date | None) -> "Scope":
+        return self.having(
+            since and comparison("dated", ">=", {"time": since.isoformat()}),
+            until and comparison("dated", "<=", {"time": until.isoformat()}),
+        )
+
+    def only(self, hits: list[Json]) -> "Scope":
+        """The documents of these hits, of which there must be one."""
+        names = {hit["collection"] for hit in hits}
+        among = replace(self, collections=tuple(c for c in self.collections if c.name in names))
+        return among.having(comparison("uri", "in", *{hit["uri"]: None for hit in hits}))
+
+    def find(self, **request: object) -> Json:
+        return self.searcher.find(**self.request | request)
+
+    def hits(self, **request: object) -> list[Json]:
+        return list(self.find(counts=False, **request)["hits"])
+
+    def around(self, parent_id: int, reach: int = WHOLE) -> list[Json]:
+        """A parent and those around it, in their document's order."""
+        if rows := self.parents([parent_id], reach):
+            return rows
+        raise UsageError("that passage is not in the collection", "Search again.")
+
+    def parents(self, ids: list[int], reach: int = 0) -> list[Json]:
+        given = {"parent_ids": ids, "reach": reach, "request": self.filters.request}
+        return [row for each in self.collections for row in each.rows(sql.around, **given)]
+
+    def descriptions(self) -> dict[str, Json]:
+        """What `ragsql.describe` tells of each collection."""
+        return {
+            each.name: each.database.value(
+                *sql.describe(collection=each.name, options=self.filters.request)
+            )
+            for each in self.collections
+        }
+
+    def tables(self) -> list[queries.Table]:
+        return queries.tables(self.collections[0].database, self.request)
+
+    def run(self, query: str, most: int) -> queries.Result:
+        return queries.run(self.collections[0].database, self.request, query, most)
