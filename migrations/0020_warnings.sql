@@ -5,3 +5,5 @@
 alter table ragsql._turns add warnings jsonb not null default '[]';
 alter table ragsql._turns alter warnings set statistics 0;
 drop function if exists ragsql._session_turns, ragsql._recall;
+
+drop function if exists ragsql._session_setup;

@@ -1,6 +1,7 @@
 """Making any text safe to store and to show."""
 
 import re
+import unicodedata
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -24,6 +25,11 @@ def storable(value: T) -> T:
 def printable(text: str) -> str:
     """Text without the control codes that a terminal would obey."""
     return _UNPRINTABLE.sub("", text)
+
+
+def folded(text: str) -> str:
+    """The form in which names are compared: in lower case, and with each accent on its letter."""
+    return unicodedata.normalize("NFC", text).lower()
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ragsql.agent.library import NOTHING_FITS
 from ragsql.agent.passages import fenced
 from ragsql.agent.printed_calls import with_calls
 from ragsql.agent.window import size, tokens
@@ -22,62 +21,52 @@ from ragsql.models.chat import (
 
 T = TypeVar("T")
 
-SMALL = 2.5e9  # Parameters. llama3.2 is above this.
-NO_TOOLS = Notice("This model can't call tools, so it gets a search's results with each question.")
-_TOO_HARD = ("search", "read")  # A small model calls these again and again.
+SMALL = 5e9  # Parameters. Below this, a model makes no calls or the wrong ones.
+NO_TOOLS = Notice("This model can't call tools, so it gets only what ragsql looks up for it.")
 _ADVICE = {"search": "Call search to find passages.", "calculate": "Call calculate for arithmetic."}
 
 
 class Coached:
-    """Every model is told its tools in words, and has its printed calls and thinking sorted out.
+    """A model's printed calls and its thinking are sorted out.
 
-    One that is small or has no tools has each question searched for it, and sees only what was
-    found. If it saw the call, it would often make it again. A small one also gets examples.
+    Where ragsql wrote the prompt, a model on Ollama is told its tools in words, and a small one gets
+    examples. It sees only the results of tools that it lacks, as it would repeat a call that it saw.
     """
 
-    def __init__(self, model: ChatModel, tools: Sequence[Json], parameters: int | None) -> None:
+    def __init__(self, model: ChatModel, parameters: int | None, is_prompted: bool = True) -> None:
         self._model, self._has_tools = model, True
-        self._is_small = parameters is not None and parameters < SMALL
-        self._names = [tool["function"]["name"] for tool in tools]
-        self.name = model.name
-        # The template may show the tools as well.
-        overhead = tokens(_described(tools) + json.dumps(tools)) + size(self._examples())
-        self.context = model.context - overhead
+        self.name, self.context = model.name, model.context
+        self.is_small = parameters is not None and parameters < SMALL
+        self._describes = is_prompted and parameters is not None
+        self._examples = _EXAMPLES if is_prompted and self.is_small else []
+
+    def overhead(self, tools: Sequence[Json]) -> int:
+        """The tokens that it and the server's template add to a prompt."""
+        return tokens(_described(tools) * self._describes + json.dumps(tools)) + size(
+            self._examples
+        )
 
     def stream(
         self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
     ) -> Iterator[Piece]:
-        if schema is not None:
-            yield from _without_thinking(self._model.stream(without_calls(messages), [], schema))
-            return
+        offered = tools if self._has_tools and schema is None else []
+        names = [tool["function"]["name"] for tool in offered]
         system, *said = messages
-        if tools and said[-1].role == "user" and (self._is_small or not self._has_tools):
-            yield ToolCall("search", {"query": said[-1].content})
-            return
-        offered = tools if self._has_tools else []
-        if self._is_small:
-            offered = [tool for tool in offered if tool["function"]["name"] not in _TOO_HARD]
         if offered:
-            told = replace(system, content=_described(offered) + system.content)
-            prompt = [told, *self._examples(), *said]
-            if self._is_small:
-                prompt = without_calls(prompt, but=lambda message: not _only_searches(message))
-        else:
-            prompt = without_calls(messages)
+            told = replace(system, content=_described(offered) * self._describes + system.content)
+            messages = [told, *self._examples, *said]
+        prompt = without_calls(messages, but=lambda said: all(c.name in names for c in said.calls))
         try:
-            reply = _without_thinking(self._model.stream(prompt, offered))
-            for piece in with_calls(reply, self._names):
-                if offered and self._is_small and _is_idle_sum(piece, said):
-                    yield from self.stream(messages, [])
+            reply = _without_thinking(self._model.stream(prompt, offered, schema))
+            for piece in reply if schema else with_calls(reply, [*names, *_called(said)]):
+                if offered and self.is_small and _is_idle_sum(piece, said):
+                    yield from self.stream([system, *said], [])
                     return
                 yield piece
         except ToolsRefusedError:
             self._has_tools = False
             yield NO_TOOLS
-            yield from self.stream(messages, tools)
-
-    def _examples(self) -> list[Message]:
-        return _EXAMPLES if self._is_small else []
+            yield from self.stream([system, *said], tools)
 
 
 def _described(tools: Sequence[Json]) -> str:
@@ -102,8 +91,8 @@ def _is_idle_sum(piece: Piece, said: Sequence[Message]) -> bool:
     return is_sum and not any(map(str.isdigit, question.content))
 
 
-def _only_searches(message: Message) -> bool:
-    return all(call.name == "search" for call in message.calls)
+def _called(said: Sequence[Message]) -> list[str]:
+    return [call.name for message in said for call in message.calls]
 
 
 def _without_thinking(pieces: Iterable[str | T]) -> Iterator[str | T]:
@@ -137,12 +126,21 @@ _POOL = (
 # A small model follows an example far better than a rule. These cite nothing, as it would copy
 # their numbers, and the wording of its answer shows the source.
 _EXAMPLES = [
-    *_turn("Who built the pool?", found=NOTHING_FITS, answer="The documents do not say."),
+    *_turn(
+        "Who built the pool?",
+        found=fenced(0, "pool.md", _POOL[2]),
+        answer="The documents do not say.",
+    ),
     *_turn(
         "What does it cost for 6 lockers?",
         (ToolCall("calculate", {"expression": "6 * 3.25"}), "6 * 3.25 = 19.5"),
         found=fenced(0, "pool.md", "A towel costs $2. A locker costs $3.25."),
         answer="6 lockers cost $19.50.",
+    ),
+    *_turn(
+        "How often did I swim in May?",
+        found=fenced(0, "visits.csv", "SELECT COUNT(*) FROM visits WHERE month = 'May'\ncount: 11"),
+        answer="You swam 11 times in May.",
     ),
     *_turn(
         "Who paid for the heating?",

@@ -1,22 +1,22 @@
 """An agent: the loop, joined to a collection and a stored session."""
 
-from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from pydantic import BaseModel
 
 from ragsql import lanes
-from ragsql.agent import grounding, memory
+from ragsql.agent import grounding, memory, routing
 from ragsql.agent.events import Answer, Event, Retraction
 from ragsql.agent.figures.checking import Checked
 from ragsql.agent.figures.claims import MARK
-from ragsql.agent.library import Library
+from ragsql.agent.library import Library, still_held
 from ragsql.agent.loop import Loop
 from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
+from ragsql.agent.setup import Setup
 from ragsql.agent.shaping import Shaped
 from ragsql.agent.tools import ToolResult
 from ragsql.agent.window import tokens
@@ -38,15 +38,12 @@ class Agent:
 
     model: str
 
-    def __init__(
-        self, loop: Loop, library: Library, journal: Journal, meter: Metered, told: list[Json]
-    ) -> None:
+    def __init__(self, setup: Setup, journal: Journal, meter: Metered, told: list[Json]) -> None:
         self._told = told  # Turns that came before the session's own.
-        self._loop = loop
-        self._library = library
+        self._setup = setup
         self._journal = journal
         self._meter = meter
-        self.model = loop.model.name
+        self.model = setup.model.name
 
     @property
     def session(self) -> str:
@@ -70,7 +67,8 @@ class Agent:
         question = storable(question).strip()
         if not question:
             raise UsageError("the question is empty", "Ask something about your documents.")
-        loop = self._loop_for(schema)
+        if not (schema is None or (isinstance(schema, type) and issubclass(schema, BaseModel))):
+            raise UsageError("schema is not a pydantic model", "Pass a subclass of BaseModel.")
         is_kept = self._journal.begin(question, self.model)
         self._meter.usage = Usage()
         turn = [Message("user", defused(question))]
@@ -83,11 +81,11 @@ class Agent:
                 self._journal.quote_all()  # Nothing says which documents those answers repeat.
             yield from [NOT_KEPT] * (not is_kept)
             earlier = self._journal.recall(memory.TURNS)
-            history, numbering = memory.recall(earlier, self._library.current)
+            history, numbering = memory.recall(earlier, partial(still_held, self._setup.scope))
             history = memory.exchanges(self._told) + history
             spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
-            self._library.begin(turn[0].content, spoken, numbering)
-            with closing(loop.run(history, turn)) as running:
+            library = Library(self._setup.scope, self._setup.k, numbering, self._journal)
+            with closing(self._run(library, history, spoken, turn, schema)) as running:
                 for event in running:
                     if isinstance(event, ToolResult):
                         self._journal.quote(_passages(event))
@@ -99,7 +97,7 @@ class Agent:
                         yield event
             unmarked = turn[-1].content.replace(MARK, "")
             sources, doubts = grounding.check(unmarked, seen := [*chain(*history), *turn])
-            warnings = tuple(dict.fromkeys(doubts + warnings + self._partly_seen(seen)))
+            warnings = tuple(dict.fromkeys(doubts + warnings + library.partly_read(seen)))
             value = schema.model_validate_json(unmarked) if schema else None
             status = "done"
         except Exception:
@@ -114,23 +112,28 @@ class Agent:
         steps = tuple(zip(calls, results, strict=True))
         yield Answer(text, sources, self.session, warnings, steps, self._meter.usage, value)
 
-    def _loop_for(self, schema: type[BaseModel] | None) -> Loop:
-        """The loop, with its model's answer checked, and in the schema if there is one."""
-        if schema is None:
-            return replace(self._loop, model=Checked(self._loop.model))
-        if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-            raise UsageError("schema is not a pydantic model", "Pass a subclass of BaseModel.")
-        shaped, window = Shaped(self._loop.model, schema), self._loop.window
-        window = replace(window, budget=window.budget - tokens(shaped.wish))
-        return replace(self._loop, model=Checked(shaped), window=window)
-
-    def _partly_seen(self, shown: list[Message]) -> tuple[str, ...]:
-        seen = Counter(uri for uri, _ in {(s.uri, s.parent_id) for m in shown for s in m.sources})
-        return tuple(
-            f"The model saw {seen[uri]} of the {size} passages of {uri.rpartition('/')[2]}."
-            for uri, size in self._library.opened.items()
-            if seen[uri] < size
+    def _run(
+        self,
+        library: Library,
+        history: list[list[Message]],
+        spoken: list[Json],
+        turn: list[Message],
+        schema: type[BaseModel] | None,
+    ) -> Generator[Event]:
+        setup, descriptions = self._setup, self._setup.scope.descriptions()
+        tools = setup.tools(library)
+        taken = setup.model.overhead([tool.schema for tool in tools.values()])
+        shaped = schema and Shaped(setup.model, schema)
+        window = setup.window(descriptions, library, taken + tokens(shaped.wish if shaped else ""))
+        window.fit([], turn)  # A question that is too long is refused before any work.
+        library.room = window.room
+        routed = () if setup.retrieval == "never" else setup.built_in
+        question = routing.question_of(
+            turn[0].content, spoken, descriptions, library, setup.model, routed
         )
+        last = history[-1] if history and setup.retrieval == "auto" else []
+        first = routing.steps(question, {s.parent_id for message in last for s in message.sources})
+        return Loop(Checked(shaped or setup.model), tools, window).run(history, turn, first)
 
 
 def _said(events: list[Event]) -> str:
@@ -145,4 +148,5 @@ def _passages(result: ToolResult) -> list[Json]:
     """Those that a result shows, or else the hits that a user's own tool has as its artifact."""
     listed = result.artifact if isinstance(result.artifact, list | tuple) else [result.artifact]
     hits = [each for each in listed if isinstance(each, Hit)]
-    return [source.to_dict() for source in result.sources] or [hit.to_dict() for hit in hits]
+    shown = [source.to_dict() for source in result.sources if source.collection]
+    return shown or [hit.to_dict() for hit in hits]

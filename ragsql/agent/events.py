@@ -36,5 +36,7 @@ class Retraction(Notice):
     """The text of the reply so far is no part of the answer, which starts again."""
 
 
+Step = tuple[ToolCall, ToolResult]
+
 # A `str` is the next piece of the model's text.
 Event = str | ToolCall | ToolResult | Notice

@@ -19,7 +19,7 @@ from ragsql.agent.window import tokens
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
 from ragsql.filters import Filters, containing, matching
-from ragsql.models.chat import Source
+from ragsql.models.chat import Message, Source
 from ragsql.storage.hits import Hit
 from ragsql.storage.queries import Table
 from ragsql.text import folded
@@ -27,6 +27,7 @@ from ragsql.text import folded
 PASSAGES = 3  # For each search.
 LISTED = 30
 ROWS = 50
+ROOM = 20_000  # Some MCP clients refuse a result of over 25,000 tokens.
 NOTHING_FITS = "Nothing in the documents fits."
 NAMES = ("search", "read", "list_documents", "sql")
 
@@ -34,7 +35,9 @@ _LONGEST_URI = 2000
 
 Path = Annotated[str | None, Field(description="Part of a file's path", max_length=_LONGEST_URI)]
 Metadata = Annotated[dict[str, Any] | None, Field(description="Values to match")]
-Where = Annotated[str | None, Field(description="A SQL condition on metadata keys, format or dated")]
+Where = Annotated[
+    str | None, Field(description="A SQL condition on metadata keys, format or dated")
+]
 Since = Annotated[date | None, Field(description="The first day of the documents")]
 Until = Annotated[date | None, Field(description="The last day")]
 Offset = Annotated[int, Field(description="How many to skip", ge=0, le=1000)]
@@ -54,12 +57,12 @@ class Library:
     def __init__(
         self,
         scope: Scope,
-        room: int,  # Tokens that one result may take.
         k: int = PASSAGES,
         numbering: Numbering | None = None,
         quoter: Quoter | None = None,
     ) -> None:
-        self.scope, self.room, self.k = scope, room, k
+        self.scope, self.k = scope, k
+        self.room = ROOM  # Tokens that one result may take.
         self._numbering, self._quoter = numbering or Numbering(), quoter
         self._opened: dict[str, int] = {}  # The documents that were read, with their sizes.
 
@@ -148,7 +151,9 @@ class Library:
         return self.showing(results.computed(result), records, note)
 
     def within(self, scope: Scope) -> "Library":
-        return Library(scope, self.room, self.k, self._numbering, self._quoter)
+        library = Library(scope, self.k, self._numbering, self._quoter)
+        library.room = self.room
+        return library
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -183,13 +188,14 @@ class Library:
         """The first passages, as many as one result has room for, and at least one."""
         return passages[: max(sum(n <= self.room for n in accumulate(self._sizes(passages))), 1)]
 
-    def partly_read(self, shown: Iterable[Source]) -> list[str]:
-        seen = Counter(uri for uri, _ in {(source.uri, source.parent_id) for source in shown})
-        return [
+    def partly_read(self, prompt: Iterable[Message]) -> tuple[str, ...]:
+        shown = {(s.uri, s.parent_id) for message in prompt for s in message.sources}
+        seen = Counter(uri for uri, _ in shown)
+        return tuple(
             f"The model saw {seen[uri]} of the {size} passages of {file_name(uri)}."
             for uri, size in self._opened.items()
             if seen[uri] < size
-        ]
+        )
 
     @cached_property
     def _tables_by_document(self) -> dict[tuple[str, str], list[Table]]:

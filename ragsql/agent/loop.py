@@ -1,10 +1,10 @@
 """The loop: ask the model, run what it calls, and ask again until it answers."""
 
 import json
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ragsql.agent.events import Event, Retraction
+from ragsql.agent.events import Event, Retraction, Step
 from ragsql.agent.passages import defused
 from ragsql.agent.tools import Tool, ToolResult, failure
 from ragsql.agent.window import Exchange, Window
@@ -23,13 +23,21 @@ class Loop:
     model: ChatModel
     tools: dict[str, Tool]
     window: Window
-    always_searches: bool
 
-    def run(self, history: Sequence[Exchange], turn: list[Message]) -> Generator[Event]:
-        """Answer the question that `turn` starts with, appending each message as it comes."""
-        if self.always_searches or not history:
-            search = ToolCall("search", {"query": turn[0].content})
-            yield from self._use(Message("assistant", calls=(search,)), turn)
+    def run(
+        self, history: Sequence[Exchange], turn: list[Message], first: Iterable[Step | Notice]
+    ) -> Generator[Event]:
+        """Answer the question that `turn` starts with, appending each message as it comes.
+
+        The `first` steps are calls that were made for the model.
+        """
+        for step in first:
+            if isinstance(step, Notice):
+                yield step
+            else:
+                turn.append(Message("assistant", calls=step[:1]))
+                yield step[0]
+                yield from self._record(*step, turn, share=1)
         offered = [tool.schema for tool in self.tools.values()]
         for rounds_left in reversed(range(ROUNDS)):
             offered = offered if rounds_left else []
@@ -73,13 +81,16 @@ class Loop:
                 continue
             made.append(call)
             yield call
-            whole = self._result(call)
-            result = self.window.clip(whole, turn, share=min(len(request.calls), CALLS))
-            turn.append(
-                Message("tool", result.content, (), call.name, result.sources, result.failed)
-            )
-            yield result
-            yield from [TRIMMED] * (result != whole)
+            yield from self._record(call, self._result(call), turn, min(len(request.calls), CALLS))
+
+    def _record(
+        self, call: ToolCall, whole: ToolResult, turn: list[Message], share: int
+    ) -> Iterator[Event]:
+        whole = whole if whole.sources else replace(whole, content=defused(whole.content))
+        result = self.window.clip(whole, turn, share)
+        turn.append(Message("tool", result.content, (), call.name, result.sources, result.failed))
+        yield result
+        yield from [TRIMMED] * (result != whole)
 
     def _result(self, call: ToolCall) -> ToolResult:
         if call.name not in self.tools:
@@ -87,7 +98,7 @@ class Loop:
         result = self.tools[call.name](call.arguments)
         if call.name == "search" and isinstance(result.artifact, UnavailableError):
             raise result.artifact  # No other call would do better.
-        return result if result.sources else replace(result, content=defused(result.content))
+        return result
 
 
 def _calls(turn: Exchange) -> list[ToolCall]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from ragsql.models.chat import Source
 from ragsql.settings import WORTH_SHOWING
@@ -39,18 +38,22 @@ def outside_passages(result: str) -> str:
 
 
 def _body(source: Source) -> str:
-    """Its text, less the Markdown headings that its label already gives."""
+    """Its text, less the Markdown headings that its label already gives, or after its query."""
     body, start = source.content.lstrip(), 0
     while (line := _HEADING.match(body, start)) and line[1] in (source.heading or ""):
         start = line.end()
-    return body[start:]
+    return f"{source.query}\n{body}" if source.query else body[start:]
 
 
 def _label(source: Source) -> str:
-    name = PurePosixPath(source.uri).name + (f" p. {source.page}" if source.page else "")
+    name = file_name(source.uri) + (f" p. {source.page}" if source.page else "")
     name += f", {source.dated[:10]}" if source.dated else ""
     label = f"{name}: {about}" if (about := source.heading or source.title) else name
     return f"{label} (doubtful match)" if is_doubtful(source) else label
+
+
+def file_name(uri: str) -> str:
+    return uri.rstrip("/").rpartition("/")[2]
 
 
 def is_doubtful(source: Source) -> bool:

@@ -1,9 +1,12 @@
 """The documents that a model can reach: some collections, and the filters that hold in them."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import date
 
 from ragsql.aliases import Json
+from ragsql.database.connection import Database
 from ragsql.errors import UsageError
 from ragsql.filters import Filters, comparison
 from ragsql.storage import queries
@@ -21,6 +24,15 @@ class Scope:
     collections: tuple[Collection, ...]
     filters: Filters
     searcher: Searcher
+    sql_url: str | None = None  # A login for queries, in place of the client's.
+
+    @staticmethod
+    def of(collections: Sequence[Collection], filters: Filters) -> "Scope":
+        """Bad filters are refused now, and not to the model."""
+        first = collections[0]
+        scope = Scope(tuple(collections), filters, Searcher(first.database, first.embed_in_sql))
+        scope.hits(k=0)
+        return scope
 
     @property
     def request(self) -> Json:
@@ -70,4 +82,5 @@ class Scope:
         return queries.tables(self.collections[0].database, self.request)
 
     def run(self, query: str, most: int) -> queries.Result:
-        return queries.run(self.collections[0].database, self.request, query, most)
+        with Database(self.sql_url) if self.sql_url else nullcontext() as own:
+            return queries.run(own or self.collections[0].database, self.request, query, most)

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 import pkgutil
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +32,8 @@ class ToolResult:
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], hidden: Collection[str] = ()) -> None:
+        """The model is not told of the `hidden` parameters."""
         self.name: str = getattr(function, "__name__", "")
         description = inspect.getdoc(function)
         if not (inspect.isroutine(function) and self.name.isidentifier() and description):
@@ -65,7 +66,7 @@ class Tool:
                 "description": description,
                 "parameters": {
                     "type": "object",
-                    "properties": self._properties,
+                    "properties": {k: v for k, v in self._properties.items() if k not in hidden},
                     "required": self._required,
                 },
             },
@@ -122,7 +123,7 @@ def imported(reference: str) -> Any:
     except Exception as error:  # Importing runs the user's module, which may raise anything.
         raise UsageError(
             f'could not load the tool "{reference}": {error}',
-            "Name sql or module:function, with the module in this folder or on PYTHONPATH.",
+            "Name module:function, with the module in this folder or on PYTHONPATH.",
         ) from error
 
 

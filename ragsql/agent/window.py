@@ -62,12 +62,12 @@ class Window:
         if tokens(result.content) <= room:
             return result
         if not result.sources:
-            return replace(result, content=_start(result.content, room - tokens(_CUT)) + _CUT)
+            return replace(result, content=start_of(result.content, room - tokens(_CUT)) + _CUT)
         sources, room = result.sources, room - tokens(_CUT)
         while len(sources) > 1 and tokens(render(sources)) > room:
             sources = sources[:-1]
         frame = tokens(render([replace(sources[0], content="")]))
-        first = replace(sources[0], content=_start(sources[0].content, room - frame))
+        first = replace(sources[0], content=start_of(sources[0].content, room - frame))
         sources = (first, *sources[1:])
         return replace(result, content=render(sources) + _CUT, sources=sources)
 
@@ -95,7 +95,7 @@ def _shrunk(exchange: Exchange) -> list[Message]:
     ]
 
 
-def _start(text: str, room: int) -> str:
+def start_of(text: str, room: int) -> str:
     while text and (needed := tokens(text)) > room:
         text = text[: max(0, len(text) * room // needed)]
     return text

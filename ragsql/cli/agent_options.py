@@ -57,13 +57,13 @@ _OPTIONS = (
         metavar="NAME",
         multiple=True,
         callback=_importable,
-        help="Add a tool: sql or module:function. May be repeated.",
+        help="Add a tool: module:function. May be repeated.",
     ),
     click.option("--instructions", metavar="TEXT", help="Add to the system prompt."),
     click.option(
         "--retrieval",
-        type=click.Choice(["auto", "always"]),
-        help="Search first for a first question (auto, the default), or for every question.",
+        type=click.Choice(["auto", "always", "never"]),
+        help="Look each question up (auto, the default, or always), or leave that to the model.",
     ),
     click.option("-k", type=_POSITIVE, metavar="N", help="Passages for each search. Default: 3."),
     click.option(
@@ -82,7 +82,7 @@ _OPTIONS = (
         "--sql-url",
         metavar="URL",
         envvar="RAGSQL_SQL_URL",
-        help="The sql tool's login, on a server other than the embedded one.",
+        help="Another login for the sql tool's queries.",
     ),
     click.option("-y", "--yes", is_flag=True, help="Download a missing model without asking."),
 )

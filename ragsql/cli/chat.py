@@ -9,10 +9,13 @@ from ragsql.cli import options
 from ragsql.cli.agent_options import agent_options
 from ragsql.cli.output import print_json, say
 from ragsql.errors import Error, NoModelError, UnavailableError, UsageError
+from ragsql.settings import DEFAULT_COLLECTION
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, Source
     from ragsql.client import Client
+
+Names = tuple[str, ...]
 
 
 def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -21,7 +24,7 @@ def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--continue", "resume", is_flag=True, help="Resume the latest session."),
         click.option("--session", metavar="NAME", help="The session to resume or start."),
         options.where,
-        options.collection,
+        options.collections,
         options.database,
     ):
         command = option(command)
@@ -32,16 +35,16 @@ def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("question")
 @_agent_options
 @options.as_json
-def ask(question: str, as_json: bool, collection: str, **given: Any) -> None:
+def ask(question: str, as_json: bool, collections: Names, **given: Any) -> None:
     """Answer one question from your documents, with sources."""
     from ragsql.cli import answers
 
     rag = options.client()
-    session, collection = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    session, collections = _session(rag, collections, given.pop("session"), given.pop("resume"))
     try:
-        agent = _agent(rag, collection, session, **given)
+        agent = _agent(rag, collections, session, **given)
     except (NoModelError, UnavailableError):
-        passages = _passages(rag, collection, session, question, given)
+        passages = _passages(rag, collections, session, question, given)
         if as_json:
             sources = [source.to_dict() for source in passages]
             print_json({"answer": None, "sources": sources, "session": None, "warnings": []})
@@ -56,15 +59,15 @@ def ask(question: str, as_json: bool, collection: str, **given: Any) -> None:
 
 @click.command()
 @_agent_options
-def chat(collection: str, **given: Any) -> None:
+def chat(collections: Names, **given: Any) -> None:
     """Talk with your documents. Piped input is read as one question a line."""
     from ragsql.cli.prompt import Chat
 
     rag = options.client()
-    session, collection = _session(rag, collection, given.pop("session"), given.pop("resume"))
+    session, collections = _session(rag, collections, given.pop("session"), given.pop("resume"))
     prompt = Chat(
-        start=lambda name: _agent(rag, collection, name, **given),
-        search=lambda question: _passages(rag, collection, session, question, given),
+        start=lambda name: _agent(rag, collections, name, **given),
+        search=lambda question: _passages(rag, collections, session, question, given),
     )
     try:
         prompt.open(session)
@@ -75,23 +78,25 @@ def chat(collection: str, **given: Any) -> None:
 
 
 def _session(
-    rag: "Client", collection: str, name: str | None, resume: bool
-) -> tuple[str | None, str]:
-    """The session and its collection. A resumed one stays on its own, unless -c names another."""
+    rag: "Client", collections: Names, name: str | None, resume: bool
+) -> tuple[str | None, Names]:
+    """The session and its collections. A resumed one stays on its own, unless -c names others."""
     if resume and name:
         raise UsageError("--continue and --session both choose a session", "Give one of them.")
-    source = click.get_current_context().get_parameter_source("collection")
-    chosen = None if source is click.core.ParameterSource.DEFAULT else collection
-    for found in rag.sessions.list() if resume or name else ():
-        if (resume or found["session"] == name) and chosen in (None, found["collection"]):
-            return found["session"], found["collection"]
-    if resume:
+    for found in rag.sessions.list() if resume else ():
+        if not collections or found["collection"] in collections:
+            name = found["session"]
+            break
+    if resume and not name:
         raise Error("there is no session to continue", "Leave out --continue.")
-    return name, collection
+    kept = rag.sessions.collections(name) if name else []
+    return name, collections or tuple(kept) or (DEFAULT_COLLECTION,)
 
 
-def _agent(rag: "Client", collection: str, session: str | None, yes: bool, **given: Any) -> "Agent":
-    return rag.agent(session, collection=collection, download=yes or _confirm, **given)
+def _agent(
+    rag: "Client", collections: Names, session: str | None, yes: bool, **given: Any
+) -> "Agent":
+    return rag.agent(session, collection=collections, download=yes or _confirm, **given)
 
 
 def _confirm(question: str) -> bool:
@@ -99,12 +104,12 @@ def _confirm(question: str) -> bool:
 
 
 def _passages(
-    rag: "Client", collection: str, session: str | None, question: str, given: dict[str, Any]
+    rag: "Client", collections: Names, session: str | None, question: str, given: dict[str, Any]
 ) -> "list[Source]":
     from ragsql.agent.library import PASSAGES, as_source
 
-    k, where = given["k"] or PASSAGES, given["where"]
-    kept = rag.sessions.scope(session) if session and where is None else None
-    return [
-        as_source(hit) for hit in rag.search(question, collection, k, where=where, options=kept)
-    ]
+    where = given["where"]
+    filters = rag.sessions.scope(session) if session and where is None else {"where": where}
+    k = given["k"] or PASSAGES
+    found = rag.find(question, collection=collections, k=k, counts=False, **filters)
+    return [*map(as_source, found["hits"])]

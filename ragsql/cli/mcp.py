@@ -3,14 +3,15 @@
 import click
 
 from ragsql.cli import options
+from ragsql.settings import DEFAULT_COLLECTION
 
 
 @click.command()
 @options.database
-@options.collection
+@options.collections
 @options.where
-def mcp(collection: str, where: str | None) -> None:
-    """Serve search and read to an MCP client, over stdio."""
-    from ragsql.serve.mcp import server
+def mcp(collections: tuple[str, ...], where: str | None) -> None:
+    """Serve the chat's tools to an MCP client, over stdio."""
+    from ragsql.serve.mcp import Server
 
-    server(options.client(), collection, where).run("stdio")
+    Server(options.client().scope(collections or DEFAULT_COLLECTION, where=where)).run("stdio")

@@ -35,6 +35,14 @@ collection = click.option(
     show_default=True,
     help="The collection to use.",
 )
+collections = click.option(
+    "-c",
+    "--collection",
+    "collections",
+    metavar="NAME",
+    multiple=True,
+    help=f"The collection to use. May be repeated.  [default: {DEFAULT_COLLECTION}]",
+)
 where = click.option(
     "--where",
     metavar="CONDITION",

@@ -25,6 +25,7 @@ from ragsql.text import storable
 
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
+    from ragsql.agent.scope import Scope
     from ragsql.ingest.paths.request import IngestOptions, Paths
     from ragsql.storage.sessions import Sessions
 
@@ -200,15 +201,22 @@ class Client:
         self,
         session: str | None = None,
         *,
-        collection: str | None = None,
+        collection: str | Sequence[str] | None = None,
         **options: Unpack[AgentOptions],
     ) -> Agent:
         """A chat agent. A stored session is resumed, by default in its collection and scope."""
         from ragsql.agent import build
-        from ragsql.storage.sessions import last_collection
 
-        collection = collection or (session and last_collection(self._database, session))
-        return build(self._collection(collection or DEFAULT_COLLECTION), session, **options)
+        collection = collection or (session and self.sessions.collections(session))
+        return build(self._collections(collection or DEFAULT_COLLECTION), session, **options)
+
+    def scope(
+        self, collection: str | Sequence[str] = DEFAULT_COLLECTION, *, where: str | None = None
+    ) -> Scope:
+        """The documents that ragsql's tools may reach, for a server that lends those tools."""
+        from ragsql.agent.scope import Scope
+
+        return Scope.of(self._collections(collection), Filters.of(where))
 
     def evaluate(
         self,
@@ -259,6 +267,10 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _collections(self, names: str | Sequence[str]) -> list[Collection]:
+        listed = names if isinstance(names, list | tuple) else [names]
+        return [self._collection(name) for name in dict.fromkeys(listed)]
 
     def _collection(self, name: str) -> Collection:
         return Collection(self._database, name, self._embed_in_sql)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
@@ -96,7 +96,7 @@ class AsyncClient(_Async[Client]):
         self,
         session: str | None = None,
         *,
-        collection: str | None = None,
+        collection: str | Sequence[str] | None = None,
         **options: Unpack[AgentOptions],
     ) -> AsyncAgent:
         """A chat agent. It is set up at its first question, or when you await it."""

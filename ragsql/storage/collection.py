@@ -7,7 +7,7 @@ from typing import Any
 
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
-from ragsql.errors import EmptyCollectionError, Error, UsageError, require, require_within
+from ragsql.errors import Error, UsageError, require, require_within
 from ragsql.filters import Filters
 from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
@@ -117,19 +117,14 @@ class Collection:
                 "Write to that table while it is followed, or to another collection.",
             )
 
-    def require_documents(self) -> None:
+    def has_documents(self) -> bool:
         """A followed collection counts as having some, since they differ from caller to caller."""
-        if not (self.setup().is_followed or self.rows(sql.list_documents, size=1)):
-            raise EmptyCollectionError(self.name)
+        return self.setup().is_followed or bool(self.rows(sql.list_documents, size=1))
 
     def matching_words(self, query: str, text: str) -> list[str]:
         """The words of `text` that keyword search takes for words of `query`."""
         require(str, query=query, text=text)
         return list(self.value(sql.matching_words, query=storable(query), content=storable(text)))
-
-    def parents(self, ids: list[int], filters: Filters) -> list[Json]:
-        """Those that exist, and whose documents pass."""
-        return self.rows(sql.around, parent_ids=ids, reach=0, request=filters.request)
 
     def around(self, parent_id: int, reach: int, filters: Filters) -> list[Json]:
         """A parent and those around it, in the document's order."""

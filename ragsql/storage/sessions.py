@@ -105,6 +105,10 @@ class Sessions:
             )
         return scopes[0]
 
+    def collections(self, name: str) -> list[str]:
+        """Those that its last turn was about. There are none if there is no such session."""
+        return _setup(self._database, name)["collections"] or []
+
     def delete(
         self,
         name: str | None = None,
@@ -158,14 +162,16 @@ class Sessions:
 class Journal:
     """The turns of one session that have one scope, as an agent reads and writes them."""
 
-    def __init__(self, database: Database, session: str, collection: str, scope: Json) -> None:
-        self._database, self.session = database, session
-        self._collection, self._scope = collection, scope
+    def __init__(
+        self, database: Database, session: str, collections: list[str], filters: Json
+    ) -> None:
+        self._database, self.session, self._collections = database, session, collections
+        self._scope = filters | ({"collection": sorted(collections)} if collections[1:] else {})
         self._turn: int | None = None  # The id of the one that is running.
 
     def begin(self, question: str, model: str) -> bool:
         """Stores the question. Returns whether its asker will be able to read the turn."""
-        row = {"session": self.session, "collection": self._collection, "scope": self._scope}
+        row = {"session": self.session, "collection": self._collections[0], "scope": self._scope}
         row |= {"question": question, "model": model}
         [begun] = self._database.rows(*sql.begin_turn(given=storable(row)))
         self._turn = begun["id"]
@@ -181,13 +187,14 @@ class Journal:
         grouped = defaultdict[str, list[Json]](list)
         for passage in passages:
             kept = {key: passage.get(key) for key in _QUOTED}
-            grouped[passage.get("collection") or self._collection].append(storable(kept))
+            grouped[passage.get("collection") or self._collections[0]].append(storable(kept))
         for name, group in grouped.items():
             self._database.rows(*sql.quote(c=name, turn_id=self._turn, passages=Jsonb(group)))
 
     def quote_all(self) -> None:
-        """The same for text that may be from any of the collection's documents."""
-        self._database.rows(*sql.quote(c=self._collection, turn_id=self._turn, passages=None))
+        """The same for text that may be from any of the collections' documents."""
+        for name in self._collections:
+            self._database.rows(*sql.quote(c=name, turn_id=self._turn, passages=None))
 
     def finish(
         self,
@@ -200,11 +207,6 @@ class Journal:
         row = {"id": self._turn, "status": status, "answer": storable(answer) or None}
         said = {"messages": messages, "sources": sources, "warnings": warnings}
         self._database.rows(*sql.finish_turn(given=storable(row | said)))
-
-
-def last_collection(database: Database, session: str) -> str | None:
-    collection: str | None = _setup(database, session)["collection"]
-    return collection
 
 
 def _missing(name: str) -> Error:

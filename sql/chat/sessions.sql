@@ -96,14 +96,15 @@ begin
         from sessions where session = name order by turn, id;
 end $$;
 
--- The collection of a session's last turn, and the scopes that its turns have.
-create or replace function ragsql._session_setup(name text, out collection text, out scopes jsonb)
+-- The collections of a session's last turn, and the filters that its turns have.
+create or replace function ragsql._session_setup(name text, out collections jsonb, out scopes jsonb)
 language plpgsql stable set search_path from current as $$
 begin
     perform _await_sessions('access share');
-    select (array_agg(s.collection order by s.turn desc))[1],
-           coalesce(jsonb_agg(distinct scope), '[]')
-    into collection, scopes from sessions as s where session = name;
+    select jsonb_agg(coalesce(scope -> 'collection', jsonb_build_array(collection))
+                     order by turn desc) -> 0,
+           coalesce(jsonb_agg(distinct scope - 'collection'), '[]')
+    into collections, scopes from sessions as s where session = name;
 end $$;
 
 -- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one

@@ -30,6 +30,10 @@ declare
 begin
     perform _await_sessions('row exclusive');
     t := jsonb_populate_record(null::sessions, given);
+    -- A turn about several collections is filed under one that tells its askers apart least.
+    t.collection := coalesce((
+        select min(name) from jsonb_array_elements_text(t.scope -> 'collection') as name
+        where _audiences() ->> name = 'unknown'), t.collection);
     perform _collection(t.collection);  -- For its error, if that has gone.
     select coalesce(max(turn), 0) into t.turn from sessions where session = t.session;
     while id is null loop  -- A number may be taken, by another process or by a hidden turn.

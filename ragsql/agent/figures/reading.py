@@ -76,6 +76,10 @@ def figures(text: str, start: int = 0) -> Iterator[Figure]:
             yield figure
 
 
+def values_in(text: str) -> set[Decimal]:
+    return {value for figure in figures(text) for value in figure.values + figure.parts}
+
+
 def _read(text: str, found: re.Match[str]) -> Figure:
     start, end = found.span()
     before, after = text[max(0, start - REACH) : start], text[end : end + REACH]

@@ -4,14 +4,14 @@ The model only fills in forms. A question that one document plainly answers need
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from ragsql.agent.library import Library
 from ragsql.agent.routing import documents, kinds, tables
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps
-from ragsql.agent.routing.wishes import Wish, wish_of
+from ragsql.agent.routing.wishes import wish_of
 from ragsql.aliases import Json
 from ragsql.models.chat import ChatModel, ToolCall
 from ragsql.settings import WORTH_SHOWING
@@ -26,30 +26,29 @@ def question_of(
     descriptions: Mapping[str, Json],
     library: Library,
     model: ChatModel,
+    tools: Collection[str],
 ) -> Question:
     counts = sum((Counter(each["languages"]) for each in descriptions.values()), Counter[str]())
     languages = [code for code, _ in counts.most_common(_LANGUAGES)]
     ends = [day for each in descriptions.values() for day in each["dated"].values() if day]
     held = (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
     period = period_in(text, date.today(), held, languages)
-    return Question(text, history, period, languages, library, model)
+    return Question(text, history, period, languages, library, model, tools)
 
 
-def steps(question: Question, may_skip: bool) -> Steps:
-    """With `may_skip`, a question that finds nothing is left to the conversation so far."""
+def steps(question: Question, shown: Collection[int]) -> Steps:
+    """A plain search is left out if it finds only parents that have just been `shown`."""
     library = question.library
-    if named := documents.named_in(question):
+    if "read" in question.tools and (named := documents.named_in(question)):
         yield from documents.read(question, named)
-        return
-    hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
-    if may_skip and not (question.period or any(map(_is_confident, hits))):
-        return
-    if hits and (step := tables.computed(question, hits[0], library.scope)):
-        yield step
-    elif not hits or _stands_alone(question, hits):
-        yield ToolCall("search", {"query": question.text}), library.found(hits[: library.k])
-    else:
-        yield from _as_wished(question, wish_of(question), hits)
+    elif "search" in question.tools:
+        hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
+        if hits and (step := tables.computed(question, hits[0], library.scope)):
+            yield step
+        elif hits and not _stands_alone(question, hits):
+            yield from _as_wished(question, hits)
+        elif not (hits and all(hit["parent_id"] in shown for hit in hits[: library.k])):
+            yield from _searched(question, hits)
 
 
 def _stands_alone(question: Question, hits: list[Json]) -> bool:
@@ -59,17 +58,22 @@ def _stands_alone(question: Question, hits: list[Json]) -> bool:
     return is_plain and fitting == {hits[0]["document_id"]}
 
 
-def _as_wished(question: Question, wish: Wish, hits: list[Json]) -> Steps:
+def _as_wished(question: Question, hits: list[Json]) -> Steps:
     library = question.library
+    may_read, may_list = (tool in question.tools for tool in ("read", "list_documents"))
+    if may_read and not _is_confident(hits[0]) and len(library.scope.hits(k=2)) == 1:
+        yield from documents.read(question, hits[:1])  # As for "Summarise this".
+        return
+    wish = wish_of(question)
     is_sum = wish.wants in ("count", "figures")
     table = next(filter(library.tables_of, hits[1 : library.k]), None)
     if is_sum and table and (step := tables.computed(question, table, library.scope)):
         yield step
-    elif wish.wants == "summary":
+    elif may_read and wish.wants == "summary":
         yield from documents.whole(question, hits[:1])
-    elif wish.wants == "comparison":
+    elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
-    elif wish.wants != "fact" and (kind := kinds.kind_of(question, wish)).documents:
+    elif may_list and wish.wants != "fact" and (kind := kinds.kind_of(question, wish)).documents:
         yield from kinds.read(question, wish, kind)
     else:
         yield from _searched(question, hits)

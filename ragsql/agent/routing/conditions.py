@@ -21,7 +21,9 @@ _CODE = 3  # Letters. A value so short, such as H for "home", is not spelt out i
 @dataclass
 class Mended:
     sql: str
-    unstated: list[str] = field(default_factory=list)  # Tests that the question gives no ground for.
+    unstated: list[str] = field(
+        default_factory=list
+    )  # Tests that the question gives no ground for.
     unmatched: list[str] = field(default_factory=list)  # Values that no row has.
 
 

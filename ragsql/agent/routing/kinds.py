@@ -103,7 +103,9 @@ def _telling_words(question: Question, wish: Wish) -> list[str]:
     of = wish.of or question.text
     telling = words_of(" ".join(question.library.scope.collections[0].matching_words(of, of)))
     bounds = [f"{bound:g}" for bound in (wish.above, wish.below) if bound is not None]
-    years = [str(day.year) for days in question.period.parts for day in days] if question.period else []
+    years = (
+        [str(day.year) for days in question.period.parts for day in days] if question.period else []
+    )
     return [
         word
         for word in telling

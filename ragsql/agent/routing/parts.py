@@ -25,7 +25,7 @@ def condensed(
     texts = [render([source]) for source in result.sources]
     if sum(map(tokens, texts)) <= room:
         return result
-    part_size = question.library.room
+    part_size = question.model.context // 2
     parts = list(_packed(texts, part_size))[:MOST_PARTS]
     sources = result.sources[: sum(map(len, parts))]
     unread = f"The model saw {len(sources)} of the {len(texts)} passages of {name}."

@@ -161,7 +161,9 @@ def _days(said: dict[str, str], today: date, held: Days, language: str) -> Days 
         return _around(today - timedelta(back), "day")
     if said["spelt"]:
         order = "YMD" if not said["mark"] else "DMY" if said["mark"] == "." else None
-        moment = parse(said["spelt"], languages=[language], settings=order and {"DATE_ORDER": order})
+        moment = parse(
+            said["spelt"], languages=[language], settings=order and {"DATE_ORDER": order}
+        )
         return moment and _around(moment.date(), "day")
     if said["iso_year"]:
         return _around(date(int(said["iso_year"]), int(said["iso_month"]), 1), "month")

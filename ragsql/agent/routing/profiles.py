@@ -58,7 +58,10 @@ def profile_of(table: Table, scope: Scope, question: Question) -> Profile:
     row = scope.run(f"select {ends} from {table.name}", 1).rows[0] if others else []
     return Profile(
         table,
-        {c.name: sorted(_values(c, table, scope, asked), key=lambda v: -likeness(v)) for c in texts},
+        {
+            c.name: sorted(_values(c, table, scope, asked), key=lambda v: -likeness(v))
+            for c in texts
+        },
         dict(zip(others, zip(row[::2], row[1::2], strict=True), strict=True)),
     )
 

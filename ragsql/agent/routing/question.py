@@ -1,25 +1,23 @@
 """A question, with what every route needs to answer it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import BaseModel
 
+from ragsql.agent.events import Step
 from ragsql.agent.forms import filled
 from ragsql.agent.library import Library
 from ragsql.agent.routing.periods import Period
 from ragsql.agent.scope import Scope
-from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
-from ragsql.models.chat import ChatModel, Message, Notice, ToolCall
+from ragsql.models.chat import ChatModel, Message, Notice
 from ragsql.text import folded
 
 Form = TypeVar("Form", bound=BaseModel)
 
-# A call that ragsql made for the model, with its result.
-Step = tuple[ToolCall, ToolResult]
 Steps = Iterator[Step | Notice]
 
 LONGEST = 1000  # Characters of a question that go into a form.
@@ -33,6 +31,7 @@ class Question:
     languages: Sequence[str]  # Those of the documents.
     library: Library
     model: ChatModel
+    tools: Collection[str]  # Those of the library that routing may use.
 
     @property
     def in_context(self) -> str:

@@ -6,11 +6,12 @@ from datetime import date
 
 from pydantic import BaseModel
 
+from ragsql.agent.events import Step
 from ragsql.agent.passages import defused
 from ragsql.agent.routing.conditions import Mended, mended
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.profiles import Profile, profile_of
-from ragsql.agent.routing.question import Question, Step, words_of
+from ragsql.agent.routing.question import Question, words_of
 from ragsql.agent.scope import Scope
 from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
@@ -44,7 +45,7 @@ _EXAMPLES = {
 
 def computed(question: Question, hit: Json, scope: Scope, is_named: bool = False) -> Step | None:
     """None if the hit is in no table, or if its table does not seem to be what is asked about."""
-    if not question.library.tables_of(hit):
+    if not ("sql" in question.tools and question.library.tables_of(hit)):
         return None
     library = question.library.within(scope) if is_named else question.library
     profile = profile_of(_meant(library.tables_of(hit), hit, question), scope, question)
@@ -87,6 +88,8 @@ def _is_empty(result: ToolResult) -> bool:
 
 
 def _with_doubts(result: ToolResult, query: Mended, profile: Profile) -> ToolResult:
-    doubts = [f"The query tests {test}, which the question does not say." for test in query.unstated]
+    doubts = [
+        f"The query tests {test}, which the question does not say." for test in query.unstated
+    ]
     doubts += [f"No row of {profile.table.name} has {value}." for value in query.unmatched]
     return replace(result, warnings=tuple(doubts))

@@ -126,7 +126,9 @@ def test_a_sort_orders_the_documents_that_match_a_query(many, rag):
     pages = [rag.find(**request, offset=offset) for offset in (0, 100, 200)]
     hits = [hit for page in pages for hit in page["hits"]]
     texts = {f"{n}.txt": (n % 7, rag.documents.text(f"{n}.txt").split()) for n in range(1100)}
-    matching = [(team, uri) for uri, (team, words) in texts.items() if {"heron", "pike"} <= {*words}]
+    matching = [
+        (team, uri) for uri, (team, words) in texts.items() if {"heron", "pike"} <= {*words}
+    ]
 
     assert [(hit["metadata"]["team"], hit["uri"]) for hit in hits] == sorted(matching)
     assert [hit["rank"] for hit in hits] == [*range(1, pages[0]["matches"] + 1)]
