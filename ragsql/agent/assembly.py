@@ -118,7 +118,7 @@ def _scope(collections: Sequence[Collection], session: str | None, options: Agen
 
 
 def _tools(options: AgentOptions) -> tuple[list[str], dict[str, Tool]]:
-    """The names of ragsql's own, and the caller's. One of those may take the place of one of these."""
+    """The names of ragsql's own tools, and the caller's tools, which may have the same names."""
     chosen = options.get("builtin_tools")
     if isinstance(chosen, str) or not set(chosen or ()) <= set(BUILT_IN):
         raise UsageError("unknown builtin_tools", f"Pass a list of: {', '.join(BUILT_IN)}.")

@@ -23,7 +23,8 @@ def briefing(descriptions: Mapping[str, Json], tables: Sequence[Table] | None) -
         lines += map(_table, [*largest, DOCUMENTS, CHUNKS])
         lines += [f"There are {len(tables) - _MOST} more tables."] * (len(tables) > _MOST)
     held = defused("\n".join(lines))
-    return f"Today is {date.today():%A %Y-%m-%d}. There are {total} documents.\n<passage>{held}</passage>"
+    today = f"Today is {date.today():%A %Y-%m-%d}."
+    return f"{today} There are {total} documents.\n<passage>{held}</passage>"
 
 
 def _collection(name: str, described: Json) -> str:

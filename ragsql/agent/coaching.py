@@ -29,8 +29,9 @@ _ADVICE = {"search": "Call search to find passages.", "calculate": "Call calcula
 class Coached:
     """A model's printed calls and its thinking are sorted out.
 
-    Where ragsql wrote the prompt, a model on Ollama is told its tools in words, and a small one gets
-    examples. It sees only the results of tools that it lacks, as it would repeat a call that it saw.
+    It sees only the results of the tools that it lacks, as it would repeat a call that it saw. If
+    ragsql wrote the prompt, a model on Ollama is told its tools in words, and a small one gets
+    examples.
     """
 
     def __init__(self, model: ChatModel, parameters: int | None, is_prompted: bool = True) -> None:

@@ -123,7 +123,7 @@ class Agent:
         setup, descriptions = self._setup, self._setup.scope.descriptions()
         tools = setup.tools(library)
         taken = setup.model.overhead([tool.schema for tool in tools.values()])
-        shaped = schema and Shaped(setup.model, schema)
+        shaped = Shaped(setup.model, schema) if schema else None
         window = setup.window(descriptions, library, taken + tokens(shaped.wish if shaped else ""))
         window.fit([], turn)  # A question that is too long is refused before any work.
         library.room = window.room

@@ -35,9 +35,7 @@ _LONGEST_URI = 2000
 
 Path = Annotated[str | None, Field(description="Part of a file's path", max_length=_LONGEST_URI)]
 Metadata = Annotated[dict[str, Any] | None, Field(description="Values to match")]
-Where = Annotated[
-    str | None, Field(description="A SQL condition on metadata keys, format or dated")
-]
+Where = Annotated[str | None, Field(description="A SQL condition on metadata keys or format")]
 Since = Annotated[date | None, Field(description="The first day of the documents")]
 Until = Annotated[date | None, Field(description="The last day")]
 Offset = Annotated[int, Field(description="How many to skip", ge=0, le=1000)]
@@ -84,7 +82,7 @@ class Library:
         min_confidence: Annotated[float, Field(description="From 0 to 1", ge=0, le=1)] = 0,
     ) -> ToolResult:
         """Find passages by meaning and by keyword. Give a filter only if the user asks for it."""
-        scope = self._narrowed(path, where, metadata).dated(since, until)
+        scope = self._narrowed(path, where, metadata).dated((since, until))
         hits = scope.hits(
             query=query,
             k=(k or self.k) if query.strip() else 0,
@@ -131,7 +129,7 @@ class Library:
         metadata: Metadata = None,
     ) -> ToolResult:
         """List documents, the newest first, and tell how many there are."""
-        scope = self._narrowed(path, where, metadata).dated(since, until)
+        scope = self._narrowed(path, where, metadata).dated((since, until))
         sort = {"key": order_by, "descending": order == "descending"}
         found = scope.find(query=words, mode="keyword", sort=sort, k=LISTED, offset=offset)
         hits, end = found["hits"], offset + len(found["hits"])

@@ -41,11 +41,15 @@ class Scope:
     def having(self, *trees: Json | None) -> "Scope":
         return replace(self, filters=self.filters.having(*trees))
 
-    def dated(self, since: date | None, until: date | None) -> "Scope":
-        return self.having(
-            since and comparison("dated", ">=", {"time": since.isoformat()}),
-            until and comparison("dated", "<=", {"time": until.isoformat()}),
-        )
+    def dated(self, *spans: tuple[date | None, date | None]) -> "Scope":
+        """From the first day to the last of any of these. None leaves an end open."""
+        trees = []
+        for span in spans:
+            ends = zip((">=", "<="), span, strict=True)
+            if not (tests := [comparison("dated", op, {"time": str(d)}) for op, d in ends if d]):
+                return self
+            trees.append({"and": tests})
+        return self.having({"or": trees})
 
     def only(self, hits: list[Json]) -> "Scope":
         """The documents of these hits, of which there must be one."""

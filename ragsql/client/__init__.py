@@ -269,7 +269,7 @@ class Client:
         self.close()
 
     def _collections(self, names: str | Sequence[str]) -> list[Collection]:
-        listed = names if isinstance(names, list | tuple) else [names]
+        listed: Any = names if isinstance(names, list | tuple) else [names]
         return [self._collection(name) for name in dict.fromkeys(listed)]
 
     def _collection(self, name: str) -> Collection:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ragsql.aliases import Progress
 from ragsql.database.connection import Database
-from ragsql.errors import Error
+from ragsql.errors import EmptyCollectionError, Error
 from ragsql.evaluation import questions
 from ragsql.evaluation.metrics import DEPTH, measure
 from ragsql.evaluation.questions import Question
@@ -33,7 +33,8 @@ def evaluate(
         ingest_beir(collection, source, options)
     else:
         collection = Collection(database, name or DEFAULT_COLLECTION)
-        collection.require_documents()
+        if not collection.has_documents():
+            raise EmptyCollectionError(collection.name)
         rows = collection.rows(sql.list_documents)
         asked = questions.from_file(source, (row["uri"] for row in rows))
     return score(collection, asked, options.get("progress"))

@@ -21,6 +21,8 @@ _ADVICE = (
     "Cite a passage by its uri and its page or lines. "
     "One with a confidence under 0.5 is probably not about the query."
 )
+_NAMING = ("uri", "title", "dated", "metadata", "link", "collection", "parent_id")
+_QUOTING = ("heading", "page", "start_line", "end_line", "content", "score", "confidence")
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
@@ -64,18 +66,13 @@ class Server(MCPServer):
 
 
 def _structured(name: str, result: ToolResult) -> Json:
-    keys = ("uri", "title", "dated", "link", "collection", "parent_id")
-    if name != "list_documents":
-        keys += ("heading", "page", "start_line", "end_line", "content")
-    rows = result.artifact if name == "sql" else [
-        {key: getattr(source, key) for key in keys} for source in result.sources
-    ]  # fmt: skip
+    rows = result.artifact
     if name == "search":
-        for row, hit in zip(rows, result.artifact, strict=True):
-            row |= {"score": hit.score, "confidence": hit.confidence, "metadata": hit.metadata}
-    elif name == "list_documents":
-        for row, hit in zip(rows, result.artifact, strict=True):
-            row["metadata"] = hit["metadata"]
+        pairs = zip(rows, result.sources, strict=True)
+        rows = [hit.to_dict() | {"link": s.link, "dated": s.dated} for hit, s in pairs]
+    if name != "sql":
+        keys = _NAMING if name == "list_documents" else _NAMING + _QUOTING
+        rows = [{key: row[key] for key in keys if key in row} for row in rows]
     note = outside_passages(result.content).strip()
     return {"result": rows} | ({"note": note} if note else {})
 

@@ -9,14 +9,18 @@ from datetime import date
 
 from ragsql.agent.library import Library
 from ragsql.agent.routing import documents, kinds, tables
+from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps
-from ragsql.agent.routing.wishes import wish_of
+from ragsql.agent.routing.wishes import Wish, wish_of
 from ragsql.aliases import Json
 from ragsql.models.chat import ChatModel, ToolCall
 from ragsql.settings import WORTH_SHOWING
 
 _LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
+# Another document may be meant as well if it has this share of the best score, or of its confidence.
+_RIVAL_SCORE, _RIVAL_CONFIDENCE = 0.6, 0.9
+_FEW = 2  # Documents that mention a thing. A table that has it is a better base for a total.
 _LANGUAGES = 3  # The commonest among the documents. A question is taken to be in one of them.
 
 
@@ -33,7 +37,10 @@ def question_of(
     ends = [day for each in descriptions.values() for day in each["dated"].values() if day]
     held = (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
     period = period_in(text, date.today(), held, languages)
-    return Question(text, history, period, languages, library, model, tools)
+    folders = [
+        f"{each['root']}{name}" for each in descriptions.values() for name in each["folders"]
+    ]
+    return Question(text, history, period, languages, folders, library, model, tools)
 
 
 def steps(question: Question, shown: Collection[int]) -> Steps:
@@ -43,7 +50,8 @@ def steps(question: Question, shown: Collection[int]) -> Steps:
         yield from documents.read(question, named)
     elif "search" in question.tools:
         hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
-        if hits and (step := tables.computed(question, hits[0], library.scope)):
+        is_sure = hits and _is_confident(hits[0])
+        if is_sure and (step := tables.computed(question, hits[0], library.scope)):
             yield step
         elif hits and not _stands_alone(question, hits):
             yield from _as_wished(question, hits)
@@ -53,9 +61,15 @@ def steps(question: Question, shown: Collection[int]) -> Steps:
 
 def _stands_alone(question: Question, hits: list[Json]) -> bool:
     """Whether one document fits, and a few of its passages are all that is asked for."""
-    fitting = {hit["document_id"] for hit in hits if _is_confident(hit)}
-    is_plain = not (question.period or documents.is_only_mentioned(question, hits[0]))
-    return is_plain and fitting == {hits[0]["document_id"]}
+    best = hits[0]
+    has_rival = any(
+        hit["score"] >= _RIVAL_SCORE * best["score"]
+        or hit["confidence"] >= _RIVAL_CONFIDENCE * best["confidence"]
+        for hit in hits
+        if hit["document_id"] != best["document_id"]
+    )
+    is_plain = _is_confident(best) and not (has_rival or question.period)
+    return is_plain and not documents.is_only_mentioned(question, best)
 
 
 def _as_wished(question: Question, hits: list[Json]) -> Steps:
@@ -65,18 +79,34 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         yield from documents.read(question, hits[:1])  # As for "Summarise this".
         return
     wish = wish_of(question)
-    is_sum = wish.wants in ("count", "figures")
-    table = next(filter(library.tables_of, hits[1 : library.k]), None)
-    if is_sum and table and (step := tables.computed(question, table, library.scope)):
+    is_of_kind = may_list and wish.wants not in ("fact", "comparison", "summary")
+    kind = kinds.kind_of(question, wish) if is_of_kind else None
+    table = _table_meant(question, wish, kind, hits[0])
+    if table and (step := tables.computed(question, table, library.scope)):
         yield step
+    elif kind and kind.documents:
+        yield from kinds.read(question, wish, kind)
     elif may_read and wish.wants == "summary":
         yield from documents.whole(question, hits[:1])
     elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
-    elif may_list and wish.wants != "fact" and (kind := kinds.kind_of(question, wish)).documents:
-        yield from kinds.read(question, wish, kind)
     else:
         yield from _searched(question, hits)
+
+
+def _table_meant(question: Question, wish: Wish, kind: Kind | None, best: Json) -> Json | None:
+    """A hit in the table to query, unless documents of a kind are what the question is about."""
+    library, is_sum = question.library, wish.wants in ("count", "figures")
+    if kind and not kind.unknown:
+        texts = [hit for hit in kind.documents if not library.tables_of(hit)]
+        if len(texts) > _FEW * is_sum or (kind.tests and not (kind.keywords or kind.documents)):
+            return None
+    if library.tables_of(best):
+        return None if _is_confident(best) else best  # A confident one has been tried.
+    if not (is_sum and library.tables):
+        return None
+    having = library.scope.hits(query=wish.of, mode="keyword", distinct="document", k=_LOOKED_AT)
+    return next(filter(library.tables_of, having), None) if wish.of else None
 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:

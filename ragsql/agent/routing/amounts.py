@@ -46,6 +46,7 @@ def gathered(
         note += (
             f" Sum: {sum(values)}. Average: {sum(values) / len(values):.2f}."
             f" Highest: {values[0]}, the first. Lowest: {values[-1]}, the last."
+            f" The difference between those: {values[0] - values[-1]}."
         )
     warning = f"The model picked the figures out of {len(texts)} documents"
     warning += f", and found none in {', '.join(lacking)}." if lacking else "."
@@ -67,7 +68,7 @@ def _picked(question: Question, wanted: str, text: list[Json]) -> tuple[Decimal,
     }
     if not choices:
         return None
-    form = create_model("Pick", figure=(Literal[(*choices, _NONE)], ...))
+    form = create_model("Pick", figure=(Literal[(*choices, _NONE)], ...))  # type: ignore[arg-type]
     task = f"{render([*map(as_source, text)])}\nWhat is this document's {wanted}?"
     return choices.get(getattr(question.fill(form, _RULE, task), "figure", _NONE))
 

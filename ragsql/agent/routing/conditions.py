@@ -21,9 +21,7 @@ _CODE = 3  # Letters. A value so short, such as H for "home", is not spelt out i
 @dataclass
 class Mended:
     sql: str
-    unstated: list[str] = field(
-        default_factory=list
-    )  # Tests that the question gives no ground for.
+    unstated: list[str] = field(default_factory=list)  # Tests that the question does not give.
     unmatched: list[str] = field(default_factory=list)  # Values that no row has.
 
 
@@ -100,6 +98,7 @@ def _match_value(test: exp.Expr, profile: Profile) -> bool:
         equal = [value for value in values if folded(value) == wanted]
         if is_pattern and other == name and any(wanted in folded(value) for value in values):
             return True
+        meant: exp.Expr
         if equal:
             meant = exp.column(other).isin(*equal) if equal[1:] else exp.column(other).eq(equal[0])
         elif any(wanted in folded(value) for value in values) and len(wanted) >= _CODE:

@@ -49,10 +49,13 @@ def named_in(question: Question) -> list[Json]:
 
 
 def is_only_mentioned(question: Question, hit: Json) -> bool:
-    """Whether a question names a hit's document and nothing in it, as "Sum up the lease" does."""
+    """Whether a question names a long document and nothing in it, as "Sum up the lease" does."""
     name = set(words_of(f"{PurePosixPath(hit['uri']).stem} {hit['title'] or ''}"))
-    long_words = {word for word in words_of(question.text) if len(word) > 3}
-    return bool(long_words & name) and (long_words - name).isdisjoint(words_of(hit["content"]))
+    asked = {word for word in words_of(question.text) if len(word) > 3}
+    if asked.isdisjoint(name) or not (asked - name).isdisjoint(words_of(hit["content"])):
+        return False
+    library = question.library
+    return len(library.scope.around(hit["parent_id"], library.k)) > library.k
 
 
 def read(question: Question, named: list[Json]) -> Steps:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ragsql.agent import results
-from ragsql.agent.passages import defused
+from ragsql.agent.figures.reading import values_in
+from ragsql.agent.passages import defused, file_name
 from ragsql.agent.routing import amounts
 from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.periods import is_about_time
@@ -49,12 +50,16 @@ class Kind:
 
 
 def kind_of(question: Question, wish: Wish) -> Kind:
-    kind = Kind(question.library.scope)
     words = _telling_words(question, wish)
     query = " ".join(words)
-    candidates = kind.scope.hits(query=query, distinct="document", k=_CANDIDATES)
-    if words and candidates:
-        _add_tests(kind, question, words, candidates)
+    # No index has the names of folders, so a word that names one is tried as that first.
+    folders = [
+        folder
+        for folder in sorted(question.folders, key=len, reverse=True)
+        if any(are_alike(word, name) for word in words for name in words_of(file_name(folder)))
+    ]
+    readings = (_reading(question, wish, words, folder) for folder in [*folders[:2], None])
+    kind = min(readings, key=lambda kind: len(kind.unknown))
     if question.period:
         kind.tests.append(f"dated {question.period}")
     scope = question.in_period(kind.scope)
@@ -66,13 +71,17 @@ def kind_of(question: Question, wish: Wish) -> Kind:
     texts = [hit for hit in found["hits"] if not question.library.tables_of(hit)]
     kind.documents = texts if texts and (kind.keywords or is_unbounded) else found["hits"]
     kind.total = found["matches"] - (len(found["hits"]) - len(kind.documents))
+    if wish.last and wish.last in values_in(question.text):
+        kind.documents = kind.documents[: wish.last]
+        kind.total = len(kind.documents)
+        kind.tests.insert(0, "that are the newest")
     return kind
 
 
 def read(question: Question, wish: Wish, kind: Kind) -> Steps:
     library = question.library
     call = ToolCall("list_documents", {"words": wish.of} | question.days)
-    if wish.wants in ("newest", "oldest"):
+    if wish.wants in ("newest", "oldest") and not (wish.last and wish.last == kind.total > 1):
         first = kind.documents[: library.k]
         chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
         note = f"That is the {wish.wants} document {kind}." * (len(chosen) == 1)
@@ -115,27 +124,35 @@ def _telling_words(question: Question, wish: Wish) -> list[str]:
     ]
 
 
-def _add_tests(kind: Kind, question: Question, words: list[str], candidates: list[Json]) -> None:
+def _reading(question: Question, wish: Wish, words: list[str], folder: str | None) -> Kind:
     """The best document of the kind shows what each word means: a folder, a value or a keyword."""
-    left = list(words)
-    for key, word in _keyed(question, words, candidates):
+    library, left = question.library, list(words)
+    kind, query = Kind(library.scope), {"query": " ".join(words), "distinct": "document"}
+    if folder:
+        kind.add(*_in_folder(folder))
+    candidates = kind.scope.hits(**query, k=_CANDIDATES) if words else []
+    for key, word in _keyed(f"{question.text} {wish.of}", words, candidates):
         kind.add(f'with {key} "{word}"', containing(key, word))
         left = [other for other in left if other != word and not are_alike(other, plain(key))]
-    ranked = kind.scope.hits(query=" ".join(words), distinct="document", k=question.library.k)
-    texts = [hit for hit in ranked if not question.library.tables_of(hit)]
-    for best in (texts or ranked)[:1]:
-        for word in left:
-            if test := next(_tests(word, best, question), None):
-                kind.add(*test)
-            elif kind.scope.only([best]).hits(query=word, mode="keyword", k=1):
-                kind.keywords.append(word)
-            else:
-                kind.unknown.append(word)
+        candidates = kind.scope.hits(**query, k=library.k)
+    texts = [hit for hit in candidates[: library.k] if not library.tables_of(hit)]
+    best = (texts or candidates)[:1]
+    for word in left:
+        if best and (test := next(_tests(word, best[0], question), None)):
+            kind.add(*test)
+        elif best and kind.scope.only(best).hits(query=word, mode="keyword", k=1):
+            kind.keywords.append(word)
+        else:
+            kind.unknown.append(word)
+    return kind
 
 
-def _keyed(question: Question, words: list[str], hits: list[Json]) -> Iterator[tuple[str, str]]:
+def _in_folder(folder: str) -> tuple[str, Json]:
+    return f"in {file_name(folder)}/", containing("uri", folder, "{}/%")
+
+
+def _keyed(said: str, words: list[str], hits: list[Json]) -> Iterator[tuple[str, str]]:
     """The words that follow a key's name, as in "from the bank", and that it has as values."""
-    said = f"{question.in_context}\n{' '.join(words)}"
     held = {(key, word) for hit in hits for key, value in _values(hit) for word in words_of(value)}
     for key in sorted({key for key, _ in held}):
         pattern = rf"(?i)\b{re.escape(key)}\b((?:\W+\w+){{1,3}})"
@@ -150,7 +167,7 @@ def _tests(word: str, hit: Json, question: Question) -> Iterator[tuple[str, Json
     *folders, name = hit["uri"].split("/")
     for depth, folder in reversed(list(enumerate(folders, 1))):
         if any(are_alike(word, other) for other in words_of(folder)):
-            yield f"in {folder}/", containing("uri", "/".join(folders[:depth]), "{}/%")
+            yield _in_folder("/".join(folders[:depth]))
     if are_alike(word, suffix := name.rpartition(".")[2].lower()) and "." in name:
         yield f"of the format {suffix}", comparison("format", "in", suffix)
     asked = words_of(question.in_context)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 from dateparser import parse
 from dateparser.conf import settings
@@ -50,6 +51,7 @@ _PERIOD = re.compile(
     )(?![\w/-]|[.,]\d)""",
     re.VERBOSE,
 )
+_RANGE = re.compile(r"\b(?:between|to|until|till|through|zwischen|bis|entre|hasta)\b|[–—]")
 _ORDINALS = ("first", "second", "third", "fourth")
 # A short word such as "may", "sat" or "so" is a time only beside a number, or after one of these.
 _BEFORE_A_TIME = r"in|im|en|on|am|last|this|next|since|seit|during|before|after|until|of|between"
@@ -69,13 +71,15 @@ Days = tuple[date, date]  # The first and the last.
 class Period:
     first: date | None
     last: date | None
-    parts: tuple[Days, ...]  # Each time that was named. With several, the period spans them.
+    parts: tuple[Days, ...]  # Several for "in March or in May". `first` and `last` span them.
 
     def __str__(self) -> str:
+        if self.parts[1:]:
+            return " or ".join(str(Period(*days, (days,))) for days in self.parts)
         if self.first == self.last:
             return f"on {self.first}"
-        ends = (self.first and f"from {self.first}", self.last and f"up to {self.last}")
-        return " ".join(filter(None, ends))
+        ends = {"from": self.first, "up to": self.last}
+        return " ".join(f"{word} {day}" for word, day in ends.items() if day)
 
 
 def period_in(
@@ -89,7 +93,7 @@ def period_in(
     ]
     # Any language can read the year of a date, but only its own reads the rest.
     found = max(readings, key=lambda times: sum(len(match[0]) for match, _ in times))
-    return _period([(_EDGES.get(match["edge"]), days) for match, days in found]) if found else None
+    return _period(found) if found else None
 
 
 def is_about_time(word: str, languages: Iterable[str] = ()) -> bool:
@@ -101,19 +105,20 @@ def _known(languages: Iterable[str]) -> list[str]:
     return [code for code in dict.fromkeys(["en", *languages]) if code in language_order]
 
 
-def _period(found: list[tuple[str | None, Days]]) -> Period:
-    parts, day = tuple(days for _, days in found), timedelta(1)
+def _period(found: list[tuple[re.Match[str], Days]]) -> Period:
+    matches, parts = zip(*found, strict=True)
     first, last = min(days[0] for days in parts), max(days[1] for days in parts)
-    match found:
-        case [("since", _)]:
-            return Period(first, None, parts)
-        case [("after", _)]:
-            return Period(last + day, None, parts)
-        case [("before", _)]:
-            return Period(None, first - day, parts)
-        case [("until", _)]:
-            return Period(None, last, parts)
-    return Period(first, last, parts)
+    start, end, day = matches[0].start(), matches[-1].end(), timedelta(1)
+    if len(found) > 1 and not _RANGE.search(matches[0].string[max(start - 10, 0) : end]):
+        return Period(first, last, parts)
+    ends = {
+        "since": (first, None),
+        "after": (last + day, None),
+        "before": (None, first - day),
+        "until": (None, last),
+    }
+    edge = _EDGES.get(matches[0]["edge"], "") if len(found) == 1 else ""
+    return Period(*ends.get(edge, (first, last)), ((first, last),))
 
 
 def _translated(text: str, language: str) -> str:
@@ -160,11 +165,10 @@ def _days(said: dict[str, str], today: date, held: Days, language: str) -> Days 
         back = back or 7 if shift == -1 else back - 7 if shift == 1 else back
         return _around(today - timedelta(back), "day")
     if said["spelt"]:
-        order = "YMD" if not said["mark"] else "DMY" if said["mark"] == "." else None
-        moment = parse(
-            said["spelt"], languages=[language], settings=order and {"DATE_ORDER": order}
-        )
-        return moment and _around(moment.date(), "day")
+        order = {None: "YMD", ".": "DMY"}.get(said["mark"])  # With slashes, it is the language's.
+        given: Any = order and {"DATE_ORDER": order}
+        moment = parse(said["spelt"], languages=[language], settings=given)
+        return _around(moment.date(), "day") if moment else None
     if said["iso_year"]:
         return _around(date(int(said["iso_year"]), int(said["iso_month"]), 1), "month")
     if said["year"]:

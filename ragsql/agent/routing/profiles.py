@@ -56,12 +56,10 @@ def profile_of(table: Table, scope: Scope, question: Question) -> Profile:
     others = [column.name for column in columns if column not in texts]
     ends = ", ".join(f"min({name}), max({name})" for name in others)
     row = scope.run(f"select {ends} from {table.name}", 1).rows[0] if others else []
+    values = {column.name: _values(column, table, scope, asked) for column in texts}
     return Profile(
         table,
-        {
-            c.name: sorted(_values(c, table, scope, asked), key=lambda v: -likeness(v))
-            for c in texts
-        },
+        {name: sorted(held, key=likeness, reverse=True) for name, held in values.items()},
         dict(zip(others, zip(row[::2], row[1::2], strict=True), strict=True)),
     )
 

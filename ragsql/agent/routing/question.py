@@ -29,6 +29,7 @@ class Question:
     history: list[Json]  # As `find` takes it.
     period: Period | None
     languages: Sequence[str]  # Those of the documents.
+    folders: Sequence[str]  # Their commonest, each as the start of a uri.
     library: Library
     model: ChatModel
     tools: Collection[str]  # Those of the library that routing may use.
@@ -47,7 +48,9 @@ class Question:
         return {name: day.isoformat() for name, day in ends.items() if day}
 
     def in_period(self, scope: Scope) -> Scope:
-        return scope.dated(self.period.first, self.period.last) if self.period else scope
+        if not (period := self.period):
+            return scope
+        return scope.dated(*period.parts if period.parts[1:] else [(period.first, period.last)])
 
     def hits(self, scope: Scope, **request: object) -> list[Json]:
         return scope.hits(query=self.text, history=self.history, **request)

@@ -13,6 +13,7 @@ class Wish(BaseModel):
     figure: str = ""  # What to take from each.
     above: float | None = None
     below: float | None = None
+    last: int | None = None  # Only so many of the newest.
 
 
 _RULE = """Say what a question about someone's documents wants.
@@ -32,6 +33,9 @@ _EXAMPLES = {
         '{"wants":"figures","of":"heating oil","figure":"amount paid"}'
     ),
     "How does the new policy differ from the old?": '{"wants":"comparison"}',
+    "Did the price rise on the last two receipts?": (
+        '{"wants":"figures","of":"receipts","figure":"price","last":2}'
+    ),
     "How many guests came to the party in May?": '{"wants":"fact"}',
 }
 
