@@ -17,19 +17,21 @@ FOUND = [
 ]
 
 
-@pytest.mark.parametrize("parameters", [None, 3_200_000_000])
-def test_a_model_that_is_not_known_to_be_small_gets_no_examples_and_decides(parameters):
+@pytest.mark.parametrize("parameters", [None, 8_000_000_000])
+def test_a_model_that_is_not_known_to_be_small_gets_no_examples(parameters):
     model = Scripted("Because.")
-    assert "".join(Coached(model, TOOLS, parameters).stream(ASKED, TOOLS)) == "Because."
+    assert "".join(Coached(model, parameters).stream(ASKED, TOOLS)) == "Because."
     [[system, question]] = model.prompts
-    assert "Do exact arithmetic" in system.content and question == ASKED[1]
+    assert ("Do exact arithmetic" in system.content, question) == (bool(parameters), ASKED[1])
 
 
-def test_a_small_model_is_searched_for_and_gets_examples():
-    coached = Coached(model := Scripted("Because."), TOOLS, 1_700_000_000)
-    assert list(coached.stream(ASKED, TOOLS)) == [search("Why?")]
-    assert model.prompts == []
-    list(coached.stream(FOUND, TOOLS))
+def test_a_prompt_of_the_callers_own_gets_nothing_added():
+    list(Coached(model := Scripted("So."), 10**9, is_prompted=False).stream(ASKED, TOOLS))
+    assert model.prompts == [ASKED]
+
+
+def test_a_small_model_gets_examples_and_sees_no_call_that_it_could_not_make():
+    list(Coached(model := Scripted("Because."), 3_200_000_000).stream(FOUND, TOOLS))
     [[system, *examples, question]] = model.prompts
     assert question == Message("user", "Result of search: So.\nQuestion: Why?")
     assert {call.name for message in examples for call in message.calls} == {"calculate"}
@@ -46,7 +48,7 @@ def test_a_small_model_is_searched_for_and_gets_examples():
     ],
 )
 def test_thinking_at_the_start_of_the_text_is_left_out(said, shown):
-    assert "".join(Coached(Scripted(said), TOOLS, None).stream(FOUND, TOOLS)) == shown
+    assert "".join(Coached(Scripted(said), None).stream(FOUND, TOOLS)) == shown
 
 
 @pytest.mark.parametrize(
@@ -56,5 +58,5 @@ def test_thinking_at_the_start_of_the_text_is_left_out(said, shown):
 def test_a_small_model_does_sums_only_for_a_question_with_a_figure(parameters, question, may):
     model = Scripted(a_sum := call("calculate", expression="3 * 4"), "So.")
     asked = [FOUND[0], Message("user", question), *FOUND[2:]]
-    assert list(Coached(model, TOOLS, parameters).stream(asked, TOOLS)) == [a_sum if may else "So."]
+    assert list(Coached(model, parameters).stream(asked, TOOLS)) == [a_sum if may else "So."]
     assert bool(model.offers[-1]) == may

@@ -7,6 +7,8 @@ import pytest
 from chat_support import Scripted, call
 from files import write
 
+from ragsql.agent.window import size
+
 
 def chapters(count):
     return "".join(
@@ -42,18 +44,50 @@ def test_a_named_document_is_read_whole_and_alone_with_no_call_by_the_model(rag)
     assert answer.warnings == ()
 
 
-def test_a_long_document_is_read_in_parts_and_the_answer_says_how_much_it_covers(rag):
-    def go_on(prompt):
-        start = re.search(r"start=(\d+)", prompt[-1].content)
-        return call("read", document="long.md", start=start[1]) if start else "A plan [1]."
+@pytest.mark.parametrize("context", [3000, 4096, 8192])
+def test_a_long_document_is_read_in_parts_and_all_of_it_reaches_the_model(rag, context):
+    def noting(prompt):
+        return " ".join(dict.fromkeys(re.findall(r"Herons|Chapter \d*0\b", prompt[-1].content)))
 
-    partly = rag.agent(model=Scripted("A plan [1].")).ask("Summarise long.md")
-    wholly = rag.agent(model=Scripted(go_on)).ask("Summarise long.md")
-    seen = len(partly.steps[0][1].sources)
+    model = Scripted(noting, context=context, forms={"wants": "summary"})
+    *events, answer = rag.agent(model=model).stream("Summarise long.md")
+    sent = "".join(prompt[-1].content for prompt in model.prompts)
 
-    assert partly.warnings == (f"The model saw {seen} of the 41 passages of long.md.",)
-    assert [s.number for _, result in wholly.steps for s in result.sources] == [*range(1, 42)]
-    assert wholly.warnings == ()
+    assert all(f"Line {n} of the plan" in sent for n in range(40))
+    assert answer.text == "Chapter 0 Chapter 10 Chapter 20 Chapter 30 Herons"
+    assert all(size(prompt) <= context * 3 / 4 for prompt in model.prompts)
+    assert events[0].text.startswith("Reading long.md: part 1 of")
+    assert not any("saw" in warning for warning in answer.warnings)
+
+
+def test_a_model_that_reads_only_a_part_is_said_to(rag):
+    model = Scripted(call("read", document="long.md"), "A plan [1].")
+    answer = rag.agent(model=model, retrieval="never").ask("Summarise the long one")
+    seen = len(answer.steps[0][1].sources)
+    assert answer.warnings == (f"The model saw {seen} of the 41 passages of long.md.",)
+
+
+@pytest.mark.parametrize(
+    ("question", "uris"),
+    [
+        ("Compare report.md and b/notes.md", ["report.md", "b/notes.md"]),
+        ("Annual Report.md, or REPORT.MD?", ["Annual Report.md", "report.md"]),
+        ("What is in notes.md?", ["a/notes.md", "b/notes.md"]),
+    ],
+)
+def test_every_file_that_a_question_names_is_read(rag, question, uris):
+    answer = rag.agent(model=Scripted("Done.")).ask(question)
+    assert sorted(made.arguments["document"] for made, _ in answer.steps) == sorted(uris)
+
+
+def test_code_lists_what_differs_between_two_versions(rag):
+    for name, rent, more in (("v1.md", 900, ""), ("v2.md", 950, " No pets.")):
+        rag.add(name, f"This is a lease. The rent is {rent}. Pay monthly. Be quiet.{more}")
+    rag.agent(model=(model := Scripted("Done."))).ask("What changed from v1.md to v2.md?")
+    assert model.prompts[0][-1].content.endswith(
+        '- v1.md has "The rent is 900." v2.md has "The rent is 950."\n'
+        '- v2.md has "No pets." v1.md lacks that.</passage>'
+    )
 
 
 def test_a_question_on_a_long_document_finds_its_place_in_it(rag):

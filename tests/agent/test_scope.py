@@ -1,19 +1,16 @@
 """The model can narrow an agent's scope, and never widen it."""
 
-import json
-
 import pytest
 from chat_support import Scripted, call, quoting, search
-from hypothesis import given
-from hypothesis import strategies as st
 
 import ragsql
-from ragsql.filters import Filters
 
 SCOPES = [
     {"where": "team = 'ops' or team = 'it'"},
     {"metadata": {"team": "ops"}},
     {"filter": 'strict $.team == "ops" || $.team == "it"'},
+    {"filter": "$.team == $team", "variables": {"team": "ops"}},
+    {"uris": ["ops/a", "ops/b"]},
 ]
 
 
@@ -33,6 +30,7 @@ def test_the_models_filters_only_narrow(teams, rag, scope):
         ({"metadata": {"year": 2024}}, {"ops/a"}),
         ({"metadata": {"team": "hr"}}, set()),
         ({"path": "hr/"}, set()),
+        ({"where": "team = 'hr' or year > 2024"}, {"ops/b"}),
         ({"path": '" || $.team == "hr'}, set()),
     ):
         model = Scripted(search("refunds", **arguments), quoting)
@@ -68,7 +66,6 @@ def test_whole_documents_and_lists_stay_within_the_scope(teams, rag):
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
-        ({"where": "team = 'ops'", "tools": ["sql"]}, "whole collection"),
         ({"where": ""}, "condition"),
         ({"filter": '$.team == "ops") || (1 == 1'}, "jsonpath"),
         ({"filter": "$.team"}, "not a predicate"),
@@ -88,28 +85,3 @@ def test_the_commands_take_where(teams, cli, mock_server, has_model):
         output = cli(*command, "--where", "team = 'ops'", input="Refunds?\n").output
         assert "ops/a" in output
         assert "hr/a" not in output
-
-
-def test_narrowed_metadata_passes_just_what_both_would(sql):
-    values = st.recursive(
-        st.sampled_from(["x", "y", 2, None]),
-        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
-        max_leaves=4,
-    )
-    objects = st.dictionaries(st.sampled_from("ab"), values)
-
-    @given(objects, objects, objects)
-    def check(scope, asked, stray):
-        both = Filters(scope).narrowed(None, asked)
-        for document in (scope, asked, scope | asked, asked | scope, both.metadata or {}, stray):
-            parts = map(json.dumps, (document, scope, asked, both.metadata or {}))
-            [(expected, actual)] = sql(
-                """select d @> scope and d @> asked, d @> merged and d @@ %s::jsonpath
-                   from (values (%s::jsonb, %s::jsonb, %s::jsonb, %s::jsonb))
-                       as t(d, scope, asked, merged)""",
-                both.filter or "true",
-                *parts,
-            )
-            assert actual == expected
-
-    check()

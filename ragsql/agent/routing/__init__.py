@@ -18,7 +18,7 @@ from ragsql.models.chat import ChatModel, ToolCall
 from ragsql.settings import WORTH_SHOWING
 
 _LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
-# Another document may be meant as well if it has this share of the best score, or of its confidence.
+# Another document may be meant too if it has this share of the best score, or of its confidence.
 _RIVAL_SCORE, _RIVAL_CONFIDENCE = 0.6, 0.9
 _FEW = 2  # Documents that mention a thing. A table that has it is a better base for a total.
 _LANGUAGES = 3  # The commonest among the documents. A question is taken to be in one of them.
@@ -37,9 +37,7 @@ def question_of(
     ends = [day for each in descriptions.values() for day in each["dated"].values() if day]
     held = (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
     period = period_in(text, date.today(), held, languages)
-    folders = [
-        f"{each['root']}{name}" for each in descriptions.values() for name in each["folders"]
-    ]
+    folders = [each["root"] + name for each in descriptions.values() for name in each["folders"]]
     return Question(text, history, period, languages, folders, library, model, tools)
 
 
@@ -80,12 +78,13 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         return
     wish = wish_of(question)
     is_of_kind = may_list and wish.wants not in ("fact", "comparison", "summary")
-    kind = kinds.kind_of(question, wish) if is_of_kind else None
-    table = _table_meant(question, wish, kind, hits[0])
+    meant = kinds.kinds_of(question, wish) if is_of_kind else []
+    table = _table_meant(question, wish, meant, hits[0])
     if table and (step := tables.computed(question, table, library.scope)):
         yield step
-    elif kind and kind.documents:
-        yield from kinds.read(question, wish, kind)
+    elif any(kind.documents for kind in meant):
+        for kind in meant:
+            yield from kinds.read(question, wish, kind)
     elif may_read and wish.wants == "summary":
         yield from documents.whole(question, hits[:1])
     elif may_read and wish.wants == "comparison":
@@ -94,10 +93,10 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         yield from _searched(question, hits)
 
 
-def _table_meant(question: Question, wish: Wish, kind: Kind | None, best: Json) -> Json | None:
+def _table_meant(question: Question, wish: Wish, meant: list[Kind], best: Json) -> Json | None:
     """A hit in the table to query, unless documents of a kind are what the question is about."""
     library, is_sum = question.library, wish.wants in ("count", "figures")
-    if kind and not kind.unknown:
+    for kind in (kind for kind in meant if not kind.unknown):
         texts = [hit for hit in kind.documents if not library.tables_of(hit)]
         if len(texts) > _FEW * is_sum or (kind.tests and not (kind.keywords or kind.documents)):
             return None

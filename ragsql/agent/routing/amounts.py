@@ -21,7 +21,7 @@ _NONE = "none"
 
 
 def gathered(
-    question: Question, wish: Wish, texts: list[list[Json]]
+    question: Question, wish: Wish, texts: list[list[Json]], kind: str
 ) -> Generator[Notice, None, ToolResult]:
     wanted = defused(wish.figure) or "figure that the question is about"
     found: list[tuple[Decimal, Json]] = []
@@ -41,7 +41,7 @@ def gathered(
         if (above is None or value > above) and (below is None or value < below)
     ]
     bounds = [f"{word} {n}" for word, n in (("above", above), ("below", below)) if n is not None]
-    note = f"{len(passing)} of the {len(texts)} documents have a {' '.join([wanted, *bounds])}."
+    note = f"Of the {len(texts)} documents {kind}, {len(passing)} have a {' '.join([wanted, *bounds])}."
     if values := [value for value, _ in passing]:
         note += (
             f" Sum: {sum(values)}. Average: {sum(values) / len(values):.2f}."

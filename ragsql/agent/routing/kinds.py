@@ -21,6 +21,7 @@ from ragsql.storage.queries.catalog import plain
 
 MOST_READ = 100  # Documents.
 
+_MOST_KINDS = 4
 _CANDIDATES = 30
 _SHORT = 500  # Tokens. A longer document is known by its best passage.
 _ANY = ("document", "file")
@@ -49,7 +50,13 @@ class Kind:
         return defused(", ".join([*self.tests, *having]))
 
 
-def kind_of(question: Question, wish: Wish) -> Kind:
+def kinds_of(question: Question, wish: Wish) -> list[Kind]:
+    """One, or each of those that are to be set against each other."""
+    named = wish.of.split(" or ")[:_MOST_KINDS]
+    return [_kind(question, wish.model_copy(update={"of": of})) for of in named]
+
+
+def _kind(question: Question, wish: Wish) -> Kind:
     words = _telling_words(question, wish)
     query = " ".join(words)
     # No index has the names of folders, so a word that names one is tried as that first.
@@ -80,8 +87,12 @@ def kind_of(question: Question, wish: Wish) -> Kind:
 
 def read(question: Question, wish: Wish, kind: Kind) -> Steps:
     library = question.library
-    call = ToolCall("list_documents", {"words": wish.of} | question.days)
-    if wish.wants in ("newest", "oldest") and not (wish.last and wish.last == kind.total > 1):
+    call = ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
+    if (
+        kind.documents
+        and wish.wants in ("newest", "oldest")
+        and not (wish.last and wish.last == kind.total > 1)
+    ):
         first = kind.documents[: library.k]
         chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
         note = f"That is the {wish.wants} document {kind}." * (len(chosen) == 1)
@@ -94,7 +105,9 @@ def read(question: Question, wish: Wish, kind: Kind) -> Steps:
     if kind.total > MOST_READ and (kind.unknown or wish.wants != "count"):
         warnings.append(f"Only the newest {MOST_READ} of {kind.total} documents were read.")
     if wish.wants == "figures" or wish.above is not None or wish.below is not None:
-        result = yield from amounts.gathered(question, wish, _documents(question, kind.documents))
+        result = yield from amounts.gathered(
+            question, wish, _documents(question, kind.documents), str(kind)
+        )
     elif wish.wants == "count" and not kind.unknown:
         listed = library.fitting([results.listed(hit) for hit in kind.documents])
         result = library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)

@@ -29,8 +29,8 @@ _EXAMPLES = {
     ),
     "How many messages did Omar send in June?": '{"wants":"count","of":"messages from Omar"}',
     "Which minutes mention the roof?": '{"wants":"all","of":"minutes roof"}',
-    "What did we pay for heating oil in all?": (
-        '{"wants":"figures","of":"heating oil","figure":"amount paid"}'
+    "Did we pay more for oil or for wood in all?": (
+        '{"wants":"figures","of":"oil or wood","figure":"amount paid"}'
     ),
     "How does the new policy differ from the old?": '{"wants":"comparison"}',
     "Did the price rise on the last two receipts?": (

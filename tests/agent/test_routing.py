@@ -1,0 +1,175 @@
+"""What code looks up for a model that makes no call, held against how the folder was made."""
+
+import json
+import random
+import re
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+from chat_support import Scripted
+from files import write
+
+DRAW = random.Random(7)
+YEAR = date.today().year - 1
+SHOPS = ["Greenleaf Market", "Corner Fuel", "Book Nook"]
+ROWS = [
+    (date(YEAR, 1, 1) + timedelta(DRAW.randrange(365)), DRAW.choice(SHOPS), Decimal(cents) / 100)
+    for cents in DRAW.sample(range(101, 9999, 2), 150)
+]
+INVOICES = {
+    f"invoices/inv-{n}.txt": total for n, total in enumerate(DRAW.sample(range(90, 990), 14))
+}
+MAILS = [(DRAW.choice(["Anna Berg", "Harbour Bank"]), month) for month in [*range(1, 13), 5, 5, 5]]
+
+
+def mail(number, sender, month):
+    to = "Anna Berg" if sender != "Anna Berg" else "Jo Lund"
+    sent = f"{date(YEAR, month, number + 1):%d %b %Y} 09:00 +0000"
+    head = f"From: {sender} <a@example.org>\nTo: {to} <b@example.org>\nDate: {sent}"
+    return f"{head}\nSubject: Topic {number}\n\nA few lines about matter number {number}."
+
+
+@pytest.fixture
+def rag(rag, folder):
+    files = {
+        "house/wifi.md": "The wifi password is otter.",
+        f"diary/{YEAR}-02-11.md": "I decided to sell the boat.",
+        f"diary/{YEAR}-03-05.md": "We will go with the green tiles after all.",
+        f"diary/{YEAR}-04-20.md": "I decided to learn Dutch.",
+    }
+    files |= {uri: f"Invoice\n3 hours at 30\nTotal due: ${n}" for uri, n in INVOICES.items()}
+    files |= {f"inbox/{n}.eml": mail(n, *sent) for n, sent in enumerate(MAILS)}
+    for half in (0, 1):
+        rows = [",".join(map(str, row)) for row in ROWS if (row[0].month > 6) == half]
+        files[f"bank/card-{half}.csv"] = "\n".join(["Day,Shop,Paid", *rows])
+    write(folder, files)
+    rag.ingest(folder, uri_prefix="")
+    return rag
+
+
+def asked(rag, question, wish=None, *queries, reply="Done."):
+    """The answer, with the forms filled in as given, and each document's last figure picked."""
+    queries = list(queries)
+
+    def filling(prompt, schema):
+        if "sql" in schema["properties"]:
+            return {"sql": queries.pop(0) if queries[1:] else queries[0]} if queries else "None."
+        if "wants" in schema["properties"]:
+            return wish or {"wants": "fact"}
+        return {"figure": schema["properties"]["figure"]["enum"][-2]}
+
+    return rag.agent(model=Scripted(reply, forms=filling)).ask(question)
+
+
+def shown(answer):
+    return [source.uri for _, result in answer.steps for source in result.sources]
+
+
+def test_a_plain_question_takes_one_request_and_the_model_knows_the_day_and_the_folders(rag):
+    answer = rag.agent(model=(model := Scripted("Otter [1]."))).ask("What is the wifi password?")
+    system = model.prompts[0][0].content
+
+    assert (answer.usage.requests, answer.sources[0].uri) == (1, "house/wifi.md")
+    assert all(part in system for part in (str(date.today()), "invoices", "card(day date"))
+
+
+def test_a_period_becomes_a_filter_and_the_model_sees_each_date(rag):
+    answer = asked(rag, f"What did I decide in March {YEAR}?")
+    assert f"{YEAR}-03-05.md, {YEAR}-03-05" in answer.steps[0][1].content
+
+
+@pytest.mark.parametrize(("wants", "choose"), [("newest", max), ("oldest", min)])
+def test_the_newest_of_a_kind_is_chosen_by_its_date(rag, wants, choose):
+    _, number = choose((m, n) for n, (sender, m) in enumerate(MAILS) if "Bank" in sender)
+    answer = asked(rag, f"The {wants} letter from the bank?", {"wants": wants, "of": "from bank"})
+    assert shown(answer) == [f"inbox/{number}.eml"]
+
+
+def test_mail_is_counted_by_its_sender_and_not_by_the_names_in_it(rag):
+    total = MAILS.count(("Anna Berg", 5))
+    wish = {"wants": "count", "of": "emails from Anna"}
+    answer = asked(rag, f"How many emails from Anna in May {YEAR}?", wish, reply=f"It is {total}.")
+
+    assert f"There are {total} documents" in answer.steps[0][1].content
+    assert len(shown(answer)) == total > 1
+    assert "unverified" not in answer.text
+
+
+def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
+    wish = {"wants": "figures", "of": "invoices", "figure": "total", "above": 500, "below": 777}
+    answer = asked(rag, "Which invoices were over 500?", wish)
+    over = {uri: total for uri, total in INVOICES.items() if total > 500}
+
+    assert shown(answer) == sorted(over, key=over.get, reverse=True)
+    assert f"Sum: {sum(over.values())}." in answer.steps[0][1].content
+    assert "The model picked the figures out of 14 documents." in answer.warnings
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "shop = 'greenleaf market'",
+        "shop = 'Greenleaf'",
+        "shop like '%GREENLEAF%'",
+        "shop = 'Greenleaf Markets'",
+        "file = 'Greenleaf Market'",
+    ],
+)
+def test_a_count_is_of_all_the_rows_of_all_like_tables_however_the_value_is_spelt(rag, test):
+    total = sum(shop == SHOPS[0] for _, shop, _ in ROWS)
+    query = f"select count(*) from card where {test}"
+    answer = asked(rag, "How often did I shop at Greenleaf?", None, query, reply=f"{total} times.")
+
+    assert answer.steps[0][1].artifact == [{"count": total}]
+    assert [source.uri for source in answer.sources] == ["bank/card-0.csv", "bank/card-1.csv"]
+    assert "COUNT(*)" in answer.sources[0].query
+    assert (answer.text, answer.warnings) == (f"{total} times.", ())
+
+
+def test_code_sets_a_querys_period(rag):
+    query = "select sum(paid) from card where shop = 'Corner Fuel' and day like '2023-03%'"
+    answer = asked(rag, "What was paid to Corner Fuel in March?", None, query)
+    total = sum(paid for day, shop, paid in ROWS if (day.month, shop) == (3, SHOPS[1]))
+    assert answer.steps[0][1].artifact == [{"sum": total}]
+
+
+def test_a_condition_that_the_question_lacks_is_sent_back_and_else_marked(rag):
+    plain = "select count(*) from card where shop = 'Book Nook'"
+    added, question = f"{plain} and paid > 50", "How many times did I shop at Book Nook?"
+    mended, kept = asked(rag, question, None, added, plain), asked(rag, question, None, added)
+
+    assert mended.steps[0][1].artifact == [{"count": sum(row[1] == SHOPS[2] for row in ROWS)}]
+    assert not any("paid > 50" in warning for warning in mended.warnings)
+    assert any("paid > 50" in warning for warning in kept.warnings)
+
+
+def test_a_named_table_is_queried_alone_and_an_extreme_comes_with_its_row(rag):
+    answer = asked(rag, "The most paid in card-1.csv?", None, "select max(paid) from card_1")
+    _, shop, paid = max((row for row in ROWS if row[0].month > 6), key=lambda row: row[2])
+    [row] = answer.steps[0][1].artifact
+    assert (row["shop"], row["paid"]) == (shop, paid)
+
+
+def test_with_no_query_a_count_of_some_rows_is_marked(rag):
+    answer = asked(rag, "How many times did I shop at Book Nook?", reply="5 times [2].")
+    assert answer.text == "5 (unverified) times [2]."
+
+
+def test_a_follow_up_is_filled_in_with_the_question_before_it(rag):
+    model = Scripted("Done.", forms={"sql": "select count(*) from card where shop = 'Book Nook'"})
+    agent = rag.agent(model=model)
+    agent.ask("How many times did I shop at Book Nook?")
+    answer = agent.ask("And in May?")
+
+    assert re.search(r"Book Nook\?\nQuestion: And in May", model.form_prompts[-1][-1].content)
+    total = sum((day.month, shop) == (5, SHOPS[2]) for day, shop, _ in ROWS)
+    assert answer.steps[0][1].artifact == [{"count": total}]
+
+
+def test_a_deleted_table_takes_its_answer_with_it(rag):
+    answer = asked(rag, "How often did I shop at Book Nook?", None, "select count(*) from card")
+    rag.documents.delete("house/wifi.md")
+    assert rag.sessions.get(answer.session).turns[0].status == "done"
+    rag.documents.delete("bank/card-1.csv")
+    assert "card" not in json.dumps(rag.sessions.get(answer.session).to_dict())
