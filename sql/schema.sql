@@ -350,6 +350,7 @@ create table ragsql._turns (
     scope jsonb not null default '{}',  -- the keys that ragsql._scope_of reads
     rests_on bigint[] not null default '{}',  -- itself, the turns in its prompt, and theirs
     is_erased boolean not null default false,  -- only its question is left
+    warnings jsonb not null default '[]',
     unique (owner, session, turn, audience)
 );
 create index on ragsql._turns using gin (rests_on);
@@ -380,7 +381,8 @@ alter answer set statistics 0,
 alter model set statistics 0,
 alter app_user set statistics 0,
 alter audience set statistics 0,
-alter scope set statistics 0;
+alter scope set statistics 0,
+alter warnings set statistics 0;
 alter table ragsql._quotes
 alter uri set statistics 0,
 alter title set statistics 0,

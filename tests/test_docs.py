@@ -41,7 +41,7 @@ def without_scores(output):
 @pytest.fixture
 def follow(url, tmp_path, mock_server, monkeypatch, connection):
     """Runs a page's blocks in order, as its reader would, and gives the rows of its queries."""
-    mock_server.replies = ANSWER * 10
+    mock_server.replies, mock_server.forms = ANSWER * 10, {"days": 30}
     monkeypatch.chdir(write(tmp_path, FILES))
     monkeypatch.setenv("RAGSQL_DATABASE_URL", url)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

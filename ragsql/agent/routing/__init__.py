@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 
 from ragsql.agent.library import Library
-from ragsql.agent.routing import documents, kinds, tables
+from ragsql.agent.routing import documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps
@@ -84,7 +84,7 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         yield step
     elif any(kind.documents for kind in meant):
         for kind in meant:
-            yield from kinds.read(question, wish, kind)
+            yield from listing.read(question, wish, kind)
     elif may_read and wish.wants == "summary":
         yield from documents.whole(question, hits[:1])
     elif may_read and wish.wants == "comparison":

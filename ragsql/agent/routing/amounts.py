@@ -41,7 +41,8 @@ def gathered(
         if (above is None or value > above) and (below is None or value < below)
     ]
     bounds = [f"{word} {n}" for word, n in (("above", above), ("below", below)) if n is not None]
-    note = f"Of the {len(texts)} documents {kind}, {len(passing)} have a {' '.join([wanted, *bounds])}."
+    sought = " ".join([wanted, *bounds])
+    note = f"Of the {len(texts)} documents {kind}, {len(passing)} have a {sought}."
     if values := [value for value, _ in passing]:
         note += (
             f" Sum: {sum(values)}. Average: {sum(values) / len(values):.2f}."

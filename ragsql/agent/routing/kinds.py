@@ -1,33 +1,27 @@
-"""Questions about all the documents of a kind: how many, which ones, the newest."""
+"""Which documents a question is about, as in "the invoices" or "mail from the bank in May"."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from ragsql.agent import results
 from ragsql.agent.figures.reading import values_in
 from ragsql.agent.passages import defused, file_name
-from ragsql.agent.routing import amounts
-from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.periods import is_about_time
-from ragsql.agent.routing.question import Question, Steps, are_alike, words_of
+from ragsql.agent.routing.question import Question, are_alike, words_of
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.scope import Scope
 from ragsql.aliases import Json
 from ragsql.filters import comparison, containing
-from ragsql.models.chat import ToolCall
-from ragsql.settings import WORTH_SHOWING
-from ragsql.storage.queries.catalog import plain
 
 MOST_READ = 100  # Documents.
 
 _MOST_KINDS = 4
 _CANDIDATES = 30
-_SHORT = 500  # Tokens. A longer document is known by its best passage.
 _ANY = ("document", "file")
 _MAIL = ("mail", "email", "message")
+_SAID_AS = {"sender": "sender|from|by", "recipients": "recipients?|to", "author": "author|by"}
 _FREE_TEXT = ("title", "subject", "description")  # A word there is also in the keyword index.
-_ADDRESS = re.compile(r"<[^<>]*>")
+_LONGEST_NAME = 80
 
 
 @dataclass
@@ -38,6 +32,7 @@ class Kind:
     tests: list[str] = field(default_factory=list)  # In words.
     keywords: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+    keyed: int = 0  # Words that the question itself puts under a key.
     documents: list[Json] = field(default_factory=list)
     total: int = 0
 
@@ -66,7 +61,7 @@ def _kind(question: Question, wish: Wish) -> Kind:
         if any(are_alike(word, name) for word in words for name in words_of(file_name(folder)))
     ]
     readings = (_reading(question, wish, words, folder) for folder in [*folders[:2], None])
-    kind = min(readings, key=lambda kind: len(kind.unknown))
+    kind = min(readings, key=lambda kind: (len(kind.unknown), -kind.keyed))
     if question.period:
         kind.tests.append(f"dated {question.period}")
     scope = question.in_period(kind.scope)
@@ -83,40 +78,6 @@ def _kind(question: Question, wish: Wish) -> Kind:
         kind.total = len(kind.documents)
         kind.tests.insert(0, "that are the newest")
     return kind
-
-
-def read(question: Question, wish: Wish, kind: Kind) -> Steps:
-    library = question.library
-    call = ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
-    if (
-        kind.documents
-        and wish.wants in ("newest", "oldest")
-        and not (wish.last and wish.last == kind.total > 1)
-    ):
-        first = kind.documents[: library.k]
-        chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
-        note = f"That is the {wish.wants} document {kind}." * (len(chosen) == 1)
-        yield call, library.showing(_texts(question, chosen), chosen, note)
-        return
-
-    note, warnings = f"There are {kind.total} documents {kind}.", []
-    if kind.unknown:
-        note = f'These are the documents {kind}. None has the words "{" ".join(kind.unknown)}".'
-    if kind.total > MOST_READ and (kind.unknown or wish.wants != "count"):
-        warnings.append(f"Only the newest {MOST_READ} of {kind.total} documents were read.")
-    if wish.wants == "figures" or wish.above is not None or wish.below is not None:
-        result = yield from amounts.gathered(
-            question, wish, _documents(question, kind.documents), str(kind)
-        )
-    elif wish.wants == "count" and not kind.unknown:
-        listed = library.fitting([results.listed(hit) for hit in kind.documents])
-        result = library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
-    else:
-        result = library.showing(_texts(question, kind.documents), kind.documents, note)
-        result = yield from condensed(question, result, library.room, f"{kind.total} documents")
-    if wish.wants == "count" and (kind.keywords or kind.unknown):
-        warnings.append(f"What was counted is documents {kind or 'that seem to fit'}.")
-    yield call, replace(result, warnings=(*result.warnings, *warnings))
 
 
 def _telling_words(question: Question, wish: Wish) -> list[str]:
@@ -144,9 +105,11 @@ def _reading(question: Question, wish: Wish, words: list[str], folder: str | Non
     if folder:
         kind.add(*_in_folder(folder))
     candidates = kind.scope.hits(**query, k=_CANDIDATES) if words else []
-    for key, word in _keyed(f"{question.text} {wish.of}", words, candidates):
-        kind.add(f'with {key} "{word}"', containing(key, word))
-        left = [other for other in left if other != word and not are_alike(other, plain(key))]
+    for key, word, values in _keyed(f"{question.text} {wish.of}", words, candidates):
+        tests = [containing(key, word), comparison(key, "in", *values)]
+        kind.add(f'with {key} "{word}"', {"or": tests})
+        kind.keyed += 1
+        left = [other for other in left if other != word and not are_alike(other, key.lower())]
         candidates = kind.scope.hits(**query, k=library.k)
     texts = [hit for hit in candidates[: library.k] if not library.tables_of(hit)]
     best = (texts or candidates)[:1]
@@ -164,51 +127,39 @@ def _in_folder(folder: str) -> tuple[str, Json]:
     return f"in {file_name(folder)}/", containing("uri", folder, "{}/%")
 
 
-def _keyed(said: str, words: list[str], hits: list[Json]) -> Iterator[tuple[str, str]]:
-    """The words that follow a key's name, as in "from the bank", and that it has as values."""
-    held = {(key, word) for hit in hits for key, value in _values(hit) for word in words_of(value)}
-    for key in sorted({key for key, _ in held}):
-        pattern = rf"(?i)\b{re.escape(key)}\b((?:\W+\w+){{1,3}})"
+def _keyed(said: str, words: list[str], hits: list[Json]) -> Iterator[tuple[str, str, list[str]]]:
+    """The words that follow a key's name, as in "from the bank", with the values that they name."""
+    held: dict[str, dict[str, list[str]]] = {}
+    for key, name, value in {named for hit in hits for named in _values(hit)}:
+        for word in words_of(name):
+            held.setdefault(key, {}).setdefault(word, []).append(value)
+    for key, values in sorted(held.items()):
+        pattern = rf"(?i)\b(?:{_SAID_AS.get(key, re.escape(key))})\b((?:\W+\w+){{1,3}})"
         following = words_of(" ".join(re.findall(pattern, said)))
-        yield from ((key, word) for word in following if word in words and (key, word) in held)
+        yield from ((key, w, sorted(values[w])) for w in following if w in words and w in values)
 
 
 def _tests(word: str, hit: Json, question: Question) -> Iterator[tuple[str, Json]]:
     """The tests that a word may stand for, and that this document passes."""
-    if "from" in hit["metadata"] and any(are_alike(word, other) for other in _MAIL):
-        yield "that are mail", {"not": comparison("from", "is null")}
+    if "sender" in hit["metadata"] and any(are_alike(word, other) for other in _MAIL):
+        yield "that are mail", {"not": comparison("sender", "is null")}
     *folders, name = hit["uri"].split("/")
     for depth, folder in reversed(list(enumerate(folders, 1))):
         if any(are_alike(word, other) for other in words_of(folder)):
             yield _in_folder("/".join(folders[:depth]))
     if are_alike(word, suffix := name.rpartition(".")[2].lower()) and "." in name:
         yield f"of the format {suffix}", comparison("format", "in", suffix)
-    asked = words_of(question.in_context)
-    for key, value in sorted(_values(hit), key=lambda pair: pair[0] != "from"):
-        name = _ADDRESS.sub("", value).strip(' "')
-        if word in words_of(name) and (key == "from" or set(words_of(name)) <= set(asked)):
-            is_whole = name == value and key != "from"
-            yield f'with {key} "{name}"', containing(key, name, "{}" if is_whole else "%{}%")
+    asked = set(words_of(question.in_context))
+    for key, name, value in sorted(_values(hit), key=lambda named: named[0] != "sender"):
+        if word in words_of(name) and (key == "sender" or set(words_of(name)) <= asked):
+            yield f'with {key} "{name}"', comparison(key, "in", value)
 
 
-def _values(hit: Json) -> Iterator[tuple[str, str]]:
-    for key, value in hit["metadata"].items():
-        items = value if isinstance(value, list) else [value]
-        if key.lower() not in _FREE_TEXT:
-            yield from ((key, item) for item in items if isinstance(item, str))
-
-
-def _texts(question: Question, hits: list[Json]) -> list[Json]:
-    return [passage for text in _documents(question, hits) for passage in text]
-
-
-def _documents(question: Question, hits: list[Json]) -> list[list[Json]]:
-    """The passages that stand for each: all of a short one, or the one that fits best."""
-    library, texts = question.library, []
-    for hit in (hit for hit in hits if hit["parent_id"]):
-        text = library.scope.around(hit["parent_id"])
-        if library.size(text) > _SHORT:
-            best = question.hits(library.scope.only([hit]), k=1)
-            text = [passage | {"confidence": WORTH_SHOWING} for passage in best]
-        texts.append(text)
-    return texts
+def _values(hit: Json) -> Iterator[tuple[str, str, str]]:
+    """Each key with a value, and what people call that value: an address, by its owner's name."""
+    for key, given in hit["metadata"].items():
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, str) and key.lower() not in _FREE_TEXT:
+                before, address, _ = hit["content"].lower().partition(f"<{value.lower()}>")
+                name = re.split(r"[:>\n]", before[-_LONGEST_NAME:])[-1].strip(' ,"')
+                yield key, name if address and name else value, value
