@@ -215,6 +215,7 @@ REFUSED = [
     "select 1 operator(pg_catalog.+) 1",
     "set role none",
     "(" * 2000,
+    "select 1 from " + " join ".join(["documents"] * 40),
     "select " + "date(" * 40 + "1" + ")" * 40,
     "",
 ]

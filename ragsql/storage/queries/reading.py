@@ -12,7 +12,9 @@ from ragsql.storage.queries import habits
 from ragsql.storage.queries.catalog import Table, listed, plain
 
 _LONGEST = 10_000  # Characters. Ten times what a hard question takes.
-_DEEPEST = 14  # Brackets. Reading some calls takes twice as long for each level.
+# sqlglot takes twice as long for each level of some calls, and for each join that has no ON.
+_DEEPEST = 10
+_MOST_NODES = 10_000
 _STEPS = {"L_PAREN": 1, "L_BRACKET": 1, "R_PAREN": -1, "R_BRACKET": -1}
 _HINT = "Write one SELECT."
 
@@ -48,7 +50,7 @@ def _one_query(text: str) -> exp.Expr:
         raise UsageError("the query has too many brackets inside each other", "Use WITH.")
     statements = [
         statement
-        for statement in sqlglot.parse(text, habits.Lenient)
+        for statement in sqlglot.parse(text, habits.Lenient, max_nodes=_MOST_NODES)
         if statement and not isinstance(statement, exp.Semicolon)
     ]
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
