@@ -15,6 +15,7 @@ def test_find_gives_the_rows_of_search(notes, find, sql, rag):
     found = find(query="late card")
     assert [{key: hit[key] for key in rows[0]} for hit in found["hits"]] == rows
     assert found["hits"][0].keys() - rows[0].keys() == {
+        "dated",
         "highlights",
         "link",
         "snippet_lines",
