@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from ragsql.agent.library import NAMES
 from ragsql.agent.passages import fenced
 from ragsql.agent.printed_calls import with_calls
 from ragsql.agent.window import size, tokens
@@ -56,7 +57,10 @@ class Coached:
         if offered:
             told = replace(system, content=_described(offered) * self._describes + system.content)
             messages = [told, *self._examples, *said]
-        prompt = without_calls(messages, but=lambda said: all(c.name in names for c in said.calls))
+        lacked = set(NAMES).difference(names)
+        prompt = without_calls(
+            messages, but=lambda one: bool(offered) and not lacked.issuperset(_called([one]))
+        )
         try:
             reply = _without_thinking(self._model.stream(prompt, offered, schema))
             for piece in reply if schema else with_calls(reply, [*names, *_called(said)]):

@@ -55,7 +55,7 @@ class Server(MCPServer):
             result = await asyncio.to_thread(self._tool(name), arguments)
         if result.failed:
             return types.CallToolResult(content=[_text(result.content)], is_error=True)
-        written = json.dumps(_structured(name, result), default=str, ensure_ascii=False)
+        written = json.dumps(_structured(name, result), default=float, ensure_ascii=False)
         return types.CallToolResult(
             content=[_text(written)], structured_content=json.loads(written)
         )

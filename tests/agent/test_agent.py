@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from chat_support import Scripted, call, quoting, search
 
-from ragsql.agent import Notice, ToolCall, ToolResult, loop
+from ragsql.agent import Notice, ToolCall, ToolResult, calculator, loop
 from ragsql.agent.grounding import NO_SOURCE
 from ragsql.agent.window import size
 from ragsql.errors import UsageError
@@ -32,12 +32,12 @@ def test_editing_a_file_changes_the_answer_even_within_a_session(rag, folder):
         agent = rag.agent("one", collection="policy", model=Scripted(*replies))
         return agent.ask("How long do refunds take?")
 
-    def search_again(prompt):
-        assert "have changed" in prompt[-3].content and not prompt[-3].sources
-        return REFUNDS
+    def from_the_new_text(prompt):
+        assert "have changed" in prompt[3].content and not prompt[3].sources
+        return quoting(prompt)
 
     before = answer_when(30, quoting)
-    after = answer_when(45, search_again, quoting)
+    after = answer_when(45, from_the_new_text)
 
     assert before.text == "Refunds take 30 days. [1]"
     assert after.text == "Refunds take 45 days. [2]"
@@ -45,7 +45,7 @@ def test_editing_a_file_changes_the_answer_even_within_a_session(rag, folder):
 
 
 def test_a_follow_up_is_answered_from_the_history_and_a_new_topic_searches_again(rag):
-    model = Scripted(quoting, "They take 30 days [1].", search("hotel"), quoting)
+    model = Scripted(quoting, "They take 30 days [1].", quoting)
     first = rag.agent("trip", model=model).ask("How long do refunds take?")
     follow_up = rag.agent("trip", model=model).ask("How long was that?")
     new_topic = rag.agent("trip", model=model).ask("What is the hotel limit?")
@@ -76,10 +76,10 @@ def test_a_first_question_is_searched_without_asking_the_model(rag):
     assert (len(model.prompts), answer.text) == (1, "Refunds take 30 days. [1]")
 
 
-def test_when_nothing_fits_the_model_gets_no_passage_and_its_guess_is_flagged(rag):
+def test_doubtful_hits_reach_the_model_marked_and_its_guess_is_flagged(rag):
     answer = rag.agent(model=(model := Scripted("Use ripe bananas."))).ask("Best banana bread?")
 
-    assert model.prompts[0][-1].content == "Nothing in the documents fits."
+    assert model.prompts[0][-1].content.count("(doubtful match)") == 2
     assert (answer.sources, answer.warnings) == ((), (NO_SOURCE,))
 
 
@@ -150,7 +150,7 @@ def test_mistakes_go_back_to_the_model_as_errors(rag):
     answer = rag.agent(model=model, tools=[stock]).ask("How long do refunds take?")
 
     assert [message.content for message in model.prompts[1][-3:]] == [
-        "Error: there is no tool browse. Use: search, calculate, stock, read, list_documents",
+        "Error: there is no tool browse. Use: search, read, list_documents, sql, calculate, stock",
         "Error: bad arguments for search: query: Field required",
         "Error: no tea here",
     ]
@@ -181,7 +181,7 @@ def test_search_filters_by_path_and_by_metadata(rag):
 
     assert [[hit.uri for hit in result.artifact] for _, result in answer.steps[1:]] == [
         ["staff/travel.md"],
-        ["shop/limits.md"],
+        ["shop/limits.md", "shop/refunds.md"],
         [],
     ]
 
@@ -265,12 +265,13 @@ def test_bad_input_is_refused_with_the_fix(rag):
 
     for options, fix in [
         ({"modle": "x"}, "Use: model"),
-        ({"retrieval": "never"}, '"auto" or "always"'),
+        ({"retrieval": "seldom"}, '"always" or "never"'),
+        ({"builtin_tools": ["browse"]}, "search, read"),
         ({"options": {"model": "x"}}, "Leave that option out"),
         ({"k": 0}, "above 0"),
         ({"session": " "}, "1 to 200"),
         ({"tools": ["nowhere:tool"]}, "module:function"),
-        ({"tools": [calculate]}, "Rename"),
+        ({"tools": [calculate, calculator.calculate]}, "Rename"),
     ]:
         with pytest.raises(UsageError, match=fix):
             rag.agent(**{"model": Scripted(), **options})

@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import date, timedelta
 
 import pytest
 from chat_support import Scripted, call
@@ -97,7 +98,8 @@ def test_a_question_on_a_long_document_finds_its_place_in_it(rag):
 
 
 def test_files_are_listed_by_their_words_and_by_their_age(rag):
-    calls = [call("list_documents", words="otter"), call("list_documents", days=7)]
+    last_week = str(date.today() - timedelta(7))
+    calls = [call("list_documents", words="otter"), call("list_documents", since=last_week)]
     answer = rag.agent(model=Scripted(calls, "See report.md.")).ask("Which files?")
 
     assert [{hit["uri"] for hit in result.artifact} for _, result in answer.steps[1:]] == [

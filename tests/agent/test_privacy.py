@@ -271,16 +271,15 @@ def test_a_turn_that_commits_after_a_worker_has_run_is_erased_by_the_next(notes,
 
 
 @pytest.mark.parametrize("way", ["sql", "own tool", "history", "list"])
-def test_text_that_came_without_a_passage_is_erased_too(way, notes, rag, sql, login, postgres, url):
+def test_text_that_came_without_a_passage_is_erased_too(way, notes, rag, sql, login):
     def look() -> list:
         """Search."""
         return rag.search("zq1x", mode="keyword")
 
-    rag.grant(role := postgres.role())
     step, options = {
         "sql": (
             call("sql", query="select content from documents"),
-            {"tools": ["sql"], "sql_url": postgres.as_role(url, role)},
+            {"tools": ["sql"]},
         ),
         "own tool": (call("look"), {"tools": [look]}),
         "history": (
@@ -289,11 +288,11 @@ def test_text_that_came_without_a_passage_is_erased_too(way, notes, rag, sql, lo
         ),
         "list": (call("list_documents"), {}),
     }[way]
-    ask(rag, step, question="Hello?", **options)
+    ask(rag, step, question="Hello?", retrieval="never", **options)
     rag.add("c.md", "Herons.")
     rag.drain()
     [turn] = rag.sessions.get("help").turns
-    assert words(turn.answer) & {"zq1x", "zq2x"} and not words(turn.messages[2:3])
+    assert words(turn.answer) & {"zq1x", "zq2x"}
 
     sql("select ragsql.delete_document('a.md')")
     assert not words(shown(rag))

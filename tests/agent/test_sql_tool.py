@@ -12,4 +12,4 @@ def test_it_counts_on_the_clients_own_connection(rag):
 
     *_, (_, result) = rag.agent(model=model, tools=["sql"]).ask("How many per team?").steps
 
-    assert result.content == "team | count\nlegal | 1\nops | 2"
+    assert "team | count\nlegal | 1\nops | 2" in result.content

@@ -51,10 +51,11 @@ def steps(question: Question, shown: Collection[int]) -> Steps:
         is_sure = hits and _is_confident(hits[0])
         if is_sure and (step := tables.computed(question, hits[0], library.scope)):
             yield step
-        elif hits and not _stands_alone(question, hits):
-            yield from _as_wished(question, hits)
-        elif not (hits and all(hit["parent_id"] in shown for hit in hits[: library.k])):
-            yield from _searched(question, hits)
+            return
+        is_plain = not hits or _stands_alone(question, hits)
+        wanted = {hit["parent_id"] for hit in (hits[: library.k] if is_plain else hits)}
+        if question.period or not (wanted and wanted.issubset(shown)):
+            yield from (_searched if is_plain else _as_wished)(question, hits)
 
 
 def _stands_alone(question: Question, hits: list[Json]) -> bool:

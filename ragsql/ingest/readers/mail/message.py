@@ -30,6 +30,8 @@ def document(headers: dict[str, str], date: datetime | None, parts: list[Part]) 
     }
     if date:
         metadata["date"] = metadata["modified"] = iso(date.replace(tzinfo=date.tzinfo or UTC))
+        if not str(metadata["date"]).startswith(day := date.date().isoformat()):
+            metadata["dated"] = day  # Its sender's day, which was another in UTC.
     shown = [f"{n}: {headers[n]}" for n in (*_PEOPLE, "Date", "Subject") if headers.get(n)]
     sections = plain("\n".join(shown)) + [part for part in parts if isinstance(part, Section)]
     if len(sections) > 1 and not sections[1].blocks:  # A short message is then one passage.
