@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: de958ee1405194fb
+-- functions: 97bc8beaba21802f
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,

@@ -25,7 +25,8 @@ begin
             delete from %s where id <= $1;
             delete from %s where revision < $1;
             delete from %s where true;
-            update %s set backfill = null, swept_stamp = $2 where backfill is not null or $2 is not null
+            update %s set backfill = null, swept_stamp = $2
+            where backfill is not null or $2 is not null
         $sql$, c.changes, c.jobs, _source_object(c, 'bookmark'), c.upkeep) using before, stamp;
     end if;
     return cleared > 0 or not is_orphaned;
@@ -47,12 +48,13 @@ begin
                (o.id, u.uri, o.title, o.metadata, o.content, null, o.fingerprint)::_change as present
         from (select distinct uri from (select uri from %1$s order by id limit $1) as first) as u
         left join lateral (
-            select fingerprint from %2$s where uri = u.uri and interim = 0 offset 0) as lasting on true,
-        lateral (
+            select fingerprint from %2$s where uri = u.uri and interim = 0 offset 0
+        ) as lasting on true, lateral (
             select array_agg(id) as ids, bool_or(fingerprint is null) as was_deleted
             from %1$s where uri = u.uri
         ) as g, lateral (
-            select array_agg(version) filter (where net > 0) as left_over, bool_and(net = 0) as is_undone
+            select array_agg(version) filter (where net > 0) as left_over,
+                   bool_and(net = 0) as is_undone
             from (select version, sum(step) as net
                   from %1$s, lateral (values (fingerprint, 1), (replaces, -1)) as v(version, step)
                   where uri = u.uri and version is not null group by version) as counted

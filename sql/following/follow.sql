@@ -27,7 +27,8 @@ declare
     known constant text[] := array(
         select attname from pg_attribute
         where attrelid = source and attnum > 0 and not attisdropped order by attnum);
-    missing constant text := (select name from unnest(names) as name where name <> all(known) limit 1);
+    missing constant text :=
+        (select name from unnest(names) as name where name <> all(known) limit 1);
 begin
     if not exists (select from pg_constraint where conrelid = source and contype = 'p') then
         raise exception '% has no primary key', source
@@ -57,7 +58,8 @@ begin
     execute format($sql$
         create index on _changes_%1$s (id) where uri is null;
         alter table _changes_%1$s  -- Shrinking it would lock it.
-            set (vacuum_truncate = off, toast.vacuum_truncate = off), alter content set storage external;
+            set (vacuum_truncate = off, toast.vacuum_truncate = off),
+            alter content set storage external;
         create sequence _missed_%1$s;
         create table _bookmark_%1$s () inherits (_bookmarks);
         alter table _bookmark_%1$s replica identity full;
@@ -72,7 +74,7 @@ begin
             execute function _delete_dependants(%4$L, 'parent_id');
     $sql$, c.id, _ids_per_collection(), c.parents, c.chunks);
     perform _guard_collection(c), _create_index_views(c);
-    foreach added in array _source_relations(c) || array[c.changes, _source_object(c, 'bookmark')] loop
+    foreach added in array _source_relations(c) || c.changes || _source_object(c, 'bookmark') loop
         perform _make_private(added);
         perform _copy_grants(c.jobs, added, only_reading => added = any(_source_relations(c)));
     end loop;
@@ -139,7 +141,7 @@ begin
             select distinct layout
             from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
             where layout <> columns),
-        'columns', coalesce((_binding(c, c.binding -> 'former')) -> 'columns', c.binding -> 'columns', '{}')
+        'columns', coalesce(coalesce(_binding(c, c.binding -> 'former'), c.binding) -> 'columns', '{}')
             || (select jsonb_object_agg(name, jsonb_build_object('name', name))
                 from unnest(_labels_of(columns)) as name));
     c.follows := columns;

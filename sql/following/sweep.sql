@@ -10,7 +10,8 @@ begin
         delete from %1$s where true;
         insert into %1$s (stamp) values ($1);
         update %2$s set backfill = 'reading', read_as = $2 where true
-    $sql$, _source_object(c, 'bookmark'), c.upkeep) using _source_stamp(c), (_source_facts(c)).reading;
+    $sql$, _source_object(c, 'bookmark'), c.upkeep)
+    using _source_stamp(c), (_source_facts(c)).reading;
 end $$;
 
 -- Stores up to `size` of the rows after a uri. Returns the last that it looked at.
@@ -30,7 +31,8 @@ begin
     loop
         last := r.uri;
         continue when not r.differs;
-        perform _put_row(c, (null, r.uri, r.title, r.metadata, r.content, null, r.fingerprint), false);
+        perform _put_row(c, (null, r.uri, r.title, r.metadata, r.content, null, r.fingerprint),
+                         is_wanted_at_once => false);
         size := size - 1;
         exit when size = 0;
     end loop;
@@ -78,7 +80,8 @@ begin
     if not _sees_every_row(c) then
         if phase is not null then
             raise exception 'role "%" can''t see every row of %, so it can''t take them in',
-                current_user, f.source using errcode = 'insufficient_privilege', hint = _sweep_hint(c);
+                current_user, f.source
+                using errcode = 'insufficient_privilege', hint = _sweep_hint(c);
         end if;
         return null;
     elsif phase is null and not (may_begin and _is_sweep_due(c, honours_backoff)) then

@@ -1,4 +1,4 @@
--- The triggers on a followed table, and the functions that are written for its present shape.
+-- The triggers on a followed table.
 --
 -- A trigger copies what changed into the collection's changes. If it can't, because they are locked
 -- or a column is gone, it counts a miss and lets the write through, and a worker sweeps the table.
@@ -15,10 +15,12 @@ declare
         '%s, %s as title, %s as metadata, %s as content', gone, r.title, r.metadata, r.content);
 begin
     return format($sql$
-        select nextval(%L), * from (%s) as change(uri, title, metadata, content, replaces, fingerprint)
+        select nextval(%L), *
+        from (%s) as change(uri, title, metadata, content, replaces, fingerprint)
     $sql$, c.ids, case
         when olds is null then format($sql$
-            select uri, title, metadata, content, null::bigint, fingerprint from (%s from %s as t) as n
+            select uri, title, metadata, content, null::bigint, fingerprint
+            from (%s from %s as t) as n
         $sql$, come, news)
         when news is null then format($sql$
             select uri, null::text, null::jsonb, null::text, fingerprint, null::bigint
@@ -49,6 +51,8 @@ create or replace function ragsql._write_sql(number integer, operation text, lev
 returns text
 language plpgsql set search_path from current as $$
 declare
+    relations constant text[] :=
+        case level when 'ROW' then '{(select ($1).*), (select ($2).*)}' else '{olds, news}' end;
     c _collections;
     f record;
 begin
@@ -60,9 +64,8 @@ begin
     f := _source_facts(c);
     perform _require(f.source is not null and f.fault is null, f.fault, f.fix);
     return _changes_sql(
-        c,
-        case when operation = 'INSERT' then null when level = 'ROW' then '(select ($1).*)' else 'olds' end,
-        case when operation = 'DELETE' then null when level = 'ROW' then '(select ($2).*)' else 'news' end);
+        c, case when operation <> 'INSERT' then relations[1] end,
+        case when operation <> 'DELETE' then relations[2] end);
 end $$;
 
 -- Writing and planning a query takes a millisecond, so the triggers' function holds ready what must
@@ -179,36 +182,6 @@ begin
     $body$, c.id, short_cuts, c.changes, _source_object(c, 'missed'));
 end $$;
 
--- All that the SQL written for these columns of a table relies on.
-create or replace function ragsql._shape(name text, numbers smallint[], note text) returns text
-language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
-declare
-    source constant oid := to_regclass(name);
-begin
-    return concat(name, array(
-        select (attnum, attname, atttypid::regtype, attcollation::regcollation) from pg_attribute
-        where attrelid = source and attnum = any(numbers) order by attnum
-    ), (select conkey from pg_constraint where conrelid = source and contype = 'p'),
-    exists (select from pg_trigger where tgrelid = source and tgfoid = to_regproc(note)));
-end $$;
-
--- A collection's binding to its table as that is now. `former` are the layouts of older documents.
-create or replace function ragsql._binding(c ragsql._collections, former jsonb) returns jsonb
-language plpgsql stable set search_path from current as $$
-begin
-    return (
-        select jsonb_build_object(
-            'oids', _oids(c, source), 'former', former, 'numbers', array_agg(distinct number)::text,
-            'columns', jsonb_object_agg(label, jsonb_build_object(
-                'name', coalesce(name, c.binding -> 'columns' -> label ->> 'name'), 'number', number
-            )) filter (where label is not null),
-            'shape', _shape(_qualified(source), array_agg(number), _source_object(c, 'note')))
-        from _source_columns(c)
-        where label is null or label in (
-            select unnest(_labels_of(layout)) from jsonb_array_elements(c.follows || former) as layout)
-        group by source);
-end $$;
-
 -- The triggers' function runs as ragsql's owner, so that the app's writers need no grant.
 create or replace function ragsql._create_trigger_function(c ragsql._collections, body text)
 returns void
@@ -226,57 +199,6 @@ begin
         select concat_ws(', ', 'public', string_agg(acl.grantee::regrole::text, ', '))
         from pg_proc, aclexplode(proacl) as acl
         where oid = note::regproc and acl.grantee not in (0, proowner)));
-end $$;
-
--- Stores a collection's binding, and writes the functions that depend on it.
-create or replace function ragsql._bind(c ragsql._collections) returns ragsql._collections
-language plpgsql set search_path from current as $$
-declare
-    f constant record := _source_facts(c);
-    is_readable constant boolean := f.source is not null and f.fault is null;
-begin
-    c.binding := coalesce(_binding(c, coalesce(c.binding -> 'former', '[]')), c.binding);
-    update _collections set follows = c.follows, binding = c.binding where id = c.id;
-    execute format($sql$
-        create or replace function %1$s() returns boolean language plpgsql immutable as %2$L;
-        create or replace function %3$s(text, bigint) returns setof boolean
-            language sql stable as %4$L;
-        alter function %1$s owner to %5$s;
-        alter function %3$s owner to %5$s;
-        grant execute on function %1$s, %3$s to public
-    $sql$, _source_object(c, 'is_bound'),
-        case when not is_readable then 'begin return false; end' else format(
-            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L), %L); end', _qualified(f.source),
-            c.binding ->> 'numbers', _source_object(c, 'note'), c.binding ->> 'shape') end,
-        _source_object(c, 'fitting'), _fitting_sql(c), _owner());
-    perform _create_trigger_function(c, _trigger_body(c, case when is_readable then _short_cuts(c) end))
-    where f.source is not null;
-    return c;
-end $$;
-
--- Writes those functions anew if the table has changed, or the former layouts are done with. It
--- runs as ragsql's owner so that any worker can do this, and takes nothing from its caller but a
--- number.
-create or replace function ragsql._rebind(number integer) returns void
-language plpgsql security definer set search_path from current as $$
-declare
-    c _collections;
-    former jsonb;
-begin
-    select * into c from _collections where id = number and follows is not null;
-    if not found then
-        return;
-    end if;
-    execute format($sql$ select case when backfill is null then '[]' else $1 end from %s $sql$,
-                   c.upkeep) into former using c.binding -> 'former';
-    if _binding(c, former) <> c.binding then
-        perform from _collections where id = c.id and binding = c.binding and follows = c.follows
-        for no key update skip locked;
-        if found then
-            c.binding['former'] := former;
-            perform _bind(c);
-        end if;
-    end if;
 end $$;
 
 -- Logical replication fires only a row's triggers, so in replica mode one of those stands in.
@@ -307,6 +229,7 @@ begin
             name, t.events, source,
             case when by_row and t.kind <> 'truncate' then 'for each row' else t.manner end,
             _source_object(c, 'note'), case t.kind when 'replica' then 'replica' end,
-            case when t.kind = 'replica' then 'replica' when by_row or t.kind = 'truncate' then 'always' end);
+            case when t.kind = 'replica' then 'replica'
+                 when by_row or t.kind = 'truncate' then 'always' end);
     end loop;
 end $$;

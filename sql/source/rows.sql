@@ -1,7 +1,5 @@
--- Reading a followed table's rows as documents, and testing that a document is true of its row.
---
--- Some of the SQL that is written here runs under a caller's search_path, so it qualifies each
--- name.
+-- Reading a followed table's rows as documents. The SQL for a key and a fingerprint may run under a
+-- caller's search_path, so it qualifies each name.
 
 -- A value's text, and its JSON, whatever the session's settings are.
 create or replace function ragsql._steady_text(value anyelement) returns text
@@ -31,7 +29,7 @@ return case
     else ragsql._steady_jsonb(array[value]) -> 0
 end;
 
--- Neither function unpacks the rest of a long text.
+-- This leaves the rest of a long text packed.
 create or replace function ragsql._head(content text) returns text
 language sql immutable parallel safe
 return case when octet_length(content) > 2000 then left(content, 2000) else content end;
@@ -56,16 +54,19 @@ end $$;
 create or replace function ragsql._rendered_columns(c ragsql._collections)
 returns table (label text, key_place bigint, as_is text, as_text text, as_json text)
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
+declare
+    steady constant regtype[] := '{int2, int4, int8, numeric, uuid}';  -- And text, booleans, enums.
+    steady_as_json constant regtype[] := '{date, timestamp, jsonb, text[], varchar[]}';
 begin
     return query
         select f.label, f.key_place, field,
-               format(case when is_steady then '%s::pg_catalog.text' else 'ragsql._steady_text(%s)' end,
-                      field) || ' collate pg_catalog."C"',
-               case when is_steady or type = any('{date, timestamp, jsonb, text[], varchar[]}'::regtype[])
-                    then field else format('ragsql._steady_jsonb(%s)', field) end
-        from _source_columns(c) as f join pg_type on oid = type, concat('t.', quote_ident(name)) as field,
-             lateral (select typcategory in ('S', 'B', 'E')
-                             or type = any('{int2, int4, int8, numeric, uuid}'::regtype[])) as s(is_steady);
+               case when is_steady then field || '::pg_catalog.text'
+                    else format('ragsql._steady_text(%s)', field) end || ' collate pg_catalog."C"',
+               case when is_steady or type = any(steady_as_json) then field
+                    else format('ragsql._steady_jsonb(%s)', field) end
+        from _source_columns(c) as f join pg_type on oid = type,
+             concat('t.', quote_ident(name)) as field,
+             lateral (select typcategory in ('S', 'B', 'E') or type = any(steady)) as s(is_steady);
 end $$;
 
 -- SQL for the parts of the document that a layout makes of a row `t`, and for the row's `columns`.
@@ -132,13 +133,13 @@ begin
            string_agg(distinct operators, ', ') filter (where operators <> 'pg_catalog')
     into columns, "values", equal, schemas
     from (
-        select key_place, format('t.%I', name) as field, opcnamespace::regnamespace::text as operators,
-               format('(case when pg_catalog.pg_input_is_valid(%1$s, %2$L) then %1$s::%2$s end %3$s)',
-                      case indnkeyatts when 1 then uri
-                          else format('ragsql._key_part(%s, %s)', uri, key_place) end,
-                      format('%s.%I', typnamespace::regnamespace, typname),
-                      'collate ' || (pg_identify_object('pg_collation'::regclass, collated, 0)).identity
-               ) as value
+        select key_place, format('t.%I', name) as field,
+               opcnamespace::regnamespace::text as operators, format(
+            '(case when pg_catalog.pg_input_is_valid(%1$s, %2$L) then %1$s::%2$s end %3$s)',
+            case indnkeyatts when 1 then uri else format('ragsql._key_part(%s, %s)', uri, key_place) end,
+            format('%s.%I', typnamespace::regnamespace, typname),
+            'collate ' || (pg_identify_object('pg_collation'::regclass, collated, 0)).identity
+        ) as value
         from _source_columns(c)
         join pg_type on pg_type.oid = type
         join pg_index on indrelid = source and indisprimary
@@ -149,84 +150,6 @@ end $$;
 create or replace function ragsql._qualified(source regclass) returns text
 language sql stable
 return (pg_identify_object('pg_class'::regclass, source, 0)).identity;
-
--- A query that gives a row if the caller sees one with the uri $1 and the fingerprint $2. Until a
--- table that was followed anew has been read, a document may be of a former layout.
-create or replace function ragsql._fitting_sql(c ragsql._collections) returns text
-language plpgsql stable set search_path from current as $$
-declare
-    f constant record := _source_facts(c);
-begin
-    if f.source is null or f.fault is not null then
-        return 'select true where false';
-    end if;
-    return format('select true from %s as t where %s and (%s)',
-                  _qualified(f.source), (_key_sql(c, '$1')).equal, (
-        select string_agg('$2 operator(pg_catalog.=) ' || (_row_sql(c, layout)).fingerprint, ' or ')
-        from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
-        where _labels_of(layout) <@ array(select label from _source_columns(c) where name is not null)));
-end $$;
-
-create or replace function ragsql._fits(number integer, uri text, fingerprint bigint)
-returns boolean
-language plpgsql stable set search_path from current as $$
-declare
-    query text;
-    fits boolean;
-begin
-    select _fitting_sql(row(c.*)::_collections) into query
-    from _readable_collections as c where id = number;
-    execute coalesce(query, 'select false') into fits using uri, fingerprint;
-    return fits is true;
-end $$;
-
--- The test that a document is true of a row which the role can select. The query runs as the
--- caller, so the source's own policies apply. _fitting_N holds it ready, and is used if the table
--- still has the shape that it was written for: the planner asks _is_bound_N, and drops the other
--- branch unread. "offset 0" has it probe the key, not list every row.
-create or replace function ragsql._row_test(c ragsql._collections, document text) returns text
-language sql stable
-return format(
-    'case when %2$s() then exists (select from %3$s(%1$s.uri, %1$s.fingerprint) offset 0) '
-    || 'else ragsql._fits(%4$s, %1$s.uri, %1$s.fingerprint) end',
-    document, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'fitting'), c.id
-);
-
--- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep
--- in a long text.
-create or replace function ragsql._newest_test(c ragsql._collections) returns text
-language sql stable
-return format(
-    'not exists (select from %s as later where later.uri = d.uri '
-    || 'and later.fingerprint = d.fingerprint and later.id > d.interim offset 0)', c.changes
-);
-
--- The uris of the rows that a followed table shows the role, or null if there are more than `most`.
-create or replace function ragsql._few_visible_uris(c ragsql._collections, most integer)
-returns text[]
-language plpgsql stable set search_path from current as $$
-declare
-    source constant regclass := _source(c);
-    uris text[];
-begin
-    if row_security_active(source) then
-        execute format('select array(select %1$s from %2$s as t) '
-                       'where not exists (select from %2$s offset $1)',
-                       (_row_sql(c, c.follows)).uri, source) into uris using most;
-    end if;
-    return uris;
-end $$;
-
--- Whether the role sees rows, and none of the first has a document that is true of it.
-create or replace function ragsql._has_lost_touch(c ragsql._collections, out has boolean)
-language plpgsql stable set search_path from current as $$
-begin
-    execute format($sql$
-        select coalesce(bool_and(not exists (
-            select from %s as d where d.uri = r.uri and %s offset 0)), false)
-        from (select %s as uri from %s as t limit 100) as r
-    $sql$, c.documents, _row_test(c, 'd'), (_row_sql(c, c.follows)).uri, _source(c)) into has;
-end $$;
 
 -- An index takes no longer uri.
 create or replace function ragsql._longest_key() returns integer

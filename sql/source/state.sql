@@ -61,8 +61,8 @@ create or replace function ragsql._is_sweep_due(
 language plpgsql set search_path from current as $$
 begin
     execute format($sql$
-        select case when $1 is null then not $2 or (swept_at > now() - interval '1 minute') is not true
-                    else $1 is distinct from swept_stamp end
+        select case when $1 is not null then $1 is distinct from swept_stamp
+                    else not $2 or (swept_at > now() - interval '1 minute') is not true end
         from %s
     $sql$, c.upkeep) into is_due using _source_stamp(c), honours_backoff;
 end $$;
@@ -96,8 +96,9 @@ create or replace function ragsql._source_problem(
 language plpgsql set search_path from current as $$
 declare
     f constant record := _source_facts(c);
-    again constant text := format('Follow it again: ragsql follow %s -c %s --content COLUMNS',
-                                  _shell_word(coalesce(f.source::text, 'TABLE')), _shell_word(c.name));
+    again constant text := format(
+        'Follow it again: ragsql follow %s -c %s --content COLUMNS',
+        _shell_word(coalesce(f.source::text, 'TABLE')), _shell_word(c.name));
     is_reading boolean;
 begin
     if c.follows is null then
@@ -150,4 +151,9 @@ begin
         $sql$, _compared_sql(c, f.source::text), c.documents, _row_test(c, 'd'), c.changes)
         into differences using _sees_every_row(c);
     end if;
+exception when undefined_object or invalid_text_representation then
+    if _sees_every_row(c) then
+        raise;
+    end if;
+    differences := 0;  -- A policy needs a setting, and without it the role sees no row.
 end $$;

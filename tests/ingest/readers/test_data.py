@@ -145,7 +145,6 @@ def test_by_default_a_record_is_known_by_position_and_its_other_fields_are_its_t
         (["10.0.0.1", "192.168.100.200"], ["10.0.0.1", "192.168.100.200"]),
         (["1.2.3", "1.10.12"], ["1.2.3", "1.10.12"]),
         (["1,200", "7"], ["1,200", "7"]),
-        (["1.250", "7"], ["1.250", "7"]),
         (["Sold 3 May 2024", "x"], ["Sold 3 May 2024", "x"]),
         (["Friday, May 3rd, 2024 9:05 PM"], ["2024-05-03T21:05:00"]),
         (["3. März 2024", "03.04.2024"], ["2024-03-03", "2024-04-03"]),
@@ -160,14 +159,21 @@ def test_a_cell_is_a_number_only_where_it_can_mean_nothing_else(cells, values):
     assert [document.metadata["value"] for document in documents] == values
 
 
-@pytest.mark.parametrize(
-    "cells", [["1,200", "7"], ["1.250", "7"], ["01/02/2024", "03/04/2024"], ["1,5", "2.5"]]
-)
+@pytest.mark.parametrize("cells", [["1,200", "7"], ["01/02/2024", "03/04/2024"], ["1,5", "2.5"]])
 def test_an_ambiguous_column_is_named(cells):
     table = "text;value\n" + "".join(f"words;{cell}\n" for cell in cells)
     first, _ = read_bytes("a.csv", table.encode(), RecordFields(metadata=("value",)))
     assert first.metadata["value"] == cells[0]
     assert f'in the column "value", "{cells[0]}"' in first.warning
+
+
+@pytest.mark.parametrize("cell", ["1.250", "-12.000 €"])
+def test_records_are_refused_if_a_filter_would_misread_a_column(cell):
+    table = f"text;value\nwords;{cell}\nwords;7\n".encode()
+    with pytest.raises(Unreadable, match="--decimal-mark"):
+        read_bytes("a.csv", table, RecordFields(metadata=("value",)))
+    first, _ = read_bytes("a.csv", table, RecordFields(metadata=("value",), decimal_mark="comma"))
+    assert abs(first.metadata["value"]) > 1000
 
 
 @pytest.mark.parametrize("last", ["Total,,30", ",Gesamt,30", ",,30"])

@@ -130,6 +130,9 @@ def test_a_deep_check_compares_the_collection_with_its_table(filled, sql, rag, c
     assert "differ from their documents: 2" in cli("doctor", "--deep").stdout
     rag.follow("tickets", "tickets", content="body")
     assert cli("doctor", "--deep").exit_code == 0
+    sql("""alter table tickets enable row level security, force row level security;
+           create policy own on tickets using (tenant = current_setting('app.unset'))""")
+    assert "only the rows of tickets that this role sees" in cli("doctor", "--deep").stdout
 
 
 def test_writes_past_disabled_triggers_are_mended(filled, sql, rag):

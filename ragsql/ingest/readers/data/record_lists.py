@@ -13,6 +13,7 @@ from ragsql.ingest.readers.files import normalise
 from ragsql.ingest.readers.metadata import check_metadata
 from ragsql.ingest.readers.outline import label
 
+_GROUPED_BY_A_DOT = re.compile(r"[^\w]{0,4}[1-9][0-9]{0,2}\.[0-9]{3}[^\w]{0,4}")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)(?:[.,]0{1,2})?")
 
 
@@ -87,7 +88,9 @@ def documents(tables: list[Table], fields: RecordFields) -> list[Document]:
         for n in sorted(table.totals)[:3]:
             total = label(" | ".join(table.rows[n].values()))
             warnings.append(f'"{total}" is a total, so it is no record')
-        warnings += doubts([column for field in fields.metadata for column in own.named[field]])
+        filtered = [column for field in fields.metadata for column in own.named[field]]
+        _refuse_misleading(table, filtered)
+        warnings += doubts(filtered)
     if not records:
         best = max((own for _, own in found), key=lambda own: len(own.chosen))
         field = next(field for field, columns in best.named.items() if not columns)
@@ -102,6 +105,14 @@ def documents(tables: list[Table], fields: RecordFields) -> list[Document]:
 
 def doubts(columns: list[Column]) -> list[str]:
     return [f'in the column "{label(c.name)}", {c.doubt}' for c in columns if c.doubt]
+
+
+def _refuse_misleading(table: Table, columns: list[Column]) -> None:
+    """A filter refuses a text such as 1,250 by itself, but would take 1.250 for a decimal."""
+    for column in (column for column in columns if column.doubt):
+        if any(_GROUPED_BY_A_DOT.fullmatch(str(row.get(column.name))) for row in table.rows):
+            cause, _, fix = doubts([column])[0].rpartition(". ")
+            raise Unreadable(cause, fix)
 
 
 def _keys(records: list[_Record], field: str | None) -> list[str]:

@@ -4,7 +4,7 @@ import plistlib
 import re
 from dataclasses import replace
 
-from html_to_markdown import ConversionOptions, PreprocessingOptions, WarningKind, convert
+from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborHTMLParser
 
 from ragsql.ingest.readers import files, powers
@@ -15,6 +15,7 @@ from ragsql.ingest.readers.text.anchors import Anchors
 
 # In XHTML any tag may close itself. As HTML, a <script/> would take in the rest of the page.
 _SELF_CLOSED = re.compile(r"""(?i)<(?!br\b)([a-z][\w:]*+)(?:\s[^<>]*["'\s]|\s)?/>""")
+_DEEPEST = 500  # The converter leaves out what lies below 512 tags.
 _OPTIONS = ConversionOptions(
     preprocessing=PreprocessingOptions(remove_navigation=False, remove_forms=False),
     hidden_content="reachable",  # A folded answer, or another tab.
@@ -27,6 +28,7 @@ _OPTIONS = ConversionOptions(
 
 def read(text: str, is_mail: bool = False) -> Document:
     page = LexborHTMLParser(_SELF_CLOSED.sub(r"\g<0></\1>", text), scripting=True)
+    _check_depth(page)
     title = page.css_first("title:not(svg *)")
     hidden.remove(page, is_mail)
     page.strip_tags(["script", "style", "noscript"])
@@ -34,11 +36,17 @@ def read(text: str, is_mail: bool = False) -> Document:
     powers.in_page(page)
     anchors = Anchors(page)
     result = convert(page.html or "", _OPTIONS)
-    if any(warning.kind == WarningKind.DEPTH_LIMIT_EXCEEDED for warning in result.warnings):
-        raise Unreadable("tags are nested too deeply to read it all", "Close those left open.")
     converted = anchors.unmark(files.normalise(result.content or ""))
     document = markdown.read_converted(converted, title.text() if title else None, line=1)
     return replace(document, sections=anchors.placed(document.sections))
+
+
+def _check_depth(page: LexborHTMLParser) -> None:
+    level = page.css("html")
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in node.iter()]
+    if level:
+        raise Unreadable("tags are nested too deeply to read it all", "Close those left open.")
 
 
 def read_saved(pages: list[str]) -> Document:
