@@ -20,12 +20,13 @@ create or replace function ragsql._named_table(
 language plpgsql stable set search_path from current as $$
 declare
     names_in_hint constant integer := 20;
+    columns_in_hint constant integer := 4;
     d record;
-    names text[];
+    choices text[];
     fitting bigint;
 begin
     execute format($sql$
-        select d.id, d.digest is null as is_waiting from %s as d
+        select d.id, d.digest is null as is_waiting, d.metadata ->> 'format' as format from %s as d
         where d.uri in ($1, normalize($1, nfc), normalize($1, nfd)) and %s
         order by d.uri = $1 desc limit 1
     $sql$, (s.c).documents, s.on_document) into d using uri;
@@ -39,21 +40,28 @@ begin
             using errcode = 'object_not_in_prerequisite_state', hint = 'Run: ragsql worker --once';
     end if;
 
-    select array_agg(t.name order by t.id), count(*) filter (where is_meant),
+    select array_agg(format('%L (rows: %s; columns: %s)', t.name, t.row_count, heads) order by t.id),
+           count(*) filter (where is_meant),
            min(t.id) filter (where is_meant), (array_agg(t.columns) filter (where is_meant))[1]
-    into names, fitting, id, columns
+    into choices, fitting, id, columns
     from _tables_in(_narrowed(s, format('d.id = %s', d.id))) as t,
-         lateral (select _named_table.name is null or t.name = _named_table.name) as m(is_meant);
-    if names is null then
+         lateral (select _named_table.name is null or t.name = _named_table.name) as m(is_meant),
+         lateral (
+             select string_agg(case when n > columns_in_hint then '…' else col ->> 'name' end, ', ')
+             from jsonb_array_elements(t.columns) with ordinality as c(col, n)
+             where n <= columns_in_hint + 1) as h(heads);
+    if choices is null then
         raise exception '"%" has no table', uri
             using errcode = 'undefined_object',
-                  hint = 'Name a CSV file, a workbook or a JSON list. '
-                         'If an older ragsql stored it, run: ragsql ingest';
+                  hint = case d.format
+                      when 'html' then 'It is a web page, whatever its name, and its tables are '
+                                       'only text. Save them as .xlsx or .csv.'
+                      else 'Name a CSV file, a workbook or a JSON list. '
+                           'If an older ragsql stored it, run: ragsql ingest' end;
     elsif fitting <> 1 then
         raise exception '"%" has %', uri, coalesce('no table "' || name || '"', 'several tables')
-            using errcode = 'invalid_parameter_value', hint = (
-                select 'Pass as name one of: ' || string_agg(quote_nullable(known), ', ')
-                from unnest(names[:names_in_hint]) as known);
+            using errcode = 'invalid_parameter_value',
+                  hint = 'Pass as name one of: ' || array_to_string(choices[:names_in_hint], ', ');
     end if;
 end $$;
 

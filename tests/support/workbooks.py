@@ -18,10 +18,23 @@ class Formatted:
     shown: str
 
 
+@dataclass(frozen=True)
+class Subtotal:
+    """A formula over the rows above it in some column, with the value that was saved."""
+
+    value: float
+    column: int
+
+    def of_rows(self, last, form="{0}2:{0}{1}"):
+        return form.format(chr(65 + self.column), last)
+
+
 def _plain(cell):
     """Its value and its format's code."""
     if isinstance(cell, datetime.date):
         return (cell - _EPOCH).days, "dd/mm/yyyy"
+    if isinstance(cell, Subtotal):
+        return cell.value, "General"
     return (cell.value, cell.code) if isinstance(cell, Formatted) else (cell, "General")
 
 
@@ -38,10 +51,11 @@ def xlsx(rows, merges=(), hidden=(), box=None):
     codes, lines = _codes(rows), [""] * len(rows)
     for r, c, cell in _cells(rows):
         value, code = _plain(cell)
+        formula = f"<f>SUBTOTAL(109,{cell.of_rows(r)})</f>" if isinstance(cell, Subtotal) else ""
         inside = (
             f't="inlineStr"><is><t>{escape(value)}</t></is>'
             if isinstance(value, str)
-            else f's="{codes.index(code)}"><v>{value}</v>'
+            else f's="{codes.index(code)}">{formula}<v>{value}</v>'
         )
         lines[r] += f'<c r="{chr(65 + c)}{r + 1}" {inside}</c>'
     data = "".join(
@@ -84,6 +98,9 @@ def ods(rows, merges=(), hidden=(), box=None):
                 kind = f'office:value-type="date" office:date-value="{cell}"'
             else:
                 kind = f'office:value-type="float" office:value="{_plain(cell)[0]}"'
+            if isinstance(cell, Subtotal):
+                kind += f' table:formula="of:=SUBTOTAL(9;{cell.of_rows(r, "[.{0}2:.{0}{1}]")})"'
+                cell = cell.value
             height, width = spans.get((r, c), (1, 1))
             data += (
                 f'<table:table-cell {kind} table:number-rows-spanned="{height}"'
@@ -126,6 +143,9 @@ def xls(rows, merges=(), hidden=(), box=None):
         value, code = _plain(cell)
         if isinstance(value, str):
             book += record(0x204, "4H", r, c, 0, len(value), text=value)
+        elif isinstance(cell, Subtotal):
+            tokens = (0x1E, 109, 0x25, 1, r - 1, *[0xC000 + cell.column] * 2, 0x42, 2, 344)
+            book += record(0x06, "3Hd6xHBHB4HBBH", r, c, 0, value, 16, *tokens)
         else:
             book += record(0x203, "3Hd", r, c, codes.index(code), value)
     for top, left, bottom, right in merges:

@@ -18,6 +18,12 @@ class Figure(str):
     value: float
 
 
+class Summary(Figure):
+    """One that its sheet declares to sum up its column."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Column:
     name: str
@@ -25,7 +31,7 @@ class Column:
     unit: str | None = None
     type: str = "text"  # Or number, date, timestamp or boolean.
     values: dict[str, Value] = field(default_factory=dict)  # Of the texts that have this type.
-    doubt: str | None = None  # Why it stays text, if it looks like numbers or dates.
+    doubt: str | None = None  # Why its numbers or dates stay text, and then the fix.
 
     def value(self, cell: Any) -> Any:
         """A number as a number, a date as ISO text, and None for `n/a` among those."""
@@ -51,6 +57,7 @@ class Table:
     totals: frozenset[int] = frozenset()  # The places of the rows that only add up others.
     name: str | None = None
     has_semicolons: bool = False  # Between its cells, as where commas are decimal marks.
+    doubt: str | None = None  # About a row that may be a total.
 
     def values(self) -> Iterator[Json]:
         """The rows, with each cell as its column's type has it."""

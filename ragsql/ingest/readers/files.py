@@ -21,6 +21,9 @@ UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # How such a text starts.
 
 # chardet would take a first word such as "BM25" or "MZ", or a log's colours and bells, as binary.
 _MISLEADING = re.compile(rb"\A[A-Za-z]{2,}|\x1b[\[\]]|[\a\b\x1a]")
+_OTHER = "[\u0370-\u0e7f]"  # A letter of an alphabet such as Greek, Cyrillic, Hebrew or Thai.
+_IN_LATIN_WORD = re.compile(f"{_OTHER}(?:[a-z]|(?<=[A-Za-z].))")
+_OTHER_WORD = re.compile(f"{_OTHER}{{3}}")
 # Tag characters show as nothing, but a model reads them. Their one use is in three flags.
 _TAGS = re.compile(
     "(\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f)|[\U000e0000-\U000e007f]+"
@@ -81,11 +84,11 @@ def gunzip(data: bytes) -> bytes:
     return unpacked
 
 
-def decode(data: bytes, declared: str | None = None) -> str:
+def decode(data: bytes, *declared: str | None) -> str:
     """The text of a file in any common encoding, unless it is binary."""
-    if declared:
+    for name in filter(None, declared):
         with suppress(LookupError, ValueError):
-            return data.decode(declared)
+            return data.decode(name)
     import chardet
 
     encoding = chardet.detect(
@@ -96,7 +99,11 @@ def decode(data: bytes, declared: str | None = None) -> str:
     )["encoding"]
     if encoding is None:
         raise Skipped("binary")
-    return data.decode(encoding, errors="replace")
+    text = data.decode(encoding, errors="replace")
+    # A few accents are too little to go by: the é of René may come out as a Greek letter.
+    if len(text) == len(data) and _IN_LATIN_WORD.search(text) and not _OTHER_WORD.search(text):
+        return data.decode("cp1252", errors="replace")
+    return text
 
 
 def normalise(text: str) -> str:

@@ -101,6 +101,11 @@ def is_verbatim(name: str) -> bool:
     return any(f".{module}:" in reader for module in modules)
 
 
+def needs_own_syntax(name: str) -> bool:
+    """Whether it is of data or of a binary format, so that not just any text will do."""
+    return _suffix(name) in _BINARY or _has_records(_suffix(name))
+
+
 def is_mail(name: str) -> bool:
     return _inner_suffix(name) in (".eml", ".emlx", ".msg")
 
@@ -196,7 +201,7 @@ def _typed(document: Document, fields: RecordFields) -> Document:
         for section in document.sections
     ]
     document = replace(document, sections=sections)
-    doubts = record_lists.doubts([column for table in document.tables for column in table.columns])
+    doubts = [d for table in document.tables for d in record_lists.doubts(table, table.columns)]
     return _warned(document, doubts[:3])
 
 

@@ -2,12 +2,15 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from pathlib import PurePath
 
 from ragsql.ingest.readers import files, formats, isolation, maildirs
 from ragsql.ingest.readers.choice import ARCHIVE, MAILBOX
+from ragsql.ingest.readers.errors import Unreadable
 
 HEAD = 100_000  # Bytes, in which a file shows what it is.
+_FIRST_LINES = 2000  # Bytes.
 
 _BOM = rb"(?:\xef\xbb\xbf)?"
 _END = rb"(?:\r\n?+|\n)"
@@ -34,6 +37,8 @@ _PAGE = re.compile(
     rb"(?i)%s\s*+(?:<\?xml[^<>]*+>\s*+)?(?:<!--[^<>]*+>\s*+)*+<(?:!doctype html|html)\b" % _BOM
 )
 _TABLE = re.compile(rb"(?i)%s\s*+<(?:table|meta|style|head|body|div)\b" % _BOM)
+_OLD_XML = re.compile(rb"(?s).{0,1000}?urn:schemas-microsoft-com:office:spreadsheet")
+_SEPARATED = re.compile(rb"[\t;,][^\r\n]*+[\r\n]++[^\r\n\t;,]*+[\t;,]")  # In two lines.
 _PACKAGE = re.compile(
     rb"(?s)PK\x03\x04.{26}(?:\[Content_Types]|_rels/|docProps/|mimetype|(?:word|xl|ppt)/[\w/]*\.xml)"
 )
@@ -46,6 +51,17 @@ _EXPORTS = (".txt", ".doc", ".xls", ".msg")
 def named(name: str, head: bytes) -> str:
     """The name, with the suffix of what the file is if it has another. `head` may be all of it."""
     return _with_suffix(name, _suffix(name, head))
+
+
+def check(name: str, head: bytes) -> None:
+    """Refuses what `named` has left under a suffix that is plainly wrong."""
+    if _PAGE.match(head) and formats.needs_own_syntax(name):
+        hint = (
+            "If it is a site's sign-in or error page, download the file again. Else name it .html."
+        )
+        raise Unreadable("a web page, not what its name says", hint)
+    if name.lower().endswith(".xls") and not head.startswith(_COMPOUND) and _OLD_XML.match(head):
+        raise Unreadable("a workbook in the XML format of Excel 2003", "Save it as .xlsx.")
 
 
 def is_packed(name: str, head: bytes) -> bool:
@@ -107,7 +123,12 @@ def _suffix(name: str, head: bytes) -> str | None:
         return ".eml"
     # Under any other suffix, a page is a template, whose code would be lost.
     is_page = _PAGE.match(head) or (own in (".doc", ".xls") and _TABLE.match(head))
-    return ".html" if is_page and (_is_bare(name) or own in _EXPORTS) else None
+    if is_page and (_is_bare(name) or own in _EXPORTS):
+        return ".html"
+    start = head[:_FIRST_LINES].removeprefix(BOM_UTF8).lstrip()
+    if own == ".xls" and b"\0" not in start and start[:1] != b"<" and _SEPARATED.search(start):
+        return ".tsv" if b"\t" in start else ".csv"
+    return None
 
 
 def _is_bare(name: str) -> bool:

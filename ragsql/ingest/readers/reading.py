@@ -173,7 +173,8 @@ def _identified(path: str, content: bytes | Path) -> tuple[str, bytes | Path]:
     if kinds.may_be_package(path, head):
         content = content if isinstance(content, bytes) else files.load(content)
         return kinds.package_named(path, content), content
-    return kinds.named(path, head), content
+    kinds.check(name := kinds.named(path, head), head)
+    return name, content
 
 
 def _own_facets(member: Member) -> dict[str, str]:

@@ -264,3 +264,93 @@ def test_a_margin_is_text_within_an_article_and_the_sites_outside_it(within, mar
 )
 def test_what_only_resembles_a_menu_stays(page):
     assert words("a.html", page) == ["Home", "Shop", "About"]
+
+
+@pytest.mark.parametrize(
+    ("piece", "is_text"),
+    [
+        ('<a href="#main">Skip to @</a>', False),
+        ('<a class="skip-link" href="#main">Zum @</a>', False),
+        ('<div role="dialog">@ cookies <button>OK</button></div>', False),
+        ('<div id="cookie-consent">@ cookies <a href="/p">OK</a></div>', False),
+        ('<p>Some<span style="display: none">@</span> <span hidden>@</span></p>', False),
+        ('<a href="#usage">@</a>', True),
+        ('<div role="dialog">@ of sale <button>OK</button></div>', True),
+        ('<div class="cookie-recipe">@ cookies <button>Print</button></div>', True),
+        ("<div hidden>@</div>", True),
+        ('<p>Some <span id="more" style="display:none">@</span></p>', True),
+        ("<p><button>Answer</button> <span hidden>@</span></p>", True),
+    ],
+)
+def test_what_a_reader_may_unfold_stays_and_what_only_serves_the_site_goes(piece, is_text):
+    found = words("a.html", piece.replace("@", "Otters") + "<p>Herons</p>")
+    assert ("Otters" in found, "Herons" in found) == (is_text, True)
+
+
+def test_a_forms_prompt_is_no_text_but_what_a_program_filled_in_is():
+    def field(text):
+        content = f"<w:sdtContent>{run(text)}</w:sdtContent>"
+        return f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr>{content}</w:sdt>"
+
+    assert words("a.docx", docx(f"<w:p>{run('Name')}{field('Click')}</w:p>")) == ["Name"]
+    prompts = (
+        f"<w:glossaryDocument {WORD}><w:docPart>{run('Click')}</w:docPart></w:glossaryDocument>"
+    )
+    form = docx(f"<w:p>{field('Click')}{field('Ann')}</w:p>")
+    form = files.rezipped(form, more={"word/glossary/document.xml": prompts})
+    assert words("a.docx", form) == ["Ann"]
+
+
+def merged_table(name, drawing):
+    """Neighbours with the same word are one merged cell."""
+    grid, lines = [row.split() for row in drawing.split("/")], []
+    for y, row in enumerate(grid):
+        line = ""
+        for word in dict.fromkeys(row):
+            width, height = row.count(word), sum(word in other for other in grid)
+            is_first = not y or word not in grid[y - 1]
+            if name == "a.html":
+                line += f"<td colspan={width} rowspan={height}>{word}" * is_first
+            else:
+                merge = f'<w:vMerge w:val="{"restart" if is_first else "continue"}"/>'
+                shape = f'<w:tcPr><w:gridSpan w:val="{width}"/>{merge * (height > 1)}</w:tcPr>'
+                line += f"<w:tc>{shape}<w:p>{run(word) * is_first}</w:p></w:tc>"
+        lines.append(f"<tr>{line}" if name == "a.html" else f"<w:tr>{line}</w:tr>")
+    rows = "".join(lines)
+    return f"<table>{rows}</table>" if name == "a.html" else docx(f"<w:tbl>{rows}</w:tbl>")
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.docx"])
+@pytest.mark.parametrize(
+    ("drawing", "rows"),
+    [
+        ("Plan Days Days/Plan EU US/Pro 2 2/Pro 5 7", "Plan,Days EU,Days US/Pro,2,2/Pro,5,7"),
+        ("Who Name Name/Who First Last/Cook Ann Lee", "Who,Name First,Name Last/Cook,Ann,Lee"),
+        ("T T T/Who In In/Who a b/Ann 1 2", "T,,/Who,In a,In b/Ann,1,2"),
+        ("Name Name Age/Ann Lee 30/Bob Ray 40", "Name,,Age/Ann,Lee,30/Bob,Ray,40"),
+        ("Item Count Sum/Pen 2 4/Total Total 9", "Item,Count,Sum/Pen,2,4/Total,,9"),
+        ("Item Item Sum/Pen 4 4/Ink 5 5", "Item,,Sum/Pen,4,/Ink,5,"),  # Only uneven widths.
+    ],
+)
+def test_a_merged_cell_has_its_value_in_each_row_and_under_each_name(name, drawing, rows):
+    [(_, text)] = parts(name, merged_table(name, drawing))
+    found = [
+        [" ".join(cell.split()) for cell in line.split("|")[1:-1]] for line in text.split("\n")
+    ]
+    assert "/".join(",".join(row) for row in found if any(row) and row[0] != "---") == rows
+    assert any(found[0]) or drawing.split()[0] != drawing.split("/")[1].split()[0]
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.lists(st.tuples(*[st.integers(0, 4)] * 2, st.sampled_from("dh")), max_size=4), max_size=5
+    )
+)
+def test_no_word_is_lost_however_cells_are_merged(rows):
+    cells = [
+        [f"<t{kind} colspan={w} rowspan={h}>w{y}x{x}" for x, (w, h, kind) in enumerate(row)]
+        for y, row in enumerate(rows)
+    ]
+    page = f"<p>w</p><table>{''.join('<tr>' + ''.join(row) for row in cells)}</table>"
+    assert {*words("a.html", page)} == {"w", *re.findall(r"w\dx\d", page)}

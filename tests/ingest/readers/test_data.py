@@ -133,7 +133,7 @@ def test_by_default_a_record_is_known_by_position_and_its_other_fields_are_its_t
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["12.50", "n/a", "TRUE"], [12.5, "n/a", "TRUE"]),
+        (["12.50", "n/a", "TRUE"], [12.5, None, "TRUE"]),
         (["12,5", "7", "1.200"], [12.5, 7, 1200]),
         (["12.50", "1,200.75", "$700", "(3.25)"], [12.5, 1200.75, 700, -3.25]),
         (["1 200,75 €", "-0,5"], [1200.75, -0.5]),
@@ -150,13 +150,16 @@ def test_by_default_a_record_is_known_by_position_and_its_other_fields_are_its_t
         (["3. März 2024", "03.04.2024"], ["2024-03-03", "2024-04-03"]),
         (["1,20,000", "１２", "5-", "EUR 7", "8%"], [120000, 12, "5-", 7, 8]),
         (["7" * 30 + ",5"], ["7" * 30 + ",5"]),
+        (["1.234,50-", "−8 000,00 kr.", "Rs.500"], ["1.234,50-", "−8 000,00 kr.", "Rs.500"]),
+        (["1.234,50-", "−8 000,00 kr.", "kr.500"], [-1234.5, -8000, 500]),
+        (["AMD64", "R12", "5K", "500 g"], ["AMD64", "R12", "5K", "500 g"]),
         (["01234", "75001"], ["01234", "75001"]),
     ],
 )
 def test_a_cell_is_a_number_only_where_it_can_mean_nothing_else(cells, values):
     table = "text;value\n" + "".join(f"words;{cell}\n" for cell in cells)
     documents = read_bytes("a.csv", table.encode(), RecordFields(metadata=("value",)))
-    assert [document.metadata["value"] for document in documents] == values
+    assert [document.metadata.get("value") for document in documents] == values
 
 
 @pytest.mark.parametrize("cells", [["1,200", "7"], ["01/02/2024", "03/04/2024"], ["1,5", "2.5"]])

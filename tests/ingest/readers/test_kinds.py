@@ -101,7 +101,10 @@ def test_text_that_only_resembles_a_format_stays_as_it_is(name, text):
         ("a.mhtml", MAIL, "no web page"),
         ("a.webarchive", b"Only words", "not a web archive"),
         ("a.emlx", b"Only words", "not a message"),
-        ("a.pdf", PAGE.encode(), "not a PDF"),
+        ("a.pdf", b"Only words", "not a PDF"),
+        *((f"a.{end}", PAGE.encode(), "a web page") for end in ("pdf", "csv", "json", "xlsx")),
+        ("a.xls", b'<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"/>', "2003"),
+        ("a.xls", b"Only words", "not in the format"),
         ("a.kmz", files.archive({"doc.kml": "<kml/>"}), "binary"),
     ],
 )
@@ -172,3 +175,41 @@ def test_no_file_is_dropped_for_a_name_too_short_to_tell_its_code_page(encoding,
     for name in (f"{letter}{suffix}" for letter in letters for suffix in (".txt", "")):
         [found] = read("a.zip", zipped([name], encoding)).values()
         assert found.sections[0].text == "Text."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(("separator", "format"), [("\t", "tsv"), (";", "csv"), (",", "csv")])
+def test_separated_text_that_is_named_as_a_workbook_is_a_table(separator, format, encoding):
+    text = "Statement\r\nshop,paid\r\nCafé,9\r\n".replace(",", separator)
+    document = read("a.xls", text.encode(encoding))[""]
+    assert [*document.tables[0].values()] == [{"shop": "Café", "paid": 9}]
+    assert document.metadata["format"] == format
+
+
+@pytest.mark.parametrize(
+    ("plain", "page"),
+    [
+        ("View this mail in your browser.", "<h1>Thanks</h1>One kettle"),
+        ("Your kettle ships today", "Your <b>kettle</b> ships today"),
+        ("One kettle is on its way to you, as you asked", "Hello"),
+        ("水壶已经\n发货了", "水壶已经发货了"),
+    ],
+)
+def test_a_mail_in_two_versions_has_its_words_once(plain, page):
+    (mail := EmailMessage()).set_content(plain)
+    mail.add_alternative(page, subtype="html")
+    text = " ".join(section.text for section in read("a.eml", mail.as_bytes())[""].sections)
+    assert text.count("kettle") + text.count("水壶") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "declared"),
+    [
+        *((name, "latin-1", "") for name in ("René", "Jürgen", "Åsa")),
+        ("Ян", "koi8-r", "; charset=koi8-r"),
+        ("Иван Петрович Сидоров", "cp1251", ""),
+    ],
+)
+def test_a_header_in_an_old_encoding_keeps_its_letters(name, encoding, declared):
+    mail = f"From: {name} <r@example.org>\nContent-Type: text/plain{declared}\n\nHello"
+    assert name in read("a.eml", mail.encode(encoding))[""].sections[0].text

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import closing
+from itertools import product
 from random import Random
 
 import files
@@ -234,3 +235,27 @@ def test_a_picture_that_is_cut_short_is_refused():
 def test_damaged_data_for_ocr_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("TESSDATA_PREFIX", str(files.write(tmp_path, {"eng.traineddata": "x"})))
     assert str(tmp_path) in read("a.png", saved(written(), "PNG")).message
+
+
+@pytest.mark.parametrize(("rule", "tilt"), [(0, 0), (2, -2), (3, 1.5)])
+def test_a_table_keeps_its_lone_digits_with_or_without_rules(rule, tilt):
+    rows = [
+        ("Item", "Count", "Price"),
+        *zip(
+            ("Pipe", "Valve", "Labour", "Travel"),
+            "3869",
+            ("4.50", "19.00", "45.00", "8.20"),
+            strict=True,
+        ),
+    ]
+    cells = [
+        (80 + 400 * x, 120 + 70 * y, 32, cell)
+        for y, row in enumerate(rows)
+        for x, cell in enumerate(row)
+    ]
+    image = written((60, 20, 32, SAID), *cells, size=(1400, 600))
+    for x, y in product(range(60, 1260, 400), range(105, 455, 70)) if rule else ():
+        ImageDraw.Draw(image).rectangle((x, y, x + 399 + rule, y + 69 + rule), width=rule)
+    image = image.rotate(tilt, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
+    text = flowing(read("a.pdf", saved(image, "PDF")))
+    assert [row for row in rows if f"| {' | '.join(row)} |" not in text] == []

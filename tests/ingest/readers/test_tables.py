@@ -9,10 +9,10 @@ import re
 import files
 import pytest
 from babel.dates import format_date
-from babel.numbers import format_decimal
+from babel.numbers import format_currency, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from workbooks import BUILDERS, Formatted, xlsx
+from workbooks import BUILDERS, Formatted, Subtotal, xlsx
 
 from ragsql.ingest.readers import Unreadable, read_bytes
 from ragsql.ingest.readers.document import RecordFields
@@ -119,6 +119,10 @@ def test_any_grid_keeps_its_words_and_has_a_line_for_each_row(rows):
     ("table", "first"),
     [
         ("Land,2019,2020/Peru,5,6/Chad,1999,8", "Land: Peru | 2019: 5 | 2020: 6"),
+        (
+            "Land,2021,2022,2023/Peru,1990,2010,2050/Chad,1500,1600,1700/Mali,1900,1950,2000",
+            "Land: Peru",
+        ),
         ("Shift,2024-01-01/Ann,late/Bob,early", "Shift: Ann | 2024-01-01: late"),
         ("Who,1,2,3/Ann,70,68,71/Bob,69,72,70", "Who: Ann | 1: 70 | 2: 68 | 3: 71"),
         ("Land,0-14,15-64/Peru,5,6/Chad,7,8", "Land: Peru | 0-14: 5 | 15-64: 6"),
@@ -219,6 +223,13 @@ class TestAWorkbook:
         data = build([["who", "age"], ["Ann", 30], ["Bob", 40], ["Cy", 50]], hidden=[1, 3])
         assert [row["age"] for row in values(name, data)] == [30, 40, 50]
 
+    def test_knows_a_subtotal_by_its_formula(self, name, build):
+        rows = [["no", "who", "paid"], [Subtotal(1, 1), "Ann", 10], [Subtotal(1, 1), "Bob", 20]]
+        data = build([*rows, ["", "Shown", Subtotal(10, 2)]], hidden=[2])
+        assert [row["paid"] for row in values(name, data)] == [10, 20]
+        assert text(name, data).endswith("who: Shown | paid: 10")
+        assert document(name, data).warning is None
+
     def test_joins_a_merged_head(self, name, build):
         rows = [["", "Team", "Coach", ""], ["", "", "First", "Last"], ["", "Ely", "Ann", "Lee"]]
         data = build([[""], *rows], merges=[(1, 1, 2, 1), (1, 2, 1, 3)])
@@ -246,3 +257,88 @@ def test_a_workbook_gives_records_only_from_the_tables_that_have_the_fields():
     with pytest.raises(Unreadable, match='no record has the field "nmae"'):
         records("a.xlsx", data, "id", None, ("nmae",))
     assert "read whole" in document("a.xlsx", data, id="question").warning
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_row_that_a_sheet_declares_as_its_total_is_one(count):
+    parts = {
+        "xl/worksheets/_rels/sheet1.xml.rels": files._relations("table", ["../t.xml"]),
+        "xl/t.xml": f'<table ref="A1:B4" totalsRowCount="{count}"/>',
+    }
+    data = xlsx([["who", "mark"], ["Ann", 80], ["Bob", 60], ["Mean", 70]])
+    assert len(values("a.xlsx", files.rezipped(data, more=parts))) == 3 - count
+
+
+def test_a_formula_with_no_saved_value_is_named():
+    def warning(cell):
+        data = files.rezipped(xlsx([["a", "b"], [1, 7]]), {'s="0"><v>7</v>': cell})
+        return document("a.xlsx", data).warning
+
+    assert 'formulas in "S" have no saved value' in warning("><f>A2*2</f><v></v>")
+    assert warning("><f>A2*2</f><v>2</v>") is warning('t="str"><f>""</f><v></v>') is None
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "Account:,Flex/Balance:,£12.50/Available:,£12.50",
+        "Konto:,DE12 / Giro//Von:,01.03.2024/Bis:,31.03.2024/Stand:,2345 EUR",
+        "Export,Made: 31.03.2024//IBAN,DE12/Bank,ING/Saldo,23,EUR//Order,By date",
+        "Owner,Ann/Bank,Ely/From,2024-03-01/Balance,23",
+        "Bank:,Ely/Owner:,Ann//From:,May/Opening:,5/Closing:,7",
+    ],
+)
+def test_names_with_their_values_above_a_table_are_text(preamble):
+    rows = grid(preamble.replace(" / ", " "))
+    data = as_csv([*rows, [], *grid("day,text,sum/2024-05-02,Shop,5/2024-05-03,Rent,7")], ";")
+    assert [row["sum"] for row in values("a.csv", data)] == [5, 7]
+    assert all(cell in text("a.csv", data) for row in rows for cell in row)
+
+
+@pytest.mark.parametrize("first", ["Q1,2024/fig,2/nut,3", "who,town/Ann,Ely/Bob,1 Rye St"])
+def test_a_small_table_above_another_is_still_one(first):
+    data = as_csv(grid(f"{first}//day,text,sum/2024-05-02,Shop,5"))
+    assert len(document("a.csv", data).tables) == 2
+
+
+@pytest.mark.parametrize("end", ["/(2 rows affected)", "(2 rows)", "2 rows selected.", "/End"])
+def test_what_a_program_prints_below_its_result_is_no_row(end):
+    data = as_csv(grid(f"id,who/1,Ann/2,Bob/{end}"))
+    assert len(values("a.csv", data)) == 2 and text("a.csv", data).endswith(end.strip("/"))
+
+
+def test_a_last_row_with_a_name_of_its_own_is_data_even_if_it_adds_up():
+    above = b"day,item,paid\n2024-03-01,pen,5\n2024-03-02,ink,5\n"
+    for last, kept in ((b",paper,10", 3), (b",paper,11", 3), (b",Total,10", 2), (b",,10", 2)):
+        assert len(values("a.csv", above + last)) == kept
+        assert bool(document("a.csv", above + last).warning) == (last == b",paper,10")
+
+
+@given(
+    st.sampled_from(["en_US", "de_DE", "pl_PL", "sv_SE", "da_DK", "cs_CZ", "hu_HU", "pt_BR"]),
+    st.sampled_from(["PLN", "SEK", "DKK", "CZK", "HUF", "CAD", "MXN", "BRL", "ILS", "ZAR", "EUR"]),
+    st.lists(st.integers(-(10**9), 10**9).map(lambda cents: cents / 100), min_size=1, max_size=4),
+)
+def test_money_is_a_number_in_any_currency(locale, currency, amounts):
+    rows = [["x", format_currency(x, currency, None, locale, False)] for x in amounts]
+    assert [r["paid"] for r in values("a.csv", as_csv([["who", "paid"], *rows], ";"))] == amounts
+
+
+def test_amounts_in_several_currencies_stay_text_and_each_warning_is_one_clause():
+    data = "day,paid\n03/04/2024,$10.00\n05/06/2024,€20.00\n".encode()
+    assert [row["paid"] for row in values("a.csv", data)] == ["$10.00", "€20.00"]
+    days, money = document("a.csv", data).warning.split("; ")
+    assert days.endswith("(pass --date-order dmy or mdy)") and "amounts in $, €" in money
+
+
+@pytest.mark.parametrize(
+    ("head", "cell", "value"),
+    [
+        *((head, "1.10", "1.10") for head in ("version", "appVersion", "api_ver", "Clause")),
+        *((head, "1.10", 1.1) for head in ("price", "conversion", "cross section")),
+        *((head, "20240315", "2024-03-15") for head in ("Buchungsdatum", "due_date", "StartDate")),
+        *(("order", "20240315", 20240315), ("date", "20241315", 20241315), ("version", "2", 2)),
+    ],
+)
+def test_a_columns_name_settles_what_its_digits_cannot(head, cell, value):
+    assert values("a.csv", f"who,n,{head}\nAnn,1,{cell}".encode())[0][head] == value

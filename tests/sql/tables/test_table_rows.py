@@ -1,5 +1,6 @@
 """A document's tables are stored with it, and are seen by just those who may see it."""
 
+import re
 from email.message import EmailMessage
 
 import files
@@ -94,7 +95,23 @@ def test_each_table_of_a_workbook_or_a_mail_has_a_name(rag, folder, rows):
     for name in (None, "Shops"):
         with pytest.raises(psycopg.errors.InvalidParameterValue) as raised:
             rows(folder / "a.xlsx", name)
-        assert raised.value.diag.message_hint.endswith("'Shop', 'Shop (2)', 'Pets'")
+        assert re.findall("'(.*?)'", raised.value.diag.message_hint) == ["Shop", "Shop (2)", "Pets"]
+
+
+def test_each_table_of_a_csv_file_can_be_chosen_by_its_rows_and_columns(rag, rows):
+    rag.add("a.csv", "fruit,kg\nfig,2\nnut,3\n\na,b,c,d,e,f\nx,1,2,3,5,8\n")
+    assert rows("a.csv", "table") == [{"fruit": "fig", "kg": 2}, {"fruit": "nut", "kg": 3}]
+    with pytest.raises(psycopg.errors.InvalidParameterValue) as raised:
+        rows("a.csv")
+    assert raised.value.diag.message_hint.endswith(
+        "'table' (rows: 2; columns: fruit, kg), 'table (2)' (rows: 1; columns: a, b, c, d, …)"
+    )
+
+
+def test_a_web_page_that_is_named_as_a_workbook_is_said_to_be_one(rag, folder, rows):
+    rag.ingest(files.write(folder, {"a.xls": "<table><tr><td>Rent<td>900</table>"}))
+    with pytest.raises(psycopg.errors.UndefinedObject, match="It is a web page"):
+        rows(folder / "a.xls")
 
 
 def test_a_scope_lists_its_tables_with_their_columns(rag, sql, rows):

@@ -7,8 +7,14 @@ from datetime import datetime
 from functools import cache
 
 from babel import Locale
+from babel.core import get_global
 from babel.dates import get_month_names
-from babel.numbers import NumberFormatError, parse_decimal
+from babel.numbers import (
+    NumberFormatError,
+    get_currency_symbol,
+    get_territory_currencies,
+    parse_decimal,
+)
 
 from ragsql.ingest.readers.document import Figure, Value
 
@@ -17,9 +23,9 @@ _DIGITS = 15  # With more before its decimal mark, it is an account number or th
 
 _DIGIT = re.compile(r"\d")
 _BLANK = re.compile(r"[-–—?.]*|#?n[/.]?a\.?|nan|null|none|#[A-Z/0]{3,6}[!?]", re.IGNORECASE)
-_SIGN = re.compile(
-    r"(?:US|[ACR])?\$|[€£¥₹₩₽₺%]|(?<![A-Z])(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|DKK|NOK)"
-)
+_SIGN = re.compile(r"(?P<symbol>%|[A-Z]{0,3}[$£¥฿\u20a0-\u20c0￥])|(?P<letters>[^\W\d]++)\.?")
+# Countries that write their money with letters, such as zł, kr or Ft.
+_COUNTRIES = ("CZ", "HU", "ID", "KE", "MY", "PK", "PL", "SE")
 _AS_ASCII = {ord("−"): "-"} | {
     code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)
 }  # Full width.
@@ -28,7 +34,7 @@ _PLAIN = re.compile(
 )
 _NUMBER = re.compile(
     r"(?P<before>[-+(]?) ?(?P<digits>[.,]?[0-9]++(?:[., '’][0-9]++)*+)"
-    r"(?P<power>[eE][-+]?[0-9]{1,2})? ?(?P<after>\)?)"
+    r"(?P<power>[eE][-+]?[0-9]{1,2})? ?(?P<after>[-)]?)"
 )
 _CODE = re.compile(
     rf"0[0-9]++(?:[.,][0-9]+)?|[0-9]{{{_DIGITS + 1},}}"
@@ -64,8 +70,17 @@ def is_english_date(cell: str) -> bool:
 
 def sign(cell: str) -> str | None:
     """A number's currency, or its percent sign."""
-    found = _SIGN.search(cell)
-    return found[0] if found else None
+    found = _sign(cell)
+    return (found["symbol"] or found["letters"]) if found else None
+
+
+def _sign(cell: str) -> re.Match[str] | None:
+    """Letters that run into a whole number, as in AMD64, make a code of it."""
+    for found in _SIGN.finditer(cell):
+        runs_on = found[0].isalpha() and cell[found.end() :].isdigit()
+        if found["symbol"] or (not runs_on and found["letters"] in _currencies()):
+            return found
+    return None
 
 
 def number(cell: str, mark: str) -> float | None:
@@ -79,16 +94,19 @@ def number(cell: str, mark: str) -> float | None:
         if not plain["fraction"]:
             return int(cell)
         return None if plain["mark"] == _MARKS[mark][0] else float(cell.replace(",", "."))
-    found = _NUMBER.fullmatch(" ".join(_SIGN.sub("", cell.translate(_AS_ASCII), count=1).split()))
+    bare = cell.translate(_AS_ASCII)
+    if unit := _sign(bare):
+        bare = bare[: unit.start()] + bare[unit.end() :]
+    found = _NUMBER.fullmatch(" ".join(bare.split()))
     if not found or (signs := found["before"] + found["after"]) not in ("", "+", "-", "()"):
         return None
-    if is_code(found["digits"]):
-        return None
+    if is_code(found["digits"]) or (found["after"] == "-" and found["digits"].isdigit()):
+        return None  # "2020-" is a range with no end.
     group, locales = _MARKS[mark]
     for locale in locales:
         with suppress(NumberFormatError, ArithmeticError):
             size = parse_decimal(re.sub("[ '’]", group, found["digits"]), _locale(locale), True)
-            if size >= 10 ** (6 if signs == "+" else _DIGITS) and not sign(cell):
+            if size >= 10 ** (6 if signs == "+" else _DIGITS) and not unit:
                 return None  # A phone number.
             value = float(f"{'-' * (signs in ('-', '()'))}{size:f}{found['power'] or ''}")
             return int(value) if value.is_integer() and abs(value) < 10**_DIGITS else value
@@ -154,6 +172,19 @@ def _day(text: str, order: str) -> str:
 @cache
 def _locale(name: str) -> Locale:
     return Locale.parse(name)
+
+
+@cache
+def _currencies() -> set[str]:
+    """The codes of those that were in use in this century, and some short names."""
+    countries = get_global("territory_currencies")
+    years = datetime(2000, 1, 1), datetime.max
+    codes = {code for country in countries for code in get_territory_currencies(country, *years)}
+    return codes | {
+        get_currency_symbol(code, _locale(f"und_{country}")).rstrip(".")
+        for country in _COUNTRIES
+        for code in get_territory_currencies(country)
+    }
 
 
 @cache

@@ -4,15 +4,18 @@ A column has a type if at least half of its values do, and one spelling reads al
 stay text. Where two spellings would give different values, nothing is guessed.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from ragsql.ingest.readers.data import cells
-from ragsql.ingest.readers.document import Column, Figure, RecordFields, Table, Value
+from ragsql.ingest.readers.document import Column, Figure, RecordFields, Summary, Table, Value
 from ragsql.ingest.readers.metadata import LITERAL
 
 _FLAGS = {"number": "--decimal-mark", "date": "--date-order"}
-_NATIVE = {Figure: "number", int: "number", float: "number", bool: "boolean"}
+_OF_VERSIONS = re.compile(r"(?:\b(?:ver|version|release|clause|chapter)|^section)$")
+_OF_DATES = re.compile(r"\b(?:dat[aeo]|day|fecha|дата)\b|datum\b")
+_NATIVE = {Figure: "number", Summary: "number", int: "number", float: "number", bool: "boolean"}
 
 
 @dataclass
@@ -49,7 +52,7 @@ def typed(table: Table, fields: RecordFields) -> Table:
                 found[name].native[_NATIVE.get(type(cell), "text")] += 1
                 if isinstance(cell, Figure):
                     found[name].figures.add(cell)
-    readings = [_readings(column) for column in found.values()]
+    readings = [_readings(name, column) for name, column in found.items()]
     # A column that only one spelling fits shows how its neighbours are spelt.
     shown = {fitting[0] for reading in readings if len(fitting := reading.fitting) == 1}
     if any(r.type == "date" and any(map(cells.is_english_date, r.known)) for r in readings):
@@ -70,9 +73,11 @@ def typed(table: Table, fields: RecordFields) -> Table:
     return replace(table, columns=columns)
 
 
-def _readings(column: _Cells) -> _Readings:
+def _readings(head: str, column: _Cells) -> _Readings:
     texts = {text: count for text, count in column.texts.items() if not cells.is_blank(text)}
     half = max(sum(texts.values()) + column.native.total(), 1) / 2
+    if texts and not column.native and (by_head := _by_head(head, [*texts])):
+        return by_head
     for name, (parse, spellings) in cells.TYPES.items():
         if name == "number" and any(map(cells.is_code, texts)):
             continue  # One postcode with a zero in front shows that the others are codes.
@@ -89,6 +94,18 @@ def _readings(column: _Cells) -> _Readings:
         if fitting >= half:
             return readings
     return _Readings("text", {})
+
+
+def _by_head(head: str, texts: list[str]) -> _Readings | None:
+    """Only its column's name tells a version from a decimal, and 20240315 from a number."""
+    head = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", head).lower()
+    if _OF_VERSIONS.search(head) and any("." in text and LITERAL.fullmatch(text) for text in texts):
+        return _Readings("text", {})
+    if _OF_DATES.search(head) and all(len(text) == 8 and text.isdigit() for text in texts):
+        days: dict[str, Value] = {t: cells.date(f"{t[:4]}-{t[4:6]}-{t[6:]}", "") for t in texts}
+        if all(day and str(day).startswith(("19", "20")) for day in days.values()):
+            return _Readings("date", {"dmy": days, "mdy": days})
+    return None
 
 
 def _spelling(
@@ -126,8 +143,11 @@ def _doubt(readings: _Readings) -> str:
 def _with_values(column: Column, found: _Cells, type: str, values: dict[str, Value]) -> Column:
     unit = column.unit
     if type == "number":
-        signs = {cells.sign(text) for text in (*values, *found.figures)}
-        unit = ", ".join(sorted(filter(None, signs))) or unit
+        signs = sorted(filter(None, {cells.sign(text) for text in (*values, *found.figures)}))
+        if len(currencies := [sign for sign in signs if sign != "%"]) > 1:
+            cause = f"amounts in {', '.join(currencies)} stay text, since they don't add up"
+            return replace(column, doubt=f"{cause}. Give the currency a column of its own.")
+        unit = ", ".join(signs) or unit
     elif type == "date" and any("T" in str(value) for value in values.values()):
         type = "timestamp"
     blanks = dict.fromkeys(filter(cells.is_blank, found.texts.keys() - values.keys()))

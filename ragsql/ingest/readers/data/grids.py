@@ -3,9 +3,10 @@
 An empty row or column alone does not end a table.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice, pairwise, takewhile
 
 from ragsql.ingest.readers.data import cells, heads, rows, totals
 from ragsql.ingest.readers.data.heads import SAMPLE_ROWS, Parts, Row
@@ -13,7 +14,7 @@ from ragsql.ingest.readers.document import Column, Section, Table
 
 Grid = list[Row]
 
-_PREAMBLE_ROWS = 12
+_PREAMBLE_ROWS = 20
 
 
 def of_csv(grid: Grid, has_semicolons: bool) -> list[Section]:
@@ -26,9 +27,10 @@ def of_sheet(grid: Grid, name: str) -> list[Section]:
 
 
 def _sections(blocks: list[Grid], name: str | None, has_semicolons: bool) -> Iterator[Section]:
-    if len(blocks) > 1 and _is_preamble(first := [row for row in blocks[0] if row.filled]):
-        yield _notes(first)
-        blocks = blocks[1:]
+    preamble = [*takewhile(_is_preamble, blocks[:-1])]
+    yield from (_notes([row for row in block if row.filled]) for block in preamble)
+    blocks = blocks[len(preamble) :]
+    name = name or ("table" if blocks[1:] else None)  # One of several must be asked for by name.
     for parts in map(heads.split, blocks):
         table = replace(_table(parts), name=name, has_semicolons=has_semicolons)
         # Rows name only the columns that they fill.
@@ -45,13 +47,18 @@ def _sections(blocks: list[Grid], name: str | None, has_semicolons: bool) -> Ite
 def _is_preamble(block: Grid) -> bool:
     """A few names with their values, as a bank's export has its account and period."""
     pairs = [row for row in block if len(row.filled) > 1]
-    return (
-        0 < len(pairs) <= _PREAMBLE_ROWS
-        and all(len(row.filled) == 2 for row in pairs)
-        and (":" in pairs[0].words or any(map(str.isdigit, pairs[0].words)))
-        and not heads.stands_out(pairs[0], pairs[1:])
-        and not (pairs[2:] and all(cells.type_of(row.at(1)) == "number" for row in pairs[1:]))
-    )
+    if not 0 < len(pairs) <= _PREAMBLE_ROWS or len(pairs[0].filled) > 2:
+        return False
+    if 2 * sum(len(row.filled) > 2 for row in pairs) >= len(pairs):  # A sum may have its currency.
+        return False
+    names, values = zip(*([row.cells[c] for c in row.filled[:2]] for row in pairs), strict=True)
+    if 2 * sum(name.endswith(":") for name in names) > len(names):
+        return True
+    types = Counter(cells.type_of(value) for value in values[1:] if not cells.is_blank(value))
+    if len(types) > 2 and 2 * max(types.values()) <= types.total():  # No column is so mixed.
+        return True
+    has_head = heads.stands_out(pairs[0], pairs[1:]) or (pairs[2:] and {*types} == {"number"})
+    return not has_head and (":" in pairs[0].words or any(map(str.isdigit, pairs[0].words)))
 
 
 def _side_by_side(stack: Grid) -> list[Grid]:
@@ -77,7 +84,8 @@ def _table(parts: Parts) -> Table:
         label = f"{name} ({unit})" if unit and unit not in name.split() else name
         columns[place] = Column(name, label if parts.head else "", unit)
     records = [{columns[c].name: row.cells[c] for c in row.filled} for row in parts.body]
-    return Table([*columns.values()], records, totals.find(parts.body))
+    sums, doubt = totals.find(parts.body)
+    return Table([*columns.values()], records, sums, doubt=doubt)
 
 
 def _notes(notes: Grid) -> Section:

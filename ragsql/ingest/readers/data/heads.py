@@ -14,7 +14,10 @@ _LONG_CELL = 300
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _NO_LETTERS = re.compile(r"\W*+\d[\W\d]*")
 _ADDRESS = re.compile(r"https?://\S+|[\w.+-]+@[\w-]+\.[\w.-]+")
-_NOTE = re.compile(r"# |\*+ ?\w|†|```|(?:source|note|quelle|hinweis)s? ?:", re.IGNORECASE)
+_NOTE = re.compile(
+    r"# |\*+ ?\w|†|```|(?:source|note|quelle|hinweis)s? ?:|\(\d+ \D+\)$|\d+ (?:row|record)s?\b",
+    re.IGNORECASE,
+)
 _IN_BRACKETS = re.compile(r"\((.{1,30})\)|\[(.{1,30})\]")
 _MEASURE = r"[kMGTmcdµμun]?(?:[gmslLJWVAKNBt]|Wh|Hz|Pa|mol|bar)[²³23]?|°[CF]?|min|h|d|lbs?|ft|in|mi"
 _UNIT = re.compile(rf"(?:{_MEASURE})(?:/(?:{_MEASURE}))?|(?:sec|day|hour|year|pc)s?|ppm|[mk]ph|rpm")
@@ -135,20 +138,27 @@ def _is_remark(row: Row, below: list[Row]) -> bool:
 
 
 def _notes_at_end(table: list[Row]) -> int:
-    """How many lone cells below the table are marked as notes, or are sentences after a gap."""
+    """How many lone cells below the table are marked as notes, or are words after a gap."""
     count = marked = 0
     is_apart = True
+    last = next((row for row in reversed(table) if len(row.filled) > 1), Row([]))
     for row in reversed(table):
         if len(row.filled) > 1:
             return count if is_apart and has_figures(row) else marked
         if not row.filled:
             is_apart = True
-        elif (is_marked := bool(_NOTE.match(row.words))) or row.words.count(" ") > 2:
+        elif (is_marked := bool(_NOTE.match(row.words))) or _is_no_value(row, last):
             marked += is_marked and marked == count
             count, is_apart = count + 1, False
         else:
             break
     return marked if any(len(row.filled) > 1 for row in table[:SAMPLE_ROWS]) else 0
+
+
+def _is_no_value(lone: Row, above: Row) -> bool:
+    """Whether it is a sentence, or is text where a figure belongs."""
+    kinds = _kind(above.at(lone.filled[0])), _kind(lone.words)
+    return lone.words.count(" ") > 2 or kinds in (("number", "text"), ("date", "text"))
 
 
 def _names_columns(row: Row, below: list[Row]) -> bool:
@@ -160,7 +170,10 @@ def _names_columns(row: Row, below: list[Row]) -> bool:
 def _votes(row: Row, others: list[Row]) -> tuple[int, int]:
     """How many of its cells are unlike their column's values, and how many are like data."""
     others = _without_repeats(row, others)
-    is_series = _is_series(row) and 2 * sum(map(_is_series, others)) < len(others)
+    step = _step(row)
+    # Figures that go up by one, as years do, are names even above others that go up evenly.
+    alike = (other == 1 if step == 1 else other != 0 for other in map(_step, others))
+    is_series = step and 2 * sum(alike) < len(others)
     for_head = for_data = 0
     for column in row.filled:
         kind, usual = _kind(cell := row.cells[column]), _usual_kind(others, column)
@@ -189,13 +202,14 @@ def _without_repeats(row: Row, others: list[Row]) -> list[Row]:
     )
 
 
-def _is_series(row: Row) -> bool:
-    """Whether its numbers count up, as the names of weeks or rounds do."""
+def _step(row: Row) -> int:
+    """By how much its numbers count up, as the names of weeks or rounds do. 0 if they don't."""
     places = [c for c, cell in enumerate(row.cells) if cell.isdecimal() and len(cell) < 5]
     steps = {(b - a, int(row.cells[b]) - int(row.cells[a])) for a, b in pairwise(places)}
     if places and not places[0]:  # With no name for the rows, it is how pandas numbers columns.
-        return row.cells == [*map(str, range(len(row.cells)))] and len(places) > 1
-    return len(places) > 2 and len(steps) == 1 and all(gap == 1 and step for gap, step in steps)
+        return int(row.cells == [*map(str, range(len(row.cells)))] and len(places) > 1)
+    gap, step = steps.pop() if len(places) > 2 and len(steps) == 1 else (0, 0)
+    return step if gap == 1 else 0
 
 
 def _kind(cell: str) -> str:

@@ -52,8 +52,8 @@ class _Record:
         for column in self.fields.named[field]:
             if (cell := self.row.get(column.name)) is None:
                 continue
-            if is_typed and (value := column.value(cell)) is not None:
-                cell = value
+            if is_typed and (cell := column.value(cell)) is None:
+                continue
             if not column.name.startswith(f"{field}."):
                 return cell
             _put(members, column.name.removeprefix(f"{field}."), cell)
@@ -90,7 +90,7 @@ def documents(tables: list[Table], fields: RecordFields) -> list[Document]:
             warnings.append(f'"{total}" is a total, so it is no record')
         filtered = [column for field in fields.metadata for column in own.named[field]]
         _refuse_misleading(table, filtered)
-        warnings += doubts(filtered)
+        warnings += doubts(table, filtered)
     if not records:
         best = max((own for _, own in found), key=lambda own: len(own.chosen))
         field = next(field for field, columns in best.named.items() if not columns)
@@ -103,15 +103,23 @@ def documents(tables: list[Table], fields: RecordFields) -> list[Document]:
     return [replace(first, warning="; ".join(warnings) or None), *rest]
 
 
-def doubts(columns: list[Column]) -> list[str]:
-    return [f'in the column "{label(c.name)}", {c.doubt}' for c in columns if c.doubt]
+def doubts(table: Table, columns: list[Column]) -> list[str]:
+    """Each is one clause, so that several can be joined."""
+    found = [table.doubt] if table.doubt else []
+    return found + [f"{cause} ({fix[0].lower()}{fix[1:-1]})" for _, cause, fix in _doubted(columns)]
+
+
+def _doubted(columns: list[Column]) -> Iterator[tuple[str, str, str]]:
+    for column in columns:
+        if column.doubt:
+            cause, _, fix = column.doubt.rpartition(". ")
+            yield column.name, f'in the column "{label(column.name)}", {cause}', fix
 
 
 def _refuse_misleading(table: Table, columns: list[Column]) -> None:
     """A filter refuses a text such as 1,250 by itself, but would take 1.250 for a decimal."""
-    for column in (column for column in columns if column.doubt):
-        if any(_GROUPED_BY_A_DOT.fullmatch(str(row.get(column.name))) for row in table.rows):
-            cause, _, fix = doubts([column])[0].rpartition(". ")
+    for name, cause, fix in _doubted(columns):
+        if any(_GROUPED_BY_A_DOT.fullmatch(str(row.get(name))) for row in table.rows):
             raise Unreadable(cause, fix)
 
 

@@ -1,4 +1,4 @@
-"""Finding a table's rows of totals. Only the arithmetic can show that a row is one."""
+"""Finding a table's rows of totals. Only the arithmetic, or a sheet's own word, shows one."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from ragsql.ingest.readers.data import cells
 from ragsql.ingest.readers.data.heads import Row
+from ragsql.ingest.readers.document import Summary
+from ragsql.ingest.readers.outline import label
 
 _LABEL = re.compile(
     r"(?:grand |sub-? ?|sous-|zwischen|gesamt)?"
@@ -15,19 +17,35 @@ _LABEL = re.compile(
 _ROUNDING = 0.005  # Of each amount, as it is shown.
 
 
-def find(body: list[Row]) -> frozenset[int]:
-    """The places of those that add up a group above them, all above them, or the whole table."""
+def find(body: list[Row]) -> tuple[frozenset[int], str | None]:
+    """The places of those that add up a group above them, all above them, or the whole table.
+
+    And a warning, if the last row adds up but has a name that could be any item's.
+    """
+    found = {n for n, row in enumerate(body) if any(isinstance(c, Summary) for c in row.cells)}
     labelled = {n for n, row in enumerate(body) if _LABEL.match(next(filter(None, row.cells)))}
-    if len(body) > 2 and _lacks_only_key(body[-1], body[:-1]):
-        labelled.add(len(body) - 1)
-    marks = ("point", "comma") if labelled else ()
-    return frozenset(n for mark in marks for n in _adding_up(body, labelled, mark))
+    labelled |= found
+    last, doubt = len(body) - 1, None
+    unnamed = {last} - labelled if last > 1 and _lacks_only_key(body[-1], body[:-1]) else set()
+    for mark in ("point", "comma") if labelled | unnamed else ():
+        found.update(_adding_up(body, labelled | unnamed, mark))
+    if found & unnamed and _words(body[-1]):
+        found.remove(last)
+        doubt = (
+            f'the last row, "{label(body[-1].words)}", adds up the others but is kept as data'
+            ' (if it is their total, start it with "Total")'
+        )
+    return frozenset(found), doubt
 
 
 def _lacks_only_key(row: Row, above: list[Row]) -> bool:
     key = above[0].filled[0]
-    words = [cell for cell in row.cells if cell and cells.type_of(cell) != "number"]
-    return not row.at(key) and len(words) < 2 and all(other.at(key) for other in above)
+    return not row.at(key) and _words(row) < 2 and all(other.at(key) for other in above)
+
+
+def _words(row: Row) -> int:
+    lettered = (cell for cell in row.cells if any(map(str.isalpha, cell)))
+    return sum(cells.type_of(cell) != "number" and not cells.is_blank(cell) for cell in lettered)
 
 
 class _Sums:

@@ -19,6 +19,8 @@ from ragsql.ingest.readers.outline import label
 from ragsql.ingest.readers.text import html
 
 _TEXT = ("text/plain", "text/html")
+_WORD = re.compile(r"[^\W_\u2e80-\ud7ff]+|[^\W_]")  # In East Asia's scripts, each character.
+_SAME = 0.7  # Of the words of a version, which another must have to stand for it.
 _PADDED_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")  # A server may add spaces to a line.
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 
@@ -54,7 +56,7 @@ def headers(mail: Message) -> dict[str, str]:
 
     def decoded(raw: str) -> str:
         with suppress(Skipped):  # Old programs write other encodings than UTF-8, and don't say so.
-            raw = files.decode(raw.encode(errors="surrogateescape"), "utf-8")
+            raw = files.decode(raw.encode(errors="surrogateescape"), "utf-8", *mail.get_charsets())
         return " ".join(files.legible(policy.default.header_fetch_parse("Subject", raw)).split())
 
     return {name.title(): decoded(value) for name, value in mail.raw_items()}
@@ -78,9 +80,7 @@ def _parsed(data: bytes) -> Message:
 def _parts(part: Any) -> Iterator[message.Part]:
     kind, name = part.get_content_type(), label(part.get_filename() or "")
     if kind == "multipart/alternative" and part.is_multipart():
-        # The first is the plainest, but may only say that the message is in HTML.
-        versions = [list(_parts(version)) for version in part.iter_parts()]
-        yield from next((v for v in versions if 2 * _size(v) >= max(map(_size, versions))), [])
+        yield from _chosen([list(_parts(version)) for version in part.iter_parts()])
     elif kind == "message/rfc822":
         yield Member(
             f"{name.removesuffix('.eml') or 'message'}.eml", part.get_payload(0).as_bytes()
@@ -103,5 +103,22 @@ def _text(part: Any) -> str:
     return files.decode(part.get_payload(decode=True) or b"", part.get_content_charset("ascii"))
 
 
-def _size(parts: list[message.Part]) -> int:
-    return sum(len(re.findall(r"\w+", part.text)) for part in parts if isinstance(part, Section))
+def _chosen(versions: list[list[message.Part]]) -> Iterator[message.Part]:
+    """The plainest that is not much shorter than the rest, and any later one that says more.
+
+    The first may only say that the message is in HTML, and be the longer for all that.
+    """
+    words = [
+        [w for part in parts if isinstance(part, Section) for w in _WORD.findall(part.text.lower())]
+        for parts in versions
+    ]
+    most = max(map(len, words), default=0)
+    said: set[str] | None = None
+    for parts, own in zip(versions, words, strict=True):
+        if said is None:
+            is_needed = 2 * len(own) >= most
+        else:
+            is_needed = sum(word in said for word in own) < _SAME * len(own)
+        if is_needed:
+            said = {*own, *(said or ())}
+            yield from parts

@@ -65,16 +65,17 @@ def _engine(folder: str, code: str, thread: int) -> PyTessBaseAPI:
 
 
 def _read(engine: PyTessBaseAPI, picture: Image.Image) -> Scan:
-    page = _upright(engine, paper.levelled(paper.cleaned(picture)))
+    page = paper.without_rules(_upright(engine, paper.levelled(paper.cleaned(picture))))
     found = _paragraphs(engine, page, PSM.AUTO)
     kept = _legible(found)
-    left_out = _letters(_words(found)) - _letters(_words(kept))
-    kept = structure.with_strays(kept, _strays(engine, page, found))
+    is_whole = _letters(_words(found)) - _letters(_words(kept)) <= _MOST_LEFT_OUT
+    # A little that was illegible gets another try: a column of digits may pass for one word.
+    kept = structure.with_strays(kept, _strays(engine, page, kept if is_whole else found))
     if not kept:  # Letters may be too large to be taken for any.
         kept = _legible(_paragraphs(engine, page := page.reduce(5), PSM.SPARSE_TEXT))
     if not kept:
         return Scan(is_whole=paper.ink(page).mean() < _BLANK)
-    return structure.scan(kept, Box(0, -page.height, page.width, 0), left_out <= _MOST_LEFT_OUT)
+    return structure.scan(kept, Box(0, -page.height, page.width, 0), is_whole)
 
 
 def _strays(engine: PyTessBaseAPI, page: Image.Image, read: list[Paragraph]) -> list[Paragraph]:
@@ -86,11 +87,15 @@ def _strays(engine: PyTessBaseAPI, page: Image.Image, read: list[Paragraph]) -> 
         rest.paste(255, (left - margin, -top - margin, right + margin, margin - bottom))
     if not (marks := paper.marks(rest)):
         return []
-    return [
-        lines
-        for lines in _legible(_paragraphs(engine, marks, PSM.SPARSE_TEXT))
-        if _letters(words := [*_words([lines])]) > 1 and _confidence(words) >= _SURE
-    ]
+    rows = [word.box for word in _words(read)]
+
+    def is_text(words: list[Word]) -> bool:
+        """A speck may pass for one character, but seldom for a digit in a row of words."""
+        is_figure = words[0].text.isdigit() and any(map(words[0].box.shares_row, rows))
+        return _confidence(words) >= _SURE and (_letters(words) > 1 or is_figure)
+
+    lines = (line for lines in _paragraphs(engine, marks, PSM.SINGLE_BLOCK) for line in lines)
+    return [[cell] for line in lines for cell in structure.cells(line) if is_text(cell)]
 
 
 def _upright(engine: PyTessBaseAPI, page: Image.Image) -> Image.Image:
@@ -158,7 +163,7 @@ def _words(paragraphs: list[Paragraph]) -> Iterator[Word]:
 
 
 def _letters(words: Iterable[Word]) -> int:
-    return sum(letter.isalnum() for word in words for letter in word.text)
+    return sum(map(str.isalnum, "".join([word.text for word in words])))
 
 
 def _sure_letters(paragraphs: list[Paragraph]) -> int:

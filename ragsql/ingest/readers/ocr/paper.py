@@ -8,11 +8,16 @@ _LONGEST_SIDE = 20_000  # Pixels. Tesseract takes 32,767, and turning a page mak
 _FAINTEST = 110  # Fainter ink is not made black, as it may show through from the back.
 _DUSTY = 0.01  # Of all the ink, in specks.
 _MOST_TEXT = 0.15  # Of a page, in ink.
+_LEAST_INK = 60  # Pixels, of any mark.
 _INK = 170  # What is darker, on a cleaned page.
 _SPECK, _MARK = 10, 80  # How much ink is around each, of 255.
 _MOST_TILT = 20  # Degrees.
 _LEAST_TILT = 0.3  # Less is not worth the blur that turning adds.
 _SOME_LINES = 3000  # Pixels of ink, at half the size.
+_RULE_ACROSS, _RULE_DOWN = 400, 100  # Pixels: longer than a word, and taller than a letter.
+_RULE_WIDTH = 7  # Pixels, at most.
+_FREE = 0.75  # Of its length, with paper on both sides. A dark band has none.
+_STRIDE = 4  # Pixels between the places at which a rule is looked for.
 _SAMPLE = 10_000  # Pixels of ink by which the tilt is judged.
 
 
@@ -58,10 +63,35 @@ def _without_dust(page: Image.Image) -> Image.Image:
     return page
 
 
+def without_rules(page: Image.Image) -> Image.Image:
+    """Tesseract may take a ruled table for a picture, or its lines for parts of letters."""
+    if not _erase_rules(levels := np.array(page), _RULE_ACROSS):
+        return page
+    _erase_rules(levels.T, _RULE_DOWN)
+    return Image.fromarray(levels)
+
+
+def _erase_rules(levels: NDArray[np.uint8], length: int) -> bool:
+    """Those that run along its rows, except where something crosses them. Were there any?"""
+    inked = levels[:, ::_STRIDE] < _INK
+    near = inked[:-2] | inked[1:-1] | inked[2:]  # No line is quite level.
+    runs = np.flatnonzero(np.diff(near, prepend=False, append=False)).reshape(-1, 2)
+    has_any = False
+    for first, last in runs[(runs[:, 1] - runs[:, 0]) * _STRIDE >= length]:
+        y, x = divmod(first, near.shape[1] + 1)
+        strip = levels[:, x * _STRIDE : (x + last - first) * _STRIDE]
+        sides = strip[np.clip([y + 1 - _RULE_WIDTH, y + 1 + _RULE_WIDTH], 0, len(strip) - 1)]
+        if (is_free := (sides >= _INK).all(axis=0)).mean() > _FREE:
+            strip[y : y + 3, is_free], has_any = 255, True
+    return has_any
+
+
 def marks(page: Image.Image) -> Image.Image | None:
     """What it has besides dust and ruled lines, if that is something and not a photograph."""
+    if not _LEAST_INK <= np.count_nonzero(ink(page)) <= _MOST_TEXT * page.width * page.height:
+        return None
     marked = _ink_around(page, 3).point(lambda share: 255 * (share >= _MARK))
-    if marked.histogram()[255] < 10 or ink(page).mean() > _MOST_TEXT:
+    if marked.histogram()[255] < 10:
         return None
     far = marked.filter(ImageFilter.BoxBlur(10)).point(lambda share: 255 * (share == 0))
     return ImageChops.lighter(page, far.resize(page.size, Image.Resampling.NEAREST))

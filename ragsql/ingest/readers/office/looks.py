@@ -1,7 +1,8 @@
-"""What calamine misses in a sheet: its numbers' formats, its text boxes and some merged cells."""
+"""What calamine misses in a sheet: number formats, formulas, text boxes and some merges."""
 
 import io
 import posixpath
+import re
 import struct
 import zipfile
 from collections import defaultdict
@@ -15,11 +16,18 @@ from xml.parsers import expat
 
 import olefile
 
+from ragsql.ingest.readers.limits import MB
 from ragsql.ingest.readers.office.number_formats import BUILT_IN, Show, compiled
 
 ZIP, OLE = b"PK", olefile.MAGIC
 
 Merge = tuple[tuple[int, int], tuple[int, int]]  # Its first and last cell, by row and column.
+
+# Such a formula, over its own column, is how a spreadsheet marks a total.
+_SUBTOTAL = re.compile(
+    r"(?i)(?:of:)?[=+]*(?:_xlfn\.|com\.microsoft\.)?(?:subtotal|aggregate)\((?:\d+[,;] ?)++"
+    r"(?:\[\.)?\$?(?P<column>[a-z]{1,3})\$?\d[^()]*\)"
+)
 
 
 @dataclass
@@ -27,6 +35,12 @@ class Look:
     formats: dict[int, dict[int, Show | None]] = field(default_factory=lambda: defaultdict(dict))
     text_boxes: list[str] = field(default_factory=list)
     merges: list[Merge] = field(default_factory=list)
+    summaries: set[tuple[int, int]] = field(default_factory=set)  # Cells that are declared totals.
+    formulas: list[tuple[int, int]] = field(default_factory=list)  # Those that give a number.
+
+    def note_formula(self, formula: str, row: int, column: int) -> None:
+        if (found := _SUBTOTAL.fullmatch(formula)) and _column(found["column"]) == column:
+            self.summaries.add((row, column))
 
 
 def reader(data: bytes) -> Callable[[int], Look]:
@@ -63,8 +77,13 @@ class _Xlsx:
 
     def look(self, number: int) -> Look:
         look, part = Look(), self._sheets[number]
-        if self._styles:
-            self._read_formats(part, look)
+        if self._styles or self._has_formulas(part):
+            self._read_cells(part, look)
+        for table in map(self._xml, self._related(part, "/table").values()):
+            area = re.fullmatch(r"([A-Z]+)\d+:([A-Z]+)(\d+)", table.get("ref", ""))
+            if area and table.get("totalsRowCount", "0") != "0":
+                columns = range(_column(area[1]), _column(area[2]) + 1)
+                look.summaries.update(product([int(area[3]) - 1], columns))
         for drawing in self._related(part, "/drawing").values():
             for box in self._xml(drawing).iterfind(".//{*}txBody"):
                 look.text_boxes.append("\n".join(map(self._line, box.iterfind("{*}p"))))
@@ -76,12 +95,20 @@ class _Xlsx:
             "\n" if run.tag.endswith("}br") else run.findtext("{*}t", "") for run in paragraph
         )
 
-    def _read_formats(self, part: str, look: Look) -> None:
+    def _has_formulas(self, part: str) -> bool:
+        with self._archive.open(self._names[part.lower()]) as file:
+            return any(
+                b"</f>" in piece or b":f>" in piece for piece in iter(partial(file.read, MB), b"")
+            )
+
+    def _read_cells(self, part: str, look: Look) -> None:
         """As a stream, since a sheet may have millions of cells."""
         row = column = -1
+        is_number = False
 
         def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal row, column
+            nonlocal row, column, is_number
+            parser.CharacterDataHandler = None
             if (tag := tag.rpartition(":")[2]) == "row":
                 row, column = int(attributes.get("r", row + 2)) - 1, -1
             elif tag == "c":
@@ -89,8 +116,13 @@ class _Xlsx:
                 column = _column(letters) if letters else column + 1
                 if show := self._styles.get(attributes.get("s", "0")):
                     look.formats[row][column] = show
+                is_number = attributes.get("t", "n") == "n"
+            elif tag == "f" and is_number:
+                look.formulas.append((row, column))
+                parser.CharacterDataHandler = lambda text: look.note_formula(text, row, column)
 
         parser = expat.ParserCreate()
+        parser.buffer_text = True
         parser.StartElementHandler = start
         parser.ParseFile(self._archive.open(self._names[part.lower()]))
 
@@ -123,6 +155,8 @@ class _Xls:
     BEGIN, END, SHEET, FORMAT, STYLE = 0x809, 0x0A, 0x85, 0x41E, 0xE0
     NUMBERS, ROW_OF_NUMBERS = (0x203, 0x27E, 0x06), 0xBD
     OBJECT, TEXT, CONTINUED, COMMENT = 0x5D, 0x1B6, 0x3C, b"\x19"
+    # A formula's record, if its tokens are a number, an area with its first column, and SUBTOTAL.
+    SUBTOTAL = re.compile(rb"(?s).{22}\x1e..[\x25\x45\x65].{4}(.).{3}[\x22\x42\x62]\x02\x58\x01")
 
     def __init__(self, data: bytes) -> None:
         with olefile.OleFileIO(io.BytesIO(data)) as file:  # Before Excel 97 it had another name.
@@ -147,6 +181,8 @@ class _Xls:
                 for column, place in enumerate(places, first):
                     [style] = struct.unpack_from("<H", body, place)
                     look.formats[row][column] = self._styles.get(style)
+                if (found := self.SUBTOTAL.fullmatch(body)) and found[1][0] == first:
+                    look.summaries.add((row, first))
             elif kind == self.OBJECT:
                 is_comment = body[4:5] == self.COMMENT
             elif kind == self.TEXT and not is_comment:
@@ -202,6 +238,7 @@ class _Ods:
             if height * width > 1:
                 last = rows.start + height - 1, columns.start + width - 1
                 look.merges.append(((rows.start, columns.start), last))
+            look.note_formula(_attribute(cell, "formula"), rows.start, columns.start)
             if _attribute(cell, "value") and (shown := " ".join(self._lines(cell)).strip("# ")):
                 for row, place in product(rows, columns):
                     look.formats[row][place] = partial(_always, shown)

@@ -11,7 +11,7 @@ import python_calamine as calamine
 from ragsql.ingest.readers import files
 from ragsql.ingest.readers.data import grids
 from ragsql.ingest.readers.data.heads import Covered, Row
-from ragsql.ingest.readers.document import Document, Figure, Section
+from ragsql.ingest.readers.document import Document, Figure, Section, Summary
 from ragsql.ingest.readers.errors import Unreadable
 from ragsql.ingest.readers.office import looks, number_formats
 from ragsql.ingest.readers.office.looks import Look, Merge
@@ -41,14 +41,16 @@ def _read(data: bytes) -> Document:
     workbook = calamine.load_workbook(io.BytesIO(data))
     look_of = looks.reader(data)
     found: dict[str, list[Section]] = {}
-    hidden = []
+    hidden, unsaved = [], []
     for number, about in enumerate(workbook.sheets_metadata):
         if about.visible != calamine.SheetVisibleEnum.Visible:
             hidden.append(f'"{label(about.name)}"')
         elif about.typ == calamine.SheetTypeEnum.WorkSheet:
             sheet, name = workbook.get_sheet_by_index(number), label(about.name)
             look = look_of(number)
-            found[name] = grids.of_sheet(_grid(sheet, look), name)
+            found[name] = grids.of_sheet(grid := _grid(sheet, look), name)
+            if any(row >= len(grid) or not grid[row].at(column) for row, column in look.formulas):
+                unsaved.append(f'"{name}"')
             if boxes := _text("\n\n".join(dict.fromkeys(look.text_boxes))):
                 found[name].append(Section(boxes))
     sections = [
@@ -57,8 +59,13 @@ def _read(data: bytes) -> Document:
         for section in own
     ]
     title = label(workbook.workbook_properties.title or "") or None
-    warning = f"hidden sheets are left out: {', '.join(hidden)}" if hidden else None
-    return Document(sections, title, warning=warning)
+    warnings = [f"hidden sheets are left out: {', '.join(hidden)}"] if hidden else []
+    if unsaved:
+        warnings.append(
+            f"formulas in {', '.join(unsaved)} have no saved value, so their cells are empty"
+            " (open the file in a spreadsheet program, and save it)"
+        )
+    return Document(sections, title, warning="; ".join(warnings) or None)
 
 
 def _grid(sheet: calamine.CalamineSheet, look: Look) -> list[Row]:
@@ -67,7 +74,10 @@ def _grid(sheet: calamine.CalamineSheet, look: Look) -> list[Row]:
     for number, values in enumerate(sheet.iter_rows()):
         row, formats = [""] * margin, look.formats.get(number, {})
         if values.count("") < len(values):
-            row += [_cell(value, formats.get(n)) for n, value in enumerate(values, margin)]
+            row += [
+                _cell(value, formats.get(n), Summary if (number, n) in look.summaries else Figure)
+                for n, value in enumerate(values, margin)
+            ]
         while row and not row[-1]:
             row.pop()
         grid.append(row)
@@ -87,26 +97,27 @@ def _merge(grid: list[list[str]], merges: list[Merge], width: int) -> None:
             ]
 
 
-def _cell(value: object, show: number_formats.Show | None) -> str:
+def _cell(value: object, show: number_formats.Show | None, kind: type[Figure]) -> str:
     """As the sheet shows it, except that a date is ISO text."""
     if isinstance(value, str):
         return _text(value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float) and math.isfinite(value):
-        return _figure(value, (show or number_formats.general)(value))
+        return _figure(value, (show or number_formats.general)(value), kind)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
 
 
-def _figure(value: float, shown: str) -> str:
+def _figure(value: float, shown: str, kind: type[Figure]) -> str:
     """12.5% is 12.5, as it is once the sheet is saved as CSV."""
     value = float(f"{value * 100 if '%' in shown else value:.{_DIGITS}g}")
-    if (shown.isdecimal() and float(shown) == value) or number_formats.is_code(shown):
+    is_plain = (shown.isdecimal() and float(shown) == value) or number_formats.is_code(shown)
+    if is_plain and kind is Figure:
         return shown
-    figure = Figure(shown)
+    figure = kind(shown)
     figure.value = int(value) if value.is_integer() else value
     return figure
 

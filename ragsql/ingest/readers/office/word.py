@@ -1,11 +1,13 @@
-"""Word's XML: hidden text, powers, numbers of clauses, margins and comments."""
+"""Word's XML: hidden text, placeholders, merged cells, powers, clauses, margins, comments."""
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ragsql.ingest.readers import powers
 from ragsql.ingest.readers.office import trees
 from ragsql.ingest.readers.office.trees import Element, Parts, attribute
+from ragsql.ingest.readers.office.word_tables import text_of, unmerge
 
 COMMENTS = "Comments"
 
@@ -19,9 +21,13 @@ _PLACE = re.compile(r"%([1-9])")
 def mend(parts: Parts) -> dict[str, list[str]]:
     """Returns the lines that stand apart from the body."""
     styles, apart = _hiding_styles(parts), dict[str, list[str]]()
+    prompts = {text_of(part) for part in parts.find("word/glossary/document.xml", "docPart")}
     for found in filter(None, map(_TEXT.fullmatch, parts.names)):
         for run in parts.find(found[0], "r"):
             _mend_run(run, styles)
+        _clear_placeholders(parts.find(found[0], "showingPlcHdr"), prompts)
+        for table in parts.find(found[0], "tbl"):
+            unmerge(table)
         for margin in parts.find(found[0], "hdr", "ftr"):
             apart.setdefault("", []).extend(_lines(margin))
         for comment in parts.find(found[0], "comment"):
@@ -48,6 +54,14 @@ def _mend_run(run: Element, styles: dict[str | None, bool | None]) -> None:
     elif _value(run, "rPr/{*}vertAlign") == "superscript":
         for text in run.findall("{*}t")[:1]:
             trees.prepend(text, powers.of_raised(trees.words(text)))
+
+
+def _clear_placeholders(marks: list[Element], prompts: set[str]) -> None:
+    """A program that fills in a form may leave the mark, so the text must be one of its prompts."""
+    for field in (field for mark in marks for field in islice(mark.iterancestors("{*}sdt"), 1)):
+        if not prompts or text_of(field) in prompts:
+            for text in trees.within(field, "t"):
+                text.text = ""
 
 
 def _is_hidden(run: Element, styles: dict[str | None, bool | None]) -> bool:

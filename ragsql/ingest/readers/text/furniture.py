@@ -1,5 +1,7 @@
 """Telling a page's own text from what stands around it: menus, footers and tables for layout."""
 
+import re
+
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _SHARE_IN_LINKS = 0.8  # Of a menu's letters.
@@ -10,6 +12,13 @@ _NAVIGATION = (
     ", .headerlink, .hash-link, .mw-editsection"  # Sphinx, Docusaurus, MediaWiki
     ", .navheader, .navfooter"  # DocBook
 )
+# A dialog may hold real text, such as terms of sale, so only one about cookies goes.
+_POP_UPS = (
+    "dialog, [role$=dialog], [aria-modal=true]"
+    ", :is([id*=cookie i], [class*=cookie i]):is([id*=banner i], [class*=banner i]"
+    ", [id*=consent i], [class*=consent i], [id*=notice i], [class*=notice i])"
+)
+_SKIP = re.compile(r"(?i)\s*(?:skip|jump) (?:to|nav)")
 _TEXT = "article, main, [role=main], blockquote, figure, table, details"
 # Documentation tools put footnotes and warnings in asides.
 _NOTES = (
@@ -51,6 +60,8 @@ def _remove_surroundings(page: LexborHTMLParser) -> None:
             main = main.parent
     spared = in_text | kept
     _remove(page.css(_NAVIGATION) + [n for n in page.css(_MARGINS) if n.mem_id not in spared])
+    _remove([a for a in page.css("a[href^='#']") if a.mem_id not in in_text and _only_skips(a)])
+    _remove([n for n in page.css(_POP_UPS) if n.mem_id not in spared and _asks_consent(n)])
     if page.body and not _is_menu(page.body):  # A page of nothing but links is a list of them.
         nodes = (node for node in page.css(_MENUS) if node.mem_id not in kept)
         _remove([n for n in nodes if _is_menu(n, _FEWEST_LINKS if n.mem_id in in_text else 1)])
@@ -70,6 +81,19 @@ def _remove(nodes: list[LexborNode]) -> None:
         node.decompose(recursive=False)
 
 
+def _only_skips(link: LexborNode) -> bool:
+    """As "Skip to content" does, for those who use a keyboard."""
+    return "skip" in (link.attributes.get("class") or "") or bool(_SKIP.match(link.text()))
+
+
+def _asks_consent(box: LexborNode) -> bool:
+    return (
+        "cookie" in box.text().lower()
+        and bool(box.css_first("button, a, input"))
+        and not box.css_first("h1, main, article")
+    )
+
+
 def _is_menu(node: LexborNode, fewest: int = 1) -> bool:
     titles = _within(node.css(_HEADINGS))
     links = [a for a in node.css("a[href]") if a.mem_id not in titles and not a.css(_HEADINGS)]
@@ -84,9 +108,9 @@ def _is_for_layout(table: LexborNode) -> bool:
     """Whether it has no head, and its cells hold what no cell of data does."""
     if table.attributes.get("role") in ("presentation", "none"):
         return True
-    rows = _rows(table)
-    cells = [cell for row in rows for cell in _children(row, "td", "th")]
-    if _children(table, "thead", "caption") or any(cell.tag == "th" for cell in cells):
+    rows = rows_of(table)
+    cells = [cell for row in rows for cell in children(row, "td", "th")]
+    if children(table, "thead", "caption") or any(cell.tag == "th" for cell in cells):
         return False
     blocks = "table, p + p, ul, ol, pre" if len(rows) in (1, len(cells)) else "table"
     return len(cells) == 1 or any(cell.css_first(blocks) or _has_section(cell) for cell in cells)
@@ -100,22 +124,22 @@ def _has_section(cell: LexborNode) -> bool:
 def _take_apart(page: LexborHTMLParser, table: LexborNode, frames_page: bool) -> None:
     """A row of plain cells, such as a label and its figure, stays one line."""
     mark = "data-frames-page" if frames_page else ""
-    for row in _rows(table):
+    for row in rows_of(table):
         is_line = not row.css_first(f"{_HEADINGS}, p, div, table, ul, ol, pre, br")
-        for cell in _children(row, "td", "th"):
+        for cell in children(row, "td", "th"):
             cell.insert_after(" ")
             _renamed(page, cell, "span" if is_line else "div", "" if is_line else mark)
         _renamed(page, row, "div", mark)
-    for part in (*_children(table, "thead", "tbody", "tfoot", "caption", "colgroup"), table):
+    for part in (*children(table, "thead", "tbody", "tfoot", "caption", "colgroup"), table):
         _renamed(page, part, "div")
 
 
-def _rows(table: LexborNode) -> list[LexborNode]:
-    groups = _children(table, "thead", "tbody", "tfoot")
-    return [row for group in groups for row in _children(group, "tr")]
+def rows_of(table: LexborNode) -> list[LexborNode]:
+    groups = children(table, "thead", "tbody", "tfoot")
+    return [row for group in groups for row in children(group, "tr")]
 
 
-def _children(node: LexborNode, *tags: str) -> list[LexborNode]:
+def children(node: LexborNode, *tags: str) -> list[LexborNode]:
     return [child for child in node.iter() if child.tag in tags]
 
 

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+_MOST_BESIDE = 10  # Elements among which the button for some words is sought.
 
 _COMMENT = re.compile(r"(?s)/\*.*?(?:\*/|\Z)|<!--|-->")
 _PIECE = re.compile(r"([^{}]*+)([{}]|\Z)")
@@ -15,10 +18,10 @@ _UNDISPLAYED = re.compile(r"(?i)(?<![\w-])(?:display\s*+:\s*+none|visibility\s*+
 
 
 def remove(page: LexborHTMLParser, is_mail: bool) -> None:
-    if is_mail:  # It runs no script, so nothing ever unfolds.
-        for node in page.css("body [hidden], body [style]"):
-            if "hidden" in node.attributes or _UNDISPLAYED.search(_style(node)):
-                node.decompose(recursive=False)
+    for node in page.css("body [hidden], body [style]"):
+        is_hidden = "hidden" in node.attributes or _UNDISPLAYED.search(_style(node))
+        if is_hidden and (is_mail or not _may_unfold(node)):  # A mail runs no script.
+            node.decompose(recursive=False)
     for text in _too_small(page):
         text.replace_with(" " if (text.text_content or "").isspace() else "")
 
@@ -29,6 +32,16 @@ def is_tiny(style: str) -> bool | None:
     if sizes and _TINY.match(sizes[-1]):
         return True
     return False if sizes and not _RELATIVE.match(sizes[-1]) else None
+
+
+def _may_unfold(node: LexborNode) -> bool:
+    """Any box may be a tab. Words in a line need a name, or a button beside them, to be shown."""
+    if node.tag != "span" or node.attributes.keys() - {"hidden", "style"}:
+        return True
+    beside = [*islice(node.parent.iter(), _MOST_BESIDE)] if node.parent else []
+    return node.attributes.get("hidden") == "until-found" or any(
+        other.tag == "button" or "onclick" in other.attributes for other in beside
+    )
 
 
 def _too_small(page: LexborHTMLParser) -> list[LexborNode]:

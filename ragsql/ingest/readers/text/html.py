@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from ragsql.ingest.readers import files, powers
 from ragsql.ingest.readers.document import Document
 from ragsql.ingest.readers.errors import Unreadable
-from ragsql.ingest.readers.text import furniture, hidden, markdown
+from ragsql.ingest.readers.text import furniture, hidden, markdown, tables
 from ragsql.ingest.readers.text.anchors import Anchors
 
 # In XHTML any tag may close itself. As HTML, a <script/> would take in the rest of the page.
@@ -34,6 +34,7 @@ def read(text: str, is_mail: bool = False) -> Document:
     page.strip_tags(["script", "style", "noscript"])
     furniture.remove(page, is_mail)
     powers.in_page(page)
+    tables.unmerge(page)
     anchors = Anchors(page)
     result = convert(page.html or "", _OPTIONS)
     converted = anchors.unmark(files.normalise(result.content or ""))
