@@ -18,7 +18,7 @@ def unmerge(table: Element) -> None:
     marks = trees.within(table, "gridSpan", "vMerge")
     if not (marks and nodes) or len(nodes) != len(trees.within(table, "tc", "gridBefore")):
         return
-    grid, space = _grid(rows), table.tag.removesuffix("tbl")
+    grid, space = _grid(rows), str(table.tag).removesuffix("tbl")
     used, is_joined = set[Cell[Element]](), False
     for row, places in zip(rows, merges.resolved(grid), strict=True):
         for node in row.findall("{*}tc"):
@@ -45,7 +45,7 @@ def _grid(rows: list[Element]) -> list[list[Cell[Element]]]:
     grid: list[list[Cell[Element]]] = [[]]
     for row in rows:
         above, is_head = grid[-1], row.find("{*}trPr/{*}tblHeader") is not None
-        grid.append(cells := [])
+        grid.append(cells := list[Cell[Element]]())
         for node in row.findall("{*}tc"):
             cell, merge = Cell(node, text_of(node), is_head), node.find("{*}tcPr/{*}vMerge")
             if merge is not None and attribute(merge, "val") != "restart" and not cell.text:

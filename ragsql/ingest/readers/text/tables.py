@@ -48,6 +48,7 @@ def _replace(page: LexborHTMLParser, row: LexborNode, places: list[list[Cell[Lex
         box = page.create_node("th" if cells and cells[-1].is_head else "td")
         new.insert_child(box, move=True)
         for cell in cells:
-            for part in (*cell.node.iter(include_text=True), " "):
+            for part in cell.node.iter(include_text=True):
                 box.insert_child(part)
+            box.insert_child(" ")
     row.decompose(recursive=False)
