@@ -28,7 +28,8 @@ create type ragsql._change as (
 create table ragsql._bookmarks (stamp text, after text);
 alter table ragsql._bookmarks replica identity full;
 
-alter type ragsql._scope add attribute is_guarded boolean;
+alter type ragsql._scope add attribute is_guarded boolean,
+add attribute may_lack_rows boolean;
 
 do $$
 declare
@@ -50,7 +51,8 @@ drop column backfill_after,
 drop column is_withheld,
 add column read_as text,
 add column swept_stamp text,
-add column swept_at timestamptz;
+add column swept_at timestamptz,
+add column stored_as jsonb;
 
 drop function if exists
 ragsql._add_parents, ragsql._apply_at_once, ragsql._apply_change, ragsql._apply_changes,
@@ -61,4 +63,4 @@ ragsql._key_columns, ragsql._labels, ragsql._maintain, ragsql._open_source, rags
 ragsql._put, ragsql._put_row, ragsql._put_text, ragsql._quiet_scope, ragsql._require_every_row,
 ragsql._row_test, ragsql._source, ragsql._source_columns, ragsql._statistics, ragsql._take_rows,
 ragsql._term_counts, ragsql._tidy, ragsql._visibility, ragsql._may_read_source,
-ragsql._postings_lists;
+ragsql._postings_lists, ragsql._claim_jobs;

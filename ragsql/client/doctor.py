@@ -134,9 +134,8 @@ def _followed_table(collection: Collection, state: health.Health) -> Iterator[Fi
     else:
         yield Finding("ok", "table", f"it follows {table}")
     if table and state.differences:
-        again = f"Follow it again: ragsql follow {shlex.quote(table)} {collection.flag} --content …"
         detail = f"rows of {table} that differ from their documents: {state.differences:,}"
-        yield Finding("error", "table", detail, found["fix"] if found else again)
+        yield Finding("error", "table", detail, found["fix"] if found else state.follow_again)
     elif state.differences == 0 and state.sees_every_row:
         yield Finding("ok", "table", f"its documents equal the rows of {table}")
     elif state.differences == 0:

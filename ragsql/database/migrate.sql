@@ -16,7 +16,10 @@ begin
         select max(version), min(version) filter (where digest <> digests[version])
         into installed, differing from ragsql._migrations;
     end if;
-    if differing is not null then
+    if installed is null then
+        raise 'the schema ragsql was copied without its rows, as by pg_dump --schema-only'
+            using hint = 'As its owner, run DROP SCHEMA ragsql CASCADE and then this script.';
+    elsif differing is not null then
         raise 'migration % differs from the one that made this database', differing
             using hint = 'Use a released ragsql, whose migrations never change.';
     elsif installed >= {latest} then

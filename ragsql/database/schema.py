@@ -125,6 +125,12 @@ def installed_version(cursor: Cursor) -> int:
         return 0
     known = {migration.version: migration.digest for migration in migrations()}
     applied = cursor.rows("select * from ragsql._migrations order by version")
+    if not applied:
+        raise Error(
+            "the schema ragsql was copied without its rows, as by pg_dump --schema-only",
+            "As its owner, run DROP SCHEMA ragsql CASCADE and then ragsql migrate. "
+            "Your tables stay.",
+        )
     for row in applied:
         if row["version"] not in known and row["is_breaking"]:
             raise Error("a newer ragsql has changed this database", "Upgrade ragsql to use it.")

@@ -1,4 +1,4 @@
--- Who is asking, and so whose a turn is: a role, and one of its users or else one of its tenants.
+-- Who is asking, and so whose a turn is: a role, and perhaps a tenant and a user of it.
 
 -- An app that serves many people through one role names each in this setting.
 create or replace function ragsql._app_user() returns text
@@ -62,7 +62,8 @@ begin
     select
         array(select lower((regexp_matches(code, named, 'gi'))[1]) from (
             select code from test
-            union all select pg_get_functiondef(oid) from called where not is_built_in) as written),
+            union all select pg_get_functiondef(oid) from called where not is_built_in
+            union all select pg_get_viewdef(oid) from relation) as written),
         source is not null  -- A closed collection's table is not known.
         and not exists (select from test
                         where regexp_replace(code, named, '', 'g')
@@ -74,20 +75,31 @@ begin
     into names, is_whole;
 end $$;
 
--- Where no user is named, the settings that followed tables' policies read tell tenants apart. A
--- turn keeps a digest of their values, its audience, and is shown only while they are the same.
--- This gives the present one under '', and under the name of each collection that has a policy on
--- settings. Where the settings may not be all that a policy reads, it is one that no turn has.
+-- A setting may hold a web token's claims, some of which change each time that it is renewed.
+create or replace function ragsql._lasting_value(value text) returns text
+language sql stable
+return case
+    when starts_with(value, '{') and pg_input_is_valid(value, 'jsonb')
+        then (value::jsonb - '{exp, iat, jti, nbf}'::text[])::text
+    else value
+end;
+
+-- The settings that followed tables' policies read tell tenants apart, whose users may have the
+-- same names. A turn keeps a digest of their values, its audience, and is shown only while they are
+-- the same. This gives the present one under '', and under the name of each collection that has a
+-- policy on settings. Where the settings may not be all that a policy reads, it is one that no turn
+-- has, unless a user is named.
 create or replace function ragsql._audiences() returns jsonb
 language plpgsql stable set search_path from current as $$
 begin
     return (
         with guarded as materialized (
-            select c.name, p.*
-            from _readable_collections as c, _policy_settings(_source(row(c.*)::_collections)) as p
-            where c.follows is not null and _app_user() is null
+            select c.name, names, is_whole or source is not null and _app_user() is not null as is_whole
+            from _readable_collections as c, _source(row(c.*)::_collections) as source,
+                 _policy_settings(source)
+            where c.follows is not null
         ), present as (
-            select jsonb_object_agg(setting, value)::text as settings
+            select jsonb_object_agg(setting, _lasting_value(value))::text as settings
             from guarded, unnest(names) as setting, current_setting(setting, true) as value
             where value <> ''
         )
@@ -101,6 +113,13 @@ end $$;
 create or replace function ragsql._audience(audiences jsonb, collection_name text) returns text
 language sql immutable parallel safe
 return coalesce(audiences ->> collection_name, audiences ->> '');
+
+-- Whether a turn of a named user shows whatever its audience: one of a release, which noted neither
+-- that nor the name, or any while all of the user's are being chosen.
+create or replace function ragsql._spans_tenants(app_user text) returns boolean
+language sql stable
+return ragsql._app_user() is not null
+and (app_user is null or current_setting('ragsql.every_tenant', true) = 'on');
 
 -- A new turn is signed here, whatever its writer gave.
 create or replace function ragsql._sign_turn() returns trigger

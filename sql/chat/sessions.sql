@@ -17,7 +17,10 @@ from ragsql._turns as t
 where
     t.owner = any(array[(select ragsql._session_owner())])
     and coalesce(t.role = (select ragsql._asking_role()), true)
-    and t.audience = ragsql._audience((select ragsql._audiences()), t.collection)
+    and (
+        t.audience = ragsql._audience((select ragsql._audiences()), t.collection)
+        or ragsql._spans_tenants(t.app_user)
+    )
     and ((select ragsql._is_owner()) or t.collection in (select ragsql._readable_names()));
 
 create or replace view ragsql.sessions as
@@ -87,7 +90,7 @@ end $$;
 
 -- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one
 -- user's, or everyone's. The schema's owner looks for a user under every role, and others under
--- their own.
+-- their own: among all its tenants if none is set, or if all of the user's sessions are to go.
 create or replace function ragsql._choose_sessions(
     name text, of_user text, all_users boolean, older_than interval, is_deleting boolean
 ) returns table (
@@ -105,6 +108,8 @@ begin
         perform _require_owner('see every user''s sessions');
     elsif of_user is not null then
         perform set_config('ragsql.app_user', of_user, true);
+        perform set_config('ragsql.every_tenant', 'on', true)
+        where is_deleting and name is null and older_than is null or _audiences() ->> '' = '';
     end if;
     return query execute format($sql$
         with chosen as (
@@ -117,14 +122,15 @@ begin
             from %s
             where ($1 is null or session = $1)
                 and ($2 is null or owner::text = $2 or right(owner, 25) = _user_suffix($2))
-            group by owner, session
+            group by owner, session %s
             having $3 is null or max(started_at) < clock_timestamp() - $3
         ) %s
         select session, collection, turns, last_asked_at, first_question, asker, role
         from chosen order by last_asked_at desc
-    $sql$, source, case when is_deleting then format(
+    $sql$, source, case when is_across_roles then ', audience' end, case when is_deleting then format(
         ', gone as (delete from %s where id = any(array(select unnest(ids) from chosen)))', source
     ) end) using name, of_user, older_than;
+    perform set_config('ragsql.every_tenant', '', true);
     perform set_config('ragsql.app_user', asker, true)
     where asker <> coalesce(_app_user(), '');
 end $$;

@@ -115,6 +115,7 @@ create or replace function ragsql._health(
     out is_login_confined boolean,
     out followed_table text,  -- Null if there is none, or if the collection is closed.
     out has_row_security boolean,
+    out follow_again text,
     out table_problem jsonb,  -- As ragsql._source_problem gives it.
     out differences bigint,  -- From the table. It needs `is_deep` to be true.
     out sees_every_row boolean,
@@ -148,6 +149,7 @@ begin
     from pg_class where oid = followed;
     select to_jsonb(p) into table_problem from _source_problem(c) as p where problem is not null;
     differences := case when is_deep then _differences(c) end;
+    follow_again := case when differences > 0 then _follow_again(c) end;
     sees_every_row := _sees_every_row(c);
     select coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0) into row_estimate
     from pg_class

@@ -1,16 +1,18 @@
 -- Writing the functions that depend on a followed table's shape, and renewing them when it changes.
 
 -- All that the SQL written for these columns of a table relies on.
-create or replace function ragsql._shape(name text, numbers smallint[], note text) returns text
+create or replace function ragsql._shape(name text, numbers smallint[], names name[], note text)
+returns text
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
     source constant oid := to_regclass(name);
 begin
     return concat(name, array(
         select (attnum, attname, atttypid::regtype, attcollation::regcollation) from pg_attribute
-        where attrelid = source and attnum = any(numbers) order by attnum
+        where attrelid = source and (attnum = any(numbers) or attname = any(names)) order by attnum
     ), (select conkey from pg_constraint where conrelid = source and contype = 'p'),
-    exists (select from pg_trigger where tgrelid = source and tgfoid = to_regproc(note)));
+    (select encode(tgargs, 'hex') from pg_trigger
+     where tgrelid = source and tgfoid = to_regproc(note) order by tgname limit 1));
 end $$;
 
 -- A collection's binding to its table as that is now. `former` are the layouts of older documents.
@@ -18,13 +20,17 @@ create or replace function ragsql._binding(c ragsql._collections, former jsonb) 
 language plpgsql stable set search_path from current as $$
 begin
     return (
-        select jsonb_build_object(
+        select c.binding || jsonb_build_object(
             'oids', _oids(c, source), 'former', former, 'numbers', array_agg(distinct number)::text,
+            'names', array_agg(given order by given) filter (where given is not null)::text,
             'columns', jsonb_object_agg(label, jsonb_build_object(
-                'name', coalesce(name, c.binding -> 'columns' -> label ->> 'name'), 'number', number
+                'given', given, 'number', number,
+                'name', coalesce(name, c.binding -> 'columns' -> label ->> 'name')
             )) filter (where label is not null),
-            'shape', _shape(_qualified(source), array_agg(number), _source_object(c, 'note')))
-        from _source_columns(c)
+            'is_readable', (_source_facts(c)).fault is null,
+            'shape', _shape(_qualified(source), array_agg(number), array_agg(given)::name[],
+                            _source_object(c, 'note')))
+        from _source_columns(c), jsonb_extract_path_text(c.binding, 'columns', label, 'given') as given
         where label is null or label in (
             select unnest(_labels_of(layout))
             from jsonb_array_elements(c.follows || former) as layout)
@@ -49,9 +55,9 @@ begin
         grant execute on function %1$s, %3$s to public
     $sql$, _source_object(c, 'is_bound'),
         case when not is_readable then 'begin return false; end' else format(
-            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L), %L); end',
-            _qualified(f.source), c.binding ->> 'numbers', _source_object(c, 'note'),
-            c.binding ->> 'shape') end,
+            'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L, %L), %L); end',
+            _qualified(f.source), c.binding ->> 'numbers', c.binding ->> 'names',
+            _source_object(c, 'note'), c.binding ->> 'shape') end,
         _source_object(c, 'fitting'), _fitting_sql(c), _owner());
     perform _create_trigger_function(
         c, _trigger_body(c, case when is_readable then _short_cuts(c) end))

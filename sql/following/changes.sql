@@ -28,6 +28,7 @@ begin
             update %s set backfill = null, swept_stamp = $2
             where backfill is not null or $2 is not null
         $sql$, c.changes, c.jobs, _source_object(c, 'bookmark'), c.upkeep) using before, stamp;
+        perform _note_reading(c) where stamp = _source_stamp(c);
     end if;
     return cleared > 0 or not is_orphaned;
 end $$;
@@ -63,7 +64,7 @@ begin
         where not exists (select from %1$s where uri is null)
         order by g.ids[1]
     $sql$, c.changes, c.documents, case
-        when _sees_every_row(c) then format(
+        when _sees_every_row(c) and (_source_facts(c)).fault is null then format(
             'select null::bigint as id, %s as title, %s as metadata, %s as content, %s as fingerprint
              from %s as t where %s and %s = u.uri offset 0',
             r.title, r.metadata, r.content, r.fingerprint, _source(c),

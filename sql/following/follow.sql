@@ -80,11 +80,14 @@ begin
     end loop;
 end $$;
 
--- Puts the triggers on a table, and binds the collection to it.
+-- Puts the triggers on a table, and binds the collection to it. The token is the same in a whole
+-- copy of the database, and in no other.
 create or replace function ragsql._attach(c ragsql._collections, source regclass)
 returns ragsql._collections
 language plpgsql set search_path from current as $$
 begin
+    c.binding := c.binding || jsonb_build_object('table', _qualified(source), 'token', md5(
+        concat(extract(epoch from c.created_at), ' ', c.name, ' ', _qualified(source))));
     perform _create_trigger_function(c, _trigger_body(c, null));
     perform _create_triggers(c, source);
     return _bind(c);
@@ -106,6 +109,7 @@ declare
     c _collections;
     is_first boolean;
     is_empty boolean;
+    has_other_table boolean;
 begin
     perform _require_owner('follow tables'), _check_options(options, '{}');
     perform _check_source(source);
@@ -117,13 +121,16 @@ begin
     perform _check_columns(source, _labels_of(columns));
     perform create_collection(collection);
     c := _collection(collection);
-    perform _require(coalesce(_source(c) = source, true),
+    perform _require(coalesce(_source(c) = source, true) or _named_table(c) = source,
                      format('collection "%s" follows %s', collection, _source(c)),
                      'Follow this table into another collection.');
 
     -- The table first, as its writers do. Each write is then over, or will meet the triggers.
     execute format('lock table %s in share row exclusive mode', source);
     is_first := c.follows is null;
+    has_other_table := exists (
+        select from pg_trigger
+        where oid = any(array(select _source_triggers(c))) and tgparentid = 0 and tgrelid <> source);
     if is_first then
         execute format('lock table %s', c.documents);
         perform _require(not _has_documents(c),
@@ -142,9 +149,12 @@ begin
             from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
             where layout <> columns),
         'columns', coalesce(coalesce(_binding(c, c.binding -> 'former'), c.binding) -> 'columns', '{}')
-            || (select jsonb_object_agg(name, jsonb_build_object('name', name))
+            || (select jsonb_object_agg(name, jsonb_build_object('given', name, 'name', name))
                 from unnest(_labels_of(columns)) as name));
     c.follows := columns;
+    if has_other_table then
+        execute format('drop function %s cascade', _source_object(c, 'note'));
+    end if;
     c := _attach(c, source);
     perform _prepare_to_follow(c) where is_first;
 
@@ -157,11 +167,11 @@ begin
     execute format($sql$
         delete from %s where true;
         update %s
-        set backfill = case when not $1 then 'reading' end, swept_stamp = case when $1 then $2 end,
-            read_as = case when $1 or $4 then $3 else read_as end
+        set backfill = case when not $1 then 'reading' end, swept_stamp = case when $1 then $2 end
         where true
     $sql$, _source_object(c, 'bookmark'), c.upkeep)
-    using is_empty, _source_stamp(c), (_source_facts(c)).reading, is_first;
+    using is_empty, _source_stamp(c);
+    perform _note_reading(c) where is_empty or is_first;
     perform _wake_workers(c.id);
 end $$;
 comment on function ragsql.follow_table is

@@ -2,6 +2,8 @@
 -- and then deletes the documents that are true of no row. The first one takes in the rows that the
 -- table had already. Each batch is a transaction that notes how far it came. A write that it races
 -- with has left a change, which is applied afterwards.
+--
+-- While a fault keeps rows from being read, a sweep only deletes the documents whose keys are gone.
 
 create or replace function ragsql._begin_sweep(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
@@ -9,9 +11,10 @@ begin
     execute format($sql$
         delete from %1$s where true;
         insert into %1$s (stamp) values ($1);
-        update %2$s set backfill = 'reading', read_as = $2 where true
+        update %2$s set backfill = 'reading' where true
     $sql$, _source_object(c, 'bookmark'), c.upkeep)
-    using _source_stamp(c), (_source_facts(c)).reading;
+    using _source_stamp(c);
+    perform _note_reading(c);
 end $$;
 
 -- Stores up to `size` of the rows after a uri. Returns the last that it looked at.
@@ -44,13 +47,16 @@ create or replace function ragsql._prune_rows(c ragsql._collections, after text,
 returns text
 language plpgsql set search_path from current set jit = off as $$
 declare
+    has_row constant text := case when (_source_facts(c)).fault is null then _row_test(c, 'd')
+        else format('exists (select from %s as t where %s offset 0)',
+                    _source(c), (_key_sql(c, 'd.uri')).equal) end;
     last text;
     r record;
 begin
     for r in execute format($sql$
         select uri, %s or exists (select from %s where uri = d.uri offset 0) as is_kept
         from %s as d where ($1 is null or uri > $1) and interim = 0 order by uri limit $2
-    $sql$, _row_test(c, 'd'), c.changes, c.documents) using after, size * 20
+    $sql$, has_row, c.changes, c.documents) using after, size * 20
     loop
         perform _delete(c, r.uri) where not r.is_kept;
         last := r.uri;
@@ -72,13 +78,13 @@ declare
     after text;
     is_truncated boolean;
 begin
-    if f.source is null or f.fault is not null then
+    if not f.has_key then
         return null;
     end if;
     execute format('select backfill, read_as is distinct from $1 or not exists (table %s) from %s',
                    bookmark, c.upkeep) into phase, is_outdated using f.reading;
     if not _sees_every_row(c) then
-        if phase is not null then
+        if phase is not null and f.fault is null then
             raise exception 'role "%" can''t see every row of %, so it can''t take them in',
                 current_user, f.source
                 using errcode = 'insufficient_privilege', hint = _sweep_hint(c);
@@ -99,8 +105,8 @@ begin
     end if;
 
     execute format('select after from %s', bookmark) into after;
-    after := case phase when 'reading' then _read_rows(c, after, size)
-                        else _prune_rows(c, after, size) end;
+    after := case when phase = 'pruning' then _prune_rows(c, after, size)
+                  when f.fault is null then _read_rows(c, after, size) end;
     execute format('update %s set after = $1 where true', bookmark) using after;
     if after is null and phase = 'reading' then
         execute format($sql$ update %s set backfill = 'pruning' where true $sql$, c.upkeep);

@@ -37,10 +37,11 @@ begin
                 where record_image_ne(olds.*, news.*) offset 0
             ) as pair(old_uri, replaces, uri, fingerprint, title, metadata, content),
             lateral (
-                select uri, title, metadata, content, case old_uri when uri then replaces end,
-                       fingerprint
+                select pair.uri, pair.title, pair.metadata, pair.content,
+                       case pair.old_uri when pair.uri then pair.replaces end, pair.fingerprint
                 union all
-                select old_uri, null, null, null, replaces, null where old_uri <> uri
+                select pair.old_uri, null, null, null, pair.replaces, null
+                where pair.old_uri <> pair.uri
             ) as change
         $sql$, array_to_string(r.columns, ', '), olds, news, gone, come) end);
 end $$;
@@ -131,11 +132,13 @@ begin
             query text;
             bytes bigint := 0;
         begin
-            if is_replica then
+            if tg_argv[0] is distinct from %5$L then
+                return null;  -- It came with a dump of another database's table.
+            elsif is_replica then
                 if exists (select from pg_subscription_rel where srrelid = to_regclass(%3$L)) then
                     return null;  -- A subscriber that is sent the collection gets its changes too.
                 end if;
-            elsif tg_nargs > 0 then
+            elsif tg_nargs > 1 then
                 return null;  -- ENABLE TRIGGER ALL has switched on the trigger for replica mode.
             end if;
             begin
@@ -179,7 +182,7 @@ begin
             perform _wake_workers(%1$s);
             return null;
         end
-    $body$, c.id, short_cuts, c.changes, _source_object(c, 'missed'));
+    $body$, c.id, short_cuts, c.changes, _source_object(c, 'missed'), c.binding ->> 'token');
 end $$;
 
 -- The triggers' function runs as ragsql's owner, so that the app's writers need no grant.
@@ -228,7 +231,8 @@ begin
              alter table %3$s enable %7$s trigger %1$s',
             name, t.events, source,
             case when by_row and t.kind <> 'truncate' then 'for each row' else t.manner end,
-            _source_object(c, 'note'), case t.kind when 'replica' then 'replica' end,
+            _source_object(c, 'note'),
+            quote_literal(c.binding ->> 'token') || case t.kind when 'replica' then ', replica' else '' end,
             case when t.kind = 'replica' then 'replica'
                  when by_row or t.kind = 'truncate' then 'always' end);
     end loop;

@@ -18,8 +18,10 @@ begin
     from pg_rewrite as r where ev_class = to_regclass('ragsql_sources.rows_' || c.id);
     numbers := numbers[(cardinality(numbers) - cardinality(labels)) / 2 + 1:];
     c.binding := jsonb_build_object('former', '[]'::jsonb, 'columns', (
-        select jsonb_object_agg(label, jsonb_build_object('name', label, 'number', numbers[place]))
+        select jsonb_object_agg(label, jsonb_build_object(
+            'given', coalesce(attname, label), 'name', label, 'number', numbers[place]))
         from unnest(labels) with ordinality as given(label, place)
+        left join pg_attribute on attrelid = source and attnum = numbers[place]
     ), 'oids', case when source is not null then _oids(c, source) end);
     -- A drop of a column took the view, and left the triggers to fail.
     source := coalesce(source, (
@@ -29,17 +31,31 @@ begin
 end $$;
 
 -- Its documents and changes had no fingerprints. A worker may have added a title and metadata from
--- the text, and only the last change of a uri counted.
+-- the text, or left out its front matter: such a document is cut again. Only the last change of a
+-- uri counted.
 create or replace function ragsql._adopt_documents(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
     execute format($sql$
-        update %1$s as d set fingerprint = (
-            select _fingerprint(
-                uri, case when put_digest = _put_digest(content, title, own) then title end, own,
-                content, octet_length(content) + 2)
-            from (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(metadata)
-                  where $1 ? key) as followed(own))
+        with own as materialized (
+            select id, columns,
+                   case when put_digest = _put_digest(content, title, columns) then title end as title,
+                   case when metadata ? 'modified' then updated_at
+                        else (facets ->> 'modified')::timestamptz end as modified
+            from %1$s, lateral (select coalesce(jsonb_object_agg(key, value), '{}')
+                                from jsonb_each(metadata) where $1 ? key) as followed(columns)
+            where put_digest <> _put_digest(content, title, metadata)
+                or digest is not null and content ~ '^[\s\uFEFF]*(---|\+\+\+)'
+        ), mended as (
+            update %1$s as d
+            set title = own.title, metadata = columns, digest = null, (facets, typed) = (
+                select new, _typed_facets(new)
+                from _facets(uri, null, own.title, columns, modified) as new)
+            from own where d.id = own.id returning revision, d.id
+        )
+        insert into %3$s (revision, document_id) table mended on conflict do nothing;
+        update %1$s
+        set fingerprint = _fingerprint(uri, title, metadata, content, octet_length(content) + 2)
         where true;
         delete from %2$s as k where exists (select from %2$s where uri = k.uri and id > k.id);
         delete from %2$s as k using %1$s as d  -- Its trigger has applied it.
@@ -50,7 +66,7 @@ begin
             fingerprint = case when content is not null
                 then _fingerprint(uri, title, metadata, content, octet_length(content) + 2) end
         where true
-    $sql$, c.documents, c.changes) using c.follows -> 'metadata';
+    $sql$, c.documents, c.changes, c.jobs) using c.follows -> 'metadata';
 end $$;
 
 create or replace function ragsql._renew_following() returns void

@@ -10,9 +10,13 @@ declare
     f constant record := _source_facts(c);
     has_changes boolean;
     is_altered boolean;
+    is_reading boolean;
+    stored_as jsonb;
+    has_lost_rows boolean := false;
 begin
     if f.source is null then
         s.visible := 'false';
+        s.may_lack_rows := true;
         return s;
     elsif not f.may_read then
         raise exception 'role "%" may not read the columns that collection "%" follows',
@@ -24,9 +28,20 @@ begin
         raise exception 'collection "%" can''t be searched: %', c.name, f.fault
             using errcode = 'object_not_in_prerequisite_state', hint = f.fix;
     end if;
-    execute format('select exists (table %s), read_as <> $1 from %s',
-                   _source_object(c, 'backlog'), c.upkeep) into has_changes, is_altered using f.reading;
-    if is_altered and _has_lost_touch(c) then
+    execute format($sql$
+        select exists (table %s), read_as <> $1, backfill = 'reading', stored_as from %s
+    $sql$, _source_object(c, 'backlog'), c.upkeep)
+    into has_changes, is_altered, is_reading, stored_as using f.reading;
+    -- A retype may keep the type, and still give every row another value.
+    if not is_altered and stored_as ->> 'versions' <> f.versions then
+        is_altered := stored_as -> 'oids' = _oids(c, f.source)
+            and stored_as -> 'files' <> _source_files(c);
+    end if;
+    if is_altered then
+        has_lost_rows := _has_lost_rows(c);
+    end if;
+    s.may_lack_rows := is_reading or has_lost_rows is null;
+    if has_lost_rows then
         raise exception 'collection "%" can''t be searched yet: the columns or the key of % have '
             'changed, and no worker has read it since', c.name, f.source
             using errcode = 'object_not_in_prerequisite_state', hint = _sweep_hint(c);

@@ -68,13 +68,19 @@ begin
     return uris;
 end $$;
 
--- Whether the role sees rows, and none of the first has a document that is true of it.
-create or replace function ragsql._has_lost_touch(c ragsql._collections, out has boolean)
+-- Whether the role sees a row of which neither a document nor a change is true. A search waits for
+-- this, so it tries only the first rows, and is null if there may be others.
+create or replace function ragsql._has_lost_rows(c ragsql._collections, out has boolean)
 language plpgsql stable set search_path from current as $$
+declare
+    tried constant integer := 100;
 begin
     execute format($sql$
-        select coalesce(bool_and(not exists (
-            select from %s as d where d.uri = r.uri and %s offset 0)), false)
-        from (select %s as uri from %s as t limit 100) as r
-    $sql$, c.documents, _row_test(c, 'd'), (_row_sql(c, c.follows)).uri, _source(c)) into has;
+        select case when bool_or(octet_length(r.uri) <= _longest_key()
+                and not exists (select from %1$s as d where d.uri = r.uri and %3$s offset 0)
+                and not exists (select from %2$s as d where d.uri = r.uri and %3$s offset 0))
+            then true when count(*) < $1 then false end
+        from (select %4$s as uri from %5$s as t limit $1) as r
+    $sql$, c.documents, c.changes, _row_test(c, 'd'), (_row_sql(c, c.follows)).uri, _source(c))
+    into has using tried;
 end $$;

@@ -147,10 +147,6 @@ begin
     ) as key;
 end $$;
 
-create or replace function ragsql._qualified(source regclass) returns text
-language sql stable
-return (pg_identify_object('pg_class'::regclass, source, 0)).identity;
-
 -- An index takes no longer uri.
 create or replace function ragsql._longest_key() returns integer
 language sql immutable parallel safe

@@ -39,7 +39,7 @@ declare
     missed bigint;
 begin
     execute format('select last_value + is_called::integer from %s', counter) into missed;
-    if _has_triggers(c) is not true or exists (
+    if f.fault is not null or _has_triggers(c) is not true or exists (
         select from pg_locks where relation = counter and mode = 'RowExclusiveLock'
             and database = (select oid from pg_database where datname = current_database())
             and pid is distinct from pg_backend_pid()
@@ -52,6 +52,25 @@ begin
     ), array(
         select enumlabel from _source_columns(c) join pg_type as t on t.oid = type
         join pg_enum on enumtypid in (type, typelem, typbasetype) order by pg_enum.oid)));
+end $$;
+
+-- The table's files. They are new after TRUNCATE, VACUUM FULL, or a retype that computes values.
+create or replace function ragsql._source_files(c ragsql._collections) returns jsonb
+language plpgsql stable set search_path from current as $$
+begin
+    return (select jsonb_agg(distinct pg_relation_filenode(tgrelid)) from pg_trigger
+            where oid = any(array(select _source_triggers(c))));
+end $$;
+
+-- Notes the table as it is now, so that a search can tell when a migration has changed its values.
+create or replace function ragsql._note_reading(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+declare
+    f constant record := _source_facts(c);
+begin
+    execute format('update %s set read_as = $1, stored_as = $2 where true', c.upkeep)
+    using f.reading, jsonb_build_object(
+        'oids', _oids(c, f.source), 'versions', f.versions, 'files', _source_files(c));
 end $$;
 
 -- While writes pass unseen, a worker that goes on running sweeps only now and then.
@@ -79,14 +98,30 @@ create or replace function ragsql._sweep_hint(c ragsql._collections) returns tex
 language plpgsql stable set search_path from current as $$
 declare
     source constant regclass := _source(c);
+    run constant text := 'run: ragsql worker --once -c ' || _shell_word(c.name);
+    make_role constant text := format(
+        'run: GRANT SELECT ON %1$s TO ROLE; CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE '
+        'USING (true), or give it BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write',
+        source, _shell_word(c.name));
 begin
-    if (select relrowsecurity from pg_class where oid = source) then
-        return format(
-            'Run a worker as a role that sees every row. To make one, run: GRANT SELECT ON %1$s TO '
-            'ROLE; CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE USING (true), or give it '
-            'BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write', source, _shell_word(c.name));
-    end if;
-    return 'As a role that may read it, run: ragsql worker --once -c ' || _shell_word(c.name);
+    return (
+        select case
+            when not relrowsecurity then 'As a role that may read it, ' || run
+            when _sees_every_row(c) then 'As this role, ' || run
+            when not relforcerowsecurity then format(
+                'As %s, which owns it, %s. To let another role see every row, %s',
+                relowner::regrole, run, make_role)
+            else 'Run a worker as a role that sees every row. To make one, ' || make_role end
+        from pg_class where oid = source);
+end $$;
+
+-- The command that follows the table again. That of a closed collection may have been replaced.
+create or replace function ragsql._follow_again(c ragsql._collections) returns text
+language plpgsql stable set search_path from current as $$
+begin
+    return 'Follow it again: ' || _follow_command(c, coalesce(_source(c), _named_table(c), (
+        select oid from pg_class
+        where oid = (c.binding #>> '{oids,1}')::oid and c.binding -> 'oids' = _oids(c, oid))));
 end $$;
 
 -- What keeps a collection from being in step with its table, if anything does.
@@ -96,23 +131,37 @@ create or replace function ragsql._source_problem(
 language plpgsql set search_path from current as $$
 declare
     f constant record := _source_facts(c);
-    again constant text := format(
-        'Follow it again: ragsql follow %s -c %s --content COLUMNS',
-        _shell_word(coalesce(f.source::text, 'TABLE')), _shell_word(c.name));
     is_reading boolean;
 begin
     if c.follows is null then
         return;
     end if;
     execute format('select backfill is not null from %s', c.upkeep) into is_reading;
-    select p.problem, p.fix, p.is_error into problem, fix, is_error from (values
-        (f.source is null, 'it follows no table any more, so it is closed', again, false),
-        (f.fault is not null, f.fault, f.fix, true),
-        (not _has_triggers(c), format('writes to %s can pass its triggers', f.source), again, true),
-        (is_reading, format('rows of %s are still to be read', f.source), _sweep_hint(c), false),
-        (_is_sweep_due(c, false), format('%s may have changed in ways that no trigger reports, '
-            'and such rows are hidden until they are read again', f.source), _sweep_hint(c), false)
-    ) as p(holds, problem, fix, is_error) where holds limit 1;
+    is_error := false;
+    if f.source is null then
+        select 'it follows no table any more, so it is closed', _follow_again(c) into problem, fix;
+    elsif f.fault is not null then
+        select f.fault, f.fix, true into problem, fix, is_error;
+    elsif not _has_triggers(c) then
+        select format('writes to %s can pass its triggers', f.source), _follow_again(c), true
+        into problem, fix, is_error;
+    elsif is_reading then
+        select format('rows of %s are still to be read', f.source), _sweep_hint(c) into problem, fix;
+    elsif _is_sweep_due(c, false) then
+        problem := format('%s may have changed in ways that no trigger reports, and such rows are '
+                          'hidden until they are read again', f.source);
+        fix := _sweep_hint(c);
+    end if;
+end $$;
+
+create or replace function ragsql._warn_of_problem(c ragsql._collections) returns void
+language plpgsql set search_path from current as $$
+declare
+    p constant record := _source_problem(c);
+begin
+    if p.problem is not null then
+        raise warning 'collection "%": %', c.name, p.problem using hint = p.fix;
+    end if;
 end $$;
 
 -- A query for the rows of `rows` as documents. One `differs` if its stored document is not the

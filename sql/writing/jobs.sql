@@ -70,6 +70,10 @@ begin
         $sql$, c.changes, c.documents, c.upkeep) into has_jobs using _is_orphaned(c) is true;
         has_jobs := has_jobs or _sees_every_row(c) and _is_sweep_due(c, honours_backoff => true);
     end if;
+    if c.follows is not null then  -- It says what it can't mend.
+        perform _warn_of_problem(c) from _source_facts(c)
+        where source is not null and (fault is not null or not _sees_every_row(c));
+    end if;
 end $$;
 
 -- How long a job rests after it has failed: 4 seconds, then 16, and so on up to an hour.
@@ -83,7 +87,9 @@ return least(4 ^ least(attempts, 6), 3600) * interval '1 second';
 -- that was tried at infinity has failed for good.
 create or replace function ragsql._claim_jobs(
     c ragsql._collections, after bigint, size integer, honours_backoff boolean
-) returns table (revision bigint, uri text, title text, metadata text, content text)
+) returns table (
+    revision bigint, uri text, title text, metadata text, content text, is_new boolean
+)
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
     enough_bytes constant integer := 50000;
@@ -91,7 +97,7 @@ begin
     perform _writable(c.name);
     return query execute format($sql$
         with claimed as (
-            select j.revision, d.uri, d.title, d.metadata, d.content,
+            select j.revision, d.uri, d.title, d.metadata, d.content, d.id = j.revision as is_new,
                    sum(octet_length(d.content)) over (
                        order by j.revision rows unbounded preceding exclude current row)
                        as bytes_before
@@ -108,7 +114,7 @@ begin
             delete from %1$s
             where revision = any(array(select revision from claimed where uri is null))
         )
-        select revision, uri collate "default", title, metadata::text, content from claimed
+        select revision, uri collate "default", title, metadata::text, content, is_new from claimed
         where coalesce(bytes_before, 0) < $4
         order by revision
     $sql$, c.jobs, c.documents) using after, size, honours_backoff, enough_bytes;

@@ -145,7 +145,7 @@ def test_no_chat_has_a_word_that_its_reader_could_not_find(
         key, tenant = chance.randrange(4), chance.choice(["north", "south"])
         app.execute(f"set app.tenant = '{tenant}'")
         app.execute(f"set ragsql.app_user = '{chance.choice(['', '', 'ann'])}'")
-        is_named = bool(app.execute("show ragsql.app_user").fetchone()[0])
+        asker = tenant + app.execute("show ragsql.app_user").fetchone()[0]
         match chance.choice(["ask"] * 9 + ["row", "row", "note", "delete", "drop", "work", "work"]):
             case "ask":
                 collection = chance.choice(["tickets", "notes"])
@@ -155,14 +155,12 @@ def test_no_chat_has_a_word_that_its_reader_could_not_find(
                     client,
                     step,
                     session="held" if team else "help",
-                    question=f"Otters, for {'ann' if is_named else tenant} in team-{team}?",
+                    question=f"Otters, for {asker} in team-{team}?",
                     collection=collection,
                     metadata=team and {"team": team},
                 )
                 assert sent <= may_see(team)
-                assert set(re.findall(r"for (\w+) in team-(\w+)", prompts)) == {
-                    ("ann" if is_named else tenant, str(team))
-                }
+                assert set(re.findall(r"for (\w+) in team-(\w+)", prompts)) == {(asker, str(team))}
                 ever_sent |= sent
             case "row":
                 put_row(key)
@@ -186,7 +184,7 @@ def test_no_chat_has_a_word_that_its_reader_could_not_find(
         rows = app.execute("table ragsql.sessions").fetchall()
         seen = shown(client) + (str(rows) if is_owner else readable(app))
         assert words(seen) <= may_see()
-        assert set(re.findall(r"for (\w+) in", seen)) <= {"ann" if is_named else tenant}
+        assert set(re.findall(r"for (\w+) in", seen)) <= {asker}
         statuses |= {(row[9], bool(words(row))) for row in rows}
     assert len(ever_sent) > 10
     assert {("done", True), ("withheld", False)} <= statuses
@@ -349,8 +347,52 @@ def test_a_policy_that_may_read_anything_keeps_no_chat_without_a_user(policy, ti
     assert "Merger?" in ask(client)[1]
 
 
-def test_tenants_share_no_question_while_a_collection_is_closed(tickets, rag):
+@pytest.mark.parametrize(
+    "policy", [OWN_ROWS, "tenant = tenant_now()", "tenant in (table tenant_view)"]
+)
+def test_users_of_one_name_in_two_tenants_share_nothing(policy, tickets, sql, rag):
+    sql("""create function tenant_now() returns text return current_setting('app.tenant');
+           create view tenant_view as select current_setting('app.tenant');
+           grant select on tenant_view to public""")
+    client = ragsql.connect(app := tickets(policy))
+    app.execute("set ragsql.app_user = '17'")
+    ask(client, question="Merger?")
+    app.execute("set app.tenant = 'south'")
+    assert "Merger?" not in ask(client)[1] + shown(client) + str(client.sessions.list(user="17"))
+    app.execute("set app.tenant = 'north'")
+    assert "Merger?" in ask(client)[1]
+    assert sorted(each["turns"] for each in rag.sessions.list(all_users=True)) == [1, 2]
+
+    client.sessions.delete("help", user="17")
+    ask(client)
+    assert len(sql("table ragsql._turns")) == 2
+    with app.transaction():
+        client.sessions.delete(user="17")
+        assert app.execute("show ragsql.every_tenant").fetchone() == ("",)
+    assert sql("table ragsql._turns") == []
+
+
+def test_a_renewed_web_token_keeps_its_sessions(tickets):
+    app = tickets("tenant = current_setting('app.claims')::json ->> 'tenant'")
+    client = ragsql.connect(app)
+    for tenant, expiry, turns in (("north", 1, 1), ("north", 2, 2), ("south", 2, 1)):
+        app.execute(f"set app.claims = '{json.dumps({'tenant': tenant, 'exp': expiry})}'")
+        ask(client)
+        assert len(client.sessions.get("help").turns) == turns
+
+
+def test_following_again_erases_what_quoted_a_row_that_went_meanwhile(tickets, sql, rag):
+    assert ask(ragsql.connect(tickets()))[0] == {"zq1x"}
+    rag.unfollow()
+    sql("delete from tickets where id = 1")
+    rag.follow("tickets", content="body", title="subject")
+    assert not words(sql("table ragsql._turns") + sql("table ragsql._quotes"))
+
+
+@pytest.mark.parametrize("user", ["", "17"])
+def test_tenants_share_no_question_while_a_collection_is_closed(user, tickets, rag):
     client = ragsql.connect(app := tickets())
+    app.execute(f"set ragsql.app_user = '{user}'")
     rag.unfollow()
     ask(client, question="Merger?")
     app.execute("set app.tenant = 'south'")

@@ -150,7 +150,9 @@ with ragsql.connect(url) as rag, psycopg.connect(url, autocommit=True) as connec
             select ragsql.grant_access('{reader}', '{name}'); grant select on {name} to {reader};
             insert into {name} select 'a', n, null, 'Otter ' || n from generate_series(1, 5) as n;
             insert into {name} values ('a', 6, 'Otter', null, null), ('a', 7, null, '# Otter', 'x'),
-                ('a', 8, 'Long', repeat('Otter é. ', 500), null), ('b', 9, null, 'Otter.', null);
+                ('a', 8, 'Long', repeat('Otter é. ', 500), null), ('b', 9, null, 'Otter.', null),
+                ('a', 11, null, concat_ws(chr(10), '---', 'p: Ibex', 'title: T', '---', 'A.'), ''),
+                ('a', 12, 'S', concat_ws(chr(10), '---', 'code: Ibex', '---', 'A.'), '');
             alter table {name} enable row level security, force row level security;
             create policy own on {name} using (tenant = current_setting('app.tenant', true))''')
     rag.drain()
@@ -197,6 +199,10 @@ def test_a_followed_table_is_upgraded_in_place(
             assert rag.drain().failed == []
             problems = {row["collection"]: row["problem"] for row in rag.collections.status()}
         assert len(found("heron", "notes")) == 200
+        assert found("ibex", "notes") == found("ibex", "parts") == [11, 12]
+        own = """select distinct title, jsonb_object_keys(metadata) from ragsql.documents
+                 where collection = 'notes' and content ~ '^[-#]'"""
+        assert set(owner.execute(own)) == {(t, key) for t in (None, "S") for key in ("at", "code")}
         assert 'lost its column "code"' in problems["broken"]
         assert not role.execute("table ragsql._postings_1").rowcount
         assert owner.execute("select to_regnamespace('ragsql_sources')").fetchone() == (None,)

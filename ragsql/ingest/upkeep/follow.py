@@ -7,6 +7,7 @@ from ragsql.aliases import Progress
 from ragsql.errors import BusyError
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.upkeep.jobs import Queue
+from ragsql.ingest.writing.indexes import Upkeep
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -16,9 +17,9 @@ _PAUSE_SECONDS = 0.2
 def take_in(collection: Collection, progress: Progress | None) -> IngestReport:
     """After an interruption, a worker or another run carries on."""
     reports, stop = [IngestReport(), IngestReport()], threading.Event()
+    queues = [Queue(collection, honours_backoff=True) for _ in reports]
 
-    def work(report: IngestReport, progress: Progress | None) -> None:
-        queue = Queue(collection, honours_backoff=True)
+    def work(queue: Queue, report: IngestReport, progress: Progress | None) -> None:
         while not stop.is_set():
             try:
                 has_more = queue.take_turn(report)
@@ -35,16 +36,19 @@ def take_in(collection: Collection, progress: Progress | None) -> IngestReport:
 
     # Two at once, so that the model has a batch while the other is being written.
     with ThreadPoolExecutor(1) as thread:
-        second = thread.submit(work, reports[1], None) if collection.database.is_pooled else None
+        is_pooled = collection.database.is_pooled
+        second = thread.submit(work, queues[1], reports[1], None) if is_pooled else None
         try:
-            work(reports[0], progress)
+            work(queues[0], reports[0], progress)
             if second:
                 second.result()
         finally:
             stop.set()
-    one, other = reports
+    Upkeep(collection).recover()
+    (one, other), added = reports, sum(queue.new for queue in queues)
     return IngestReport(
-        updated=one.updated + other.updated,
+        added=added,
+        updated=one.updated + other.updated - added,
         embedded=one.embedded + other.embedded,
         failed=one.failed + other.failed,
     )

@@ -24,6 +24,7 @@ class Health:
     is_login_confined: bool
     followed_table: str | None
     has_row_security: bool | None
+    follow_again: str | None
     table_problem: Json | None
     differences: int | None
     sees_every_row: bool

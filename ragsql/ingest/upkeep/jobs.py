@@ -10,6 +10,7 @@ from ragsql.database.cursors import Cursor
 from ragsql.errors import BusyError, Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing.drafts import Draft, from_text
+from ragsql.ingest.writing.texts import from_row
 from ragsql.ingest.writing.writer import Embedded, Writer
 from ragsql.models.embedders import or_raise
 from ragsql.storage import statements as sql
@@ -33,6 +34,7 @@ class Queue:
         self._honours_backoff = honours_backoff
         self._last_job = self._outages = 0
         self._has_swept = False
+        self.new = 0  # Of the documents that it has finished, those that replaced none.
 
     @property
     def has_given_up(self) -> bool:
@@ -100,7 +102,9 @@ class Queue:
                 results[job["revision"]] = result
             embedded = [or_raise(results[job["revision"]]) for job in jobs]
             with self._collection.database.savepoint(cursor):
-                return len(writer.write(cursor, embedded))
+                done = len(writer.write(cursor, embedded))
+            self.new += min(done, sum(job["is_new"] for job in jobs))
+            return done
         except Exception as error:  # Whatever is wrong with one document, the rest must go on.
             if cursor.connection.broken or isinstance(error, BusyError):
                 raise
@@ -115,6 +119,6 @@ class Queue:
 
 
 def _draft(job: Json, is_row: bool) -> Draft:
-    name = "row.md" if is_row else None  # A key's ending says nothing about the text.
-    draft = from_text(job["uri"], job["content"], job["title"], json.loads(job["metadata"]), name)
+    read = from_row if is_row else from_text
+    draft = read(job["uri"], job["content"], job["title"], json.loads(job["metadata"]))
     return replace(draft, job=job["revision"])

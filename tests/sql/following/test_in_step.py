@@ -74,7 +74,7 @@ def test_a_key_may_be_of_any_type(columns, values, uri, tickets, sql, rag, found
     sql(f"create table t ({columns}, body text, primary key ({names}))")
     sql(f"insert into t values ({values}, 'Otters.')")
     sql("set timezone = 'Asia/Tokyo'; set datestyle = 'German'; set bytea_output = 'escape'")
-    assert rag.follow("t", "tickets", content=["body"]).updated == 1
+    assert rag.follow("t", "tickets", content=["body"]).added == 1
     assert found("otters") == [uri]
     sql("update t set body = 'Beavers.'")
     assert sql(SHOWN) == [(uri, "Beavers.")]
@@ -269,11 +269,41 @@ def test_the_command_says_why_it_finds_no_row(tickets, sql, rag, cli, monkeypatc
     monkeypatch.setenv("PGOPTIONS", "-c app.tenant=ann")
     assert "Otter" in cli("search", "otter", "-c", "tickets").stdout
     rag.unfollow("tickets")
-    assert "is closed" in cli("search", "otter", "-c", "tickets").stderr
+    told = cli("search", "otter", "-c", "tickets").stderr
+    assert told.count("is closed") == 1
+    assert "--content body --title subject --meta status,created_at" in told
+
+
+def test_following_counts_new_rows_as_added(tickets, sql, rag):
+    sql("insert into tickets (id, body) select n, 'Otter.' from generate_series(1, 40) as n")
+    first = rag.follow("tickets", "tickets", content="body")
+    rag.unfollow("tickets")
+    sql("insert into tickets (id) values (41); update tickets set body = 'New.' where id < 3")
+    again = rag.follow("tickets", "tickets", content="body")
+    assert [(each.added, each.updated) for each in (first, again)] == [(40, 0), (1, 2)]
+
+
+def test_a_rows_text_sets_no_title_or_metadata_and_is_all_found(tickets, sql, rag, found):
+    bodies = [
+        "---\npinned: true\nmodified: 2099-01-01\ntitle: Walrus\n---\nOtters.",
+        "\n+++\npinned = true\ntitle = 'Walrus'\n+++\nOtters.",
+        "---\nstatus: walrus\n...\nOtters.",
+        f"---\ndeep: {'[' * 300}walrus{']' * 300}\n---\nOtters.",
+        "# Walrus\n\nOtters.",
+    ]
+    for row in enumerate(bodies):
+        sql("insert into tickets (id, body) values (%s, %s)", *row)
+    assert rag.follow("tickets", "tickets", content="body", metadata="status").failed == []
+    assert sql("select distinct title, metadata from ragsql.documents") == [
+        (None, {"status": "open"})
+    ]
+    assert found("walrus") == found("otters") == list("01234")
+    assert rag.search("otters", "tickets", where="modified > '2090'") == []
 
 
 def test_a_column_may_have_any_name(tickets, sql, rag, found, connection):
     names = ["n", "o", "t", "d", "u", "news", "olds", "found", "changes", "uri", "old", "a$1 %s"]
+    names += ["title", "content", "metadata", "fingerprint", "replaces", "old_uri", "pair"]
     columns = ", ".join(f'"{name}" text' for name in names)
     connection.execute(f"create table news (change integer primary key, {columns})")
     rag.follow("news", "tickets", content=names, title="t", metadata=names)

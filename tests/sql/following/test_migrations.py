@@ -1,5 +1,6 @@
 """An app alters its followed table as it would any other."""
 
+import shlex
 import threading
 
 import psycopg
@@ -32,8 +33,11 @@ def filled(tickets, sql, rag):
         ("alter table tickets rename id to key", "tickets", "body"),
         ("create schema app; grant usage on schema app to public; alter table tickets rename to t; "
          "alter table t set schema app", "app.t", "body"),
-        ("alter table tickets rename body to text; alter table tickets rename tenant to body",
-         "tickets", "text"),
+        ("alter table tickets rename body to text", "tickets", "text"),
+        ("alter table tickets add new text; update tickets set new = body; "
+         "alter table tickets rename body to old; alter table tickets rename new to body",
+         "tickets", "body"),
+        ("alter table tickets rename to t; create view tickets as table t", "t", "body"),
         ("alter table tickets add new text; update tickets set new = body; "
          "alter table tickets drop body; alter table tickets rename new to body",
          "tickets", "body"),
@@ -87,15 +91,133 @@ def test_a_lost_column_or_key_is_named_everywhere(migration, cause, fix, filled,
         "drop constraint tickets_pkey, add primary key (tenant, id)",
         "alter created_at type date",
         "alter body type text using body || ' More.'",
+        "alter body type varchar(200) using body || ' More.'",
+        "alter body type varchar(200) using body || case id when 2 then '!' else '' end",
+        "alter id type integer using 3 - id, alter status type text using 'new'",
     ],
 )
 def test_a_migration_that_outdates_every_document_waits_for_a_worker(migration, filled, sql, rag):
     sql(f"alter table tickets {migration}")
     assert "ragsql worker" in sql(PROBLEM)[0][0]
+    for _ in ("before", "after"):
+        with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="no worker has read"):
+            sql(SEARCH)
+        sql("update tickets set body = 'Otters again.' where id = 1")
+    rag.drain()
+    assert (len(sql(SEARCH)), sql(PROBLEM)) == (2, [(None,)])
+
+
+def test_a_search_warns_while_rows_may_be_missing(filled, sql, rag, login):
+    reader, warnings = login(*READER), []
+    reader.add_notice_handler(lambda notice: warnings.append(notice.message_hint))
+
+    def is_warned():
+        warnings.clear()
+        reader.execute(SEARCH)
+        return any("ragsql worker --once" in hint for hint in warnings)
+
+    sql("insert into tickets (id, body) select n, 'Otters.' from generate_series(3, 300) as n")
+    sql("alter table tickets alter body set default '', alter body type varchar(300)")
+    assert not is_warned()
+    rag.drain()
+    sql("alter table tickets alter body type varchar(300) using body || repeat('!', id / 300)")
+    assert is_warned()
+    sql("select ragsql._take_rows(ragsql._collection('tickets'), 1, true, false, false)")
+    assert is_warned()
+    rag.drain()
+    assert not is_warned()
+
+
+def run_fix(cli, told):
+    """Runs the command that ends a hint, as a shell would."""
+    assert cli(*shlex.split(told.rpartition(": ragsql ")[2])).exit_code == 0
+
+
+@pytest.mark.parametrize("between", ["", "a worker"])
+def test_a_new_column_takes_the_place_of_one_whose_name_it_has(between, filled, sql, rag):
+    sql("alter table tickets rename body to old")
+    if between:
+        rag.drain()
+    sql("alter table tickets add body text; update tickets set body = 'Otters.' where id = 2")
     with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="no worker has read"):
         sql(SEARCH)
     rag.drain()
-    assert (len(sql(SEARCH)), sql(PROBLEM)) == (2, [(None,)])
+    assert (sql(SEARCH), sql(PROBLEM)) == ([("2",)], [(None,)])
+
+
+@pytest.mark.parametrize("between", ["", "a worker"])
+@pytest.mark.parametrize("chosen", ["new", "old"])
+def test_a_table_that_was_swapped_for_another_is_named_everywhere(
+    between, chosen, filled, sql, rag, cli
+):
+    sql("""create table new (like tickets including all); insert into new table tickets;
+           alter table tickets rename to old""")
+    if between:
+        rag.drain()
+    sql("alter table new rename to tickets; delete from tickets where id = 1")
+    sql("insert into old (id, body) values (3, 'Otters.')")
+    [(problem,)] = sql(PROBLEM)
+    for told in problem, cli("doctor").stdout, cli("search", "x", "-c", "tickets").stderr:
+        assert "is now called old" in " ".join(told.split())
+    if chosen == "new":
+        run_fix(cli, problem)
+    else:
+        rag.follow("old", "tickets", content="body")
+    sql("insert into tickets (id, body) values (4, 'Otters.')")
+    sql("insert into old (id, body) values (5, 'Otters.')")
+    assert sql(SEARCH) == [(uri,) for uri in {"new": "24", "old": "1235"}[chosen]]
+    assert sql(PROBLEM) == [(None,)]
+    assert len(sql("select distinct tgrelid from pg_trigger where tgname ~ '^ragsql'")) == 1
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        """alter table "my t" drop status""",
+        """alter table "my t" drop status; select ragsql.unfollow_table('tickets')""",
+        """alter table "my t" drop status; alter table "my t" rename to "it's";
+           select ragsql.unfollow_table('tickets')""",
+        """create table t (like "my t" including all); alter table t drop status;
+           drop table "my t"; alter table t rename to "my t" """,
+    ],
+)
+def test_a_hint_has_the_whole_command(trouble, tickets, sql, rag, cli):
+    sql("""create table "my t" (id integer primary key, "a b" text, "$c" text, "d'e" text,
+                                status text, "F" text)""")
+    columns = {"content": ["a b", "$c"], "title": "d'e", "metadata": ["status", "F"]}
+    rag.follow('"my t"', "tickets", **columns)
+    sql(trouble)
+    run_fix(cli, sql(PROBLEM)[0][0])
+    follows = rag.collections.show("tickets")["follows"]
+    assert {key: follows[key] for key in columns} == columns | {"metadata": ["F"]}
+    assert sql(PROBLEM) == [(None,)]
+
+
+def test_a_hint_is_sql_if_no_flag_can_name_a_column(tickets, sql, rag):
+    sql('alter table tickets add "a, b" text')
+    rag.follow("tickets", "tickets", content=["a, b"])
+    rag.unfollow("tickets")
+    sql(sql(PROBLEM)[0][0].partition("again: ")[2])
+    assert sql(PROBLEM) == [(None,)]
+
+
+def test_deleted_rows_go_while_a_column_is_lost(filled, sql, rag, cli):
+    sql("alter table tickets drop status")
+    for key, left in ((1, [("2",)]), (2, [])):
+        sql("delete from tickets where id = %s", key)
+        assert 'lost its column "status"' in cli("worker", "--once").stderr
+        assert sql("select uri from ragsql._documents") == left
+    assert sql("table ragsql._terms") == []
+
+
+def test_row_security_asks_for_a_role_only_if_it_is_forced(filled, sql, cli):
+    sql("alter table tickets enable row level security, alter body type text")
+    assert sql(PROBLEM)[0][0].endswith("As this role, run: ragsql worker --once -c tickets")
+    sql("alter table tickets force row level security")
+    assert "BYPASSRLS" in cli("worker", "--once").stderr
+    sql("alter table tickets no force row level security")
+    assert "BYPASSRLS" not in cli("worker", "--once").stderr
+    assert sql(PROBLEM) == [(None,)]
 
 
 def test_a_running_worker_notices_a_renamed_label(tickets, sql, rag):
