@@ -121,7 +121,7 @@ begin
     perform _check_columns(source, _labels_of(columns));
     perform create_collection(collection);
     c := _collection(collection);
-    perform _require(coalesce(_source(c) = source, true) or _named_table(c) = source,
+    perform _require(coalesce(_source(c) = source, true) or _namesake(c) = source,
                      format('collection "%s" follows %s', collection, _source(c)),
                      'Follow this table into another collection.');
 

@@ -46,7 +46,7 @@ language sql stable
 return (pg_identify_object('pg_class'::regclass, source, 0)).identity;
 
 -- The table that now has the name by which the source was followed.
-create or replace function ragsql._named_table(c ragsql._collections) returns regclass
+create or replace function ragsql._namesake(c ragsql._collections) returns regclass
 language plpgsql stable set search_path from current as $$
 declare
     name constant name[] := parse_ident(c.binding ->> 'table');
@@ -126,8 +126,8 @@ begin
                 select attname from pg_attribute where attrelid = target))
             limit 1) as present;
     if exists (select from unnest(content || metadata) as name where name ~ ',|^\s|\s$') then
-        return format('SELECT ragsql.follow_table(%L, %L, %L, %L, %L)',  -- No flag can name it.
-                      table_name, c.name, content, title, metadata);
+        return format('SELECT ragsql.%I(%L, %L, %L, %L, %L)',  -- No flag can name it.
+                      'follow_table', table_name, c.name, content, title, metadata);
     end if;
     return concat_ws(' ', 'ragsql follow', _shell_word(table_name), '-c', _shell_word(c.name),
                      '--content', _shell_word(array_to_string(content, ',')),
@@ -163,7 +163,7 @@ begin
     may_read := may_read and (
         select has_schema_privilege(relnamespace, 'usage') from pg_class where oid = source);
     if _qualified(source) <> c.binding ->> 'table' then
-        successor := _named_table(c);
+        successor := _namesake(c);
     end if;
     if successor is not null then
         fault := format('the table that it follows is now called %s, and %s is another',

@@ -119,7 +119,7 @@ end $$;
 create or replace function ragsql._follow_again(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 begin
-    return 'Follow it again: ' || _follow_command(c, coalesce(_source(c), _named_table(c), (
+    return 'Follow it again: ' || _follow_command(c, coalesce(_source(c), _namesake(c), (
         select oid from pg_class
         where oid = (c.binding #>> '{oids,1}')::oid and c.binding -> 'oids' = _oids(c, oid))));
 end $$;
