@@ -305,7 +305,8 @@ create table ragsql._upkeep (
     synonyms jsonb,  -- as ragsql.set_synonyms arranges them
     read_as text,  -- the followed columns, as the last sweep began
     swept_stamp text,  -- these two are of the last sweep that ended
-    swept_at timestamptz
+    swept_at timestamptz,
+    stored_as jsonb  -- the table's files and its columns' versions, as the last sweep began
 );
 
 -- A table in a publication refuses updates and deletes unless it has a key or this setting.
@@ -434,7 +435,8 @@ create type ragsql._scope as (
     has_phrases boolean,
     on_chunk text,  -- a search adds these two: all of the above as a condition on `parent_id`,
     chunk_ids bigint[],  -- or, if few chunks pass, as their list
-    is_guarded boolean  -- a followed table's policy binds the role
+    is_guarded boolean,  -- a followed table's policy binds the role
+    may_lack_rows boolean  -- it is closed, or its table is yet to be read
 );
 
 -- How many documents hold each type of value under a key. filters/values.sql has the types.

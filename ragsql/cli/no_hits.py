@@ -23,8 +23,8 @@ def reason(client: "Client", request: Json) -> str:
     followed = [summary for summary in summaries if summary["follows"]]
     if is_empty and not followed:
         raise EmptyCollectionError(summaries[0]["name"])
-    if closed := [summary["name"] for summary in followed if not summary["follows"]["table"]]:
-        return f'Collection "{closed[0]}" is closed. `ragsql follow` opens it again.'
+    if not all(summary["follows"]["table"] for summary in followed):
+        return "Nothing matches."  # The search itself has said that one is closed.
     if is_empty:
         return "This role sees no rows. If a policy needs a setting, pass it in $PGOPTIONS."
     if request["where"] and (cause := fault(client, request["collection"], request["where"])):

@@ -199,7 +199,11 @@ def last_collection(database: Database, session: str) -> str | None:
 
 
 def _missing(name: str) -> Error:
-    return Error(f'there is no session "{name}"', "List them with: ragsql sessions list")
+    return Error(
+        f'there is no session "{name}"',
+        "Only your own open. Another's needs its role, and its ragsql.app_user and tenant in "
+        "$PGOPTIONS. List yours with: ragsql sessions list",
+    )
 
 
 def _setup(database: Database, session: str) -> Json:

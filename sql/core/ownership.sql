@@ -18,6 +18,11 @@ begin
         raise exception 'role "%" may not %', current_user, action
             using errcode = 'insufficient_privilege',
                   hint = format('Connect as %s, which owns the schema ragsql.', _owner());
+    elsif not exists (select from _migrations) then
+        raise exception 'the schema ragsql was copied without its rows, as by pg_dump --schema-only'
+            using errcode = 'object_not_in_prerequisite_state',
+                  hint = 'As its owner, run DROP SCHEMA ragsql CASCADE and then ragsql migrate. '
+                         'Your tables stay.';
     end if;
 end $$;
 

@@ -164,9 +164,8 @@ declare
 begin
     foreach name in array r.collection loop
         s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
-        if s.visible = 'false' then
-            raise warning 'collection "%" is closed: it follows no table any more', name
-                using hint = 'Open it again with: ragsql follow';
+        if s.may_lack_rows then
+            perform _warn_of_problem(s.c);
         end if;
         s.has_phrases := r.required_phrases <> '{}';
         s.on_parent := coalesce(nullif(concat_ws(

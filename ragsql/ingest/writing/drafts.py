@@ -40,14 +40,12 @@ class Draft:
         return digest.digest()
 
 
-def from_text(
-    uri: str, text: str, title: str | None, metadata: Json, name: str | None = None
-) -> Draft:
+def from_text(uri: str, text: str, title: str | None, metadata: Json) -> Draft:
     """A draft with no file behind it. The title and metadata given beat the text's own.
 
-    The suffix of `name`, or else of the uri, gives the format.
+    The uri's suffix gives the format.
     """
-    document = with_metadata(readers.read_text(name or uri, text), metadata)
+    document = with_metadata(readers.read_text(uri, text), metadata)
     document = replace(document, title=storable(title) or document.title)
     return Draft(storable(uri), document, document.title, storable(text))
 
