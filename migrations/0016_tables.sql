@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 97bc8beaba21802f
+-- functions: 2985e955648e5355
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
