@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: de958ee1405194fb
+-- functions: 2985e955648e5355
 
 alter table ragsql._collections
 add column data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,

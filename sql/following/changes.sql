@@ -25,8 +25,10 @@ begin
             delete from %s where id <= $1;
             delete from %s where revision < $1;
             delete from %s where true;
-            update %s set backfill = null, swept_stamp = $2 where backfill is not null or $2 is not null
+            update %s set backfill = null, swept_stamp = $2
+            where backfill is not null or $2 is not null
         $sql$, c.changes, c.jobs, _source_object(c, 'bookmark'), c.upkeep) using before, stamp;
+        perform _note_reading(c) where stamp = _source_stamp(c);
     end if;
     return cleared > 0 or not is_orphaned;
 end $$;
@@ -47,12 +49,13 @@ begin
                (o.id, u.uri, o.title, o.metadata, o.content, null, o.fingerprint)::_change as present
         from (select distinct uri from (select uri from %1$s order by id limit $1) as first) as u
         left join lateral (
-            select fingerprint from %2$s where uri = u.uri and interim = 0 offset 0) as lasting on true,
-        lateral (
+            select fingerprint from %2$s where uri = u.uri and interim = 0 offset 0
+        ) as lasting on true, lateral (
             select array_agg(id) as ids, bool_or(fingerprint is null) as was_deleted
             from %1$s where uri = u.uri
         ) as g, lateral (
-            select array_agg(version) filter (where net > 0) as left_over, bool_and(net = 0) as is_undone
+            select array_agg(version) filter (where net > 0) as left_over,
+                   bool_and(net = 0) as is_undone
             from (select version, sum(step) as net
                   from %1$s, lateral (values (fingerprint, 1), (replaces, -1)) as v(version, step)
                   where uri = u.uri and version is not null group by version) as counted
@@ -61,7 +64,7 @@ begin
         where not exists (select from %1$s where uri is null)
         order by g.ids[1]
     $sql$, c.changes, c.documents, case
-        when _sees_every_row(c) then format(
+        when _sees_every_row(c) and (_source_facts(c)).fault is null then format(
             'select null::bigint as id, %s as title, %s as metadata, %s as content, %s as fingerprint
              from %s as t where %s and %s = u.uri offset 0',
             r.title, r.metadata, r.content, r.fingerprint, _source(c),

@@ -23,6 +23,7 @@ class Health:
     first_failure: str | None
     followed_table: str | None
     has_row_security: bool | None
+    follow_again: str | None
     table_problem: Json | None
     differences: int | None
     sees_every_row: bool
