@@ -7,6 +7,7 @@ import platformdirs
 
 DEFAULT_COLLECTION = "default"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 LONGEST_QUERY = 10_000  # The characters that SQL reads of one.
 WORTH_SHOWING = 0.5  # The least confidence of a hit that is not doubtful.
 

@@ -48,7 +48,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 embedder = click.option(
     "--embedder",
     metavar="NAME",
-    help="For a new collection: a model on huggingface.co, a folder, ollama:MODEL or openai:MODEL.",
+    help="For a new collection: multilingual, a model on huggingface.co, a folder, ollama:MODEL"
+    " or openai:MODEL.",
 )
 language = click.option(
     "--language",

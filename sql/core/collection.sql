@@ -33,6 +33,19 @@ create or replace function ragsql._default_embedder() returns text
 language sql immutable parallel safe
 return 'sentence-transformers/all-MiniLM-L6-v2';
 
+create or replace function ragsql._multilingual_embedder() returns text
+language sql immutable parallel safe
+return 'ibm-granite/granite-embedding-107m-multilingual';
+
+-- The name that a collection stores, for the one that its maker gave.
+create or replace function ragsql._embedder_named(given text) returns text
+language sql immutable parallel safe
+return case
+    when given is null then ragsql._default_embedder()
+    when given = 'multilingual' then ragsql._multilingual_embedder()
+    else given
+end;
+
 create or replace function ragsql._dense_weight(c ragsql._collections) returns float8
 language sql immutable parallel safe
 return coalesce(c.dense_weight, c.default_dense_weight);

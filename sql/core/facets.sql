@@ -26,11 +26,13 @@ begin
 end $$;
 
 create or replace function ragsql._facets(
-    uri text, file_uri text, title text, metadata jsonb, modified timestamptz
+    uri text, file_uri text, title text, metadata jsonb, modified timestamptz,
+    language text default null
 ) returns jsonb
 language sql stable parallel safe
 return ragsql._composed(
     jsonb_build_object('modified', ragsql._iso(modified), 'format', ragsql._format(uri, file_uri))
+    || jsonb_strip_nulls(jsonb_build_object('language', language))
     || metadata || jsonb_build_object('uri', uri, 'title', title)
 );
 

@@ -2,7 +2,9 @@
 
 -- The figures that were measured on the benchmarks. Other embedders have the columns' defaults.
 insert into ragsql._embedders (name, dimensions, dense_weight, is_english_only, background)
-values (ragsql._default_embedder(), 384, 0.5, true, 0)
+values
+(ragsql._default_embedder(), 384, 0.5, true, 0),
+(ragsql._multilingual_embedder(), 384, 0.6, false, null)
 on conflict (name) do update set
     dimensions = excluded.dimensions,
     dense_weight = excluded.dense_weight,

@@ -101,6 +101,11 @@ def is_verbatim(name: str) -> bool:
     return any(f".{module}:" in reader for module in modules)
 
 
+def is_code(name: str) -> bool:
+    others = ".css", ".pl", ".r", ".sql", ".lua", ".scala", ".dart", ".ps1", ".scss", ".vue"
+    return ".code:" in _TEXT.get(suffix := _inner_suffix(name), "") or suffix in others
+
+
 def is_mail(name: str) -> bool:
     return _inner_suffix(name) in (".eml", ".emlx", ".msg")
 

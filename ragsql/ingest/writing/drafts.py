@@ -9,6 +9,7 @@ from functools import cached_property
 from ragsql.aliases import Json
 from ragsql.ingest import readers
 from ragsql.ingest.readers.document import Document
+from ragsql.ingest.writing import languages
 from ragsql.text import storable
 
 
@@ -21,6 +22,12 @@ class Draft:
     file_uri: str | None = None
     modified: datetime | None = None  # Its file's time.
     job: int | None = None  # The revision that it finishes, if SQL was given its text.
+    name: str | None = None  # Its suffix gives the format, where the uri's does not.
+
+    @cached_property
+    def language(self) -> str | None:
+        parts = [self.document.title or "", *(section.text for section in self.document.sections)]
+        return languages.tell("\n\n".join(parts), self.name or self.uri)
 
     @cached_property
     def digest(self) -> bytes:
@@ -49,7 +56,7 @@ def from_text(
     """
     document = with_metadata(readers.read_text(name or uri, text), metadata)
     document = replace(document, title=storable(title) or document.title)
-    return Draft(storable(uri), document, document.title, storable(text))
+    return Draft(storable(uri), document, document.title, storable(text), name=name)
 
 
 def with_metadata(document: Document, metadata: Json) -> Document:

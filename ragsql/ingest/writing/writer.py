@@ -162,6 +162,7 @@ def _document(draft: Draft) -> Json:
         "file_uri": draft.file_uri,
         "modified": draft.modified and draft.modified.isoformat(),
         "job": draft.job,
+        "language": draft.language,
     }
 
 

@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ragsql.errors import Error, UsageError
-from ragsql.settings import DEFAULT_EMBEDDER
+from ragsql.settings import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
 
 if TYPE_CHECKING:
     from ragsql.models.embedders.vectors import Vectors
 
 T = TypeVar("T")
+
+_SPELLINGS = {
+    spelling.lower(): name
+    for name in (DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER)
+    for spelling in (name, name.partition("/")[2])
+} | {"multilingual": MULTILINGUAL_EMBEDDER}
 
 _loading = threading.Lock()
 
@@ -56,8 +62,7 @@ def canonical(name: str) -> str:
         return str(Path(name).expanduser().resolve())
     if name.endswith("@"):
         raise UsageError(f'the revision is missing in "{name}"', "Add it, or leave out the @.")
-    is_default = name.lower() in (DEFAULT_EMBEDDER.lower(), "all-minilm-l6-v2")
-    return DEFAULT_EMBEDDER if is_default else name
+    return _SPELLINGS.get(name.lower(), name)
 
 
 def is_local(name: str) -> bool:
