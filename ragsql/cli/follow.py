@@ -33,13 +33,14 @@ def _columns(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> l
     callback=_columns,
     help="The columns that searches can filter by.",
 )
+@options.embedder
 @options.as_json
 @options.database
-def follow(table: str, collection: str, as_json: bool, **columns: Any) -> None:
+def follow(table: str, collection: str, as_json: bool, **given: Any) -> None:
     """Keep a collection in step with a table, and take in the rows that it has."""
     client = options.client()
     with progress("Taking in rows") as update:
-        report = client.follow(table, collection, **columns, progress=update)
+        report = client.follow(table, collection, **given, progress=update)
     reports.finish(report, as_json)
 
 

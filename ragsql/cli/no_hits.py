@@ -12,7 +12,7 @@ from ragsql.errors import EmptyCollectionError
 if TYPE_CHECKING:
     from ragsql.client import Client
 
-_BUILT_IN_KEYS = ("uri", "title", "format", "modified")
+_BUILT_IN_KEYS = ("uri", "title", "format", "modified", "language")
 _MOST_KEYS_SHOWN = 20
 _MOST_LOOKS_FOR_KEYS = 5
 

@@ -86,6 +86,9 @@ def search(
         say("Nothing matches yet." if is_unfinished else no_hits.reason(client, request))
     elif all(map(hits.is_doubtful, found["hits"])):
         say("Nothing matches well. These come nearest.")
+    if text.strip() and all(map(hits.is_doubtful, found["hits"])) and not request["offset"]:
+        for advice in filter(None, map(client.collections.advice, request["collection"])):
+            say(advice)
     if as_json:
         return print_json(found["hits"])
     opening.remember(found["hits"])

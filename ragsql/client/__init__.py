@@ -126,19 +126,16 @@ class Client:
         content: Sequence[str],
         title: str | None = None,
         metadata: Sequence[str] = (),
+        embedder: str | None = None,
         progress: Progress | None = None,
     ) -> IngestReport:
         """Keeps a collection in step with a table from now on, and takes in the rows it has."""
-        from ragsql.ingest.upkeep.follow import take_in
+        from ragsql.ingest.upkeep.follow import follow
 
-        followed = self._collection(collection).for_upkeep()
         columns = {"content": content, "metadata": metadata}
         lists = {key: [c] if isinstance(c, str) else list(c) for key, c in columns.items()}
-        self._database.rows(
-            *sql.follow_table(source=table, collection=collection, title=title, **lists)
-        )
-        followed.complete_embedder()
-        return take_in(followed, progress)
+        followed = self._collection(collection)
+        return follow(followed, table, {"title": title, **lists}, embedder, progress)
 
     def unfollow(self, collection: str = DEFAULT_COLLECTION) -> None:
         """Frees the table. The documents stay, hidden from everyone until it is followed again."""

@@ -16,6 +16,7 @@ from ragsql.database.connection import Database
 from ragsql.errors import Error, UsageError, require_within
 from ragsql.filters import Filters
 from ragsql.settings import DEFAULT_COLLECTION
+from ragsql.storage import languages
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.text import storable
@@ -57,6 +58,11 @@ class Collections:
         from ragsql.ingest.upkeep.reembed import reembed
 
         return reembed(Collection(self._database, name).for_upkeep(), embedder, progress)
+
+    def advice(self, name: str = DEFAULT_COLLECTION) -> str | None:
+        """How to switch, if its embedder does not know the languages of its visible documents."""
+        advice = languages.advice(Collection(self._database, name))
+        return str(advice) if advice else None
 
     def reindex(self, name: str = DEFAULT_COLLECTION, *, progress: Progress | None = None) -> int:
         """Rebuilds the keyword index, and returns how many parents that took.

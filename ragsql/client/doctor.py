@@ -12,6 +12,7 @@ from ragsql.database.explanations import LOCKS_PER_COLLECTION, locks_hint
 from ragsql.errors import Error
 from ragsql.ingest.upkeep import health
 from ragsql.models import embedders
+from ragsql.storage import languages
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
@@ -54,6 +55,8 @@ def _collection(collection: Collection, deep: bool) -> Iterator[Finding]:
         yield from _waiting(collection, state)
         yield from _outdated(collection, state)
         yield from _embedder(collection)
+        if advice := languages.advice(collection):
+            yield Finding("warning", "embedder", advice.problem, f"Run: {advice.command}")
     except Error as error:  # Such as a lock. The other collections are still checked.
         yield Finding("error", "tables", error.message, error.hint)
 

@@ -32,6 +32,7 @@ class Setup:
     embeds_in_sql: bool
     next_embedder: str | None
     is_followed: bool  # It belongs to a table.
+    is_english_only: bool  # Its embedder knows no other language.
 
     def load_embedder(self) -> embedders.Embedder:
         return embedders.load(self.embedder, self.embedder_revision)
@@ -71,10 +72,16 @@ class Collection:
         language: str | None = None,
         dense_weight: float | None = None,
         weights: bool = True,
+        *,
+        default: str = DEFAULT_EMBEDDER,
     ) -> bool:
         """Makes the collection, or checks that it is as asked. Returns whether it is new."""
         embedder = embedder and embedders.canonical(embedder)
-        is_new = not self.exists() and self._create(embedder, language, dense_weight, weights)
+        is_new = not self.exists() and bool(
+            self.database.value(
+                *self.creation(embedder or default, language, dense_weight, weights)
+            )
+        )
         setup = self.setup()
         if embedder and embedder != setup.embedder:
             raise Error(
@@ -110,6 +117,14 @@ class Collection:
     def is_owned(self) -> bool:
         return bool(self.database.value(sql.is_owner))
 
+    def require_creatable(self) -> None:
+        if not self.is_owned():
+            raise Error(
+                f'collection "{self.name}" does not exist, or this role may not read it',
+                "The owner of the schema ragsql can create it, and run: "
+                f"ragsql grant ROLE {self.flag} --write",
+            )
+
     def require_unfollowed(self) -> None:
         if self.setup().is_followed:
             raise Error(
@@ -141,17 +156,16 @@ class Collection:
             return rows
         raise UsageError("that passage is not in the collection", "Search again.")
 
-    def _create(
-        self, embedder: str | None, language: str | None, dense_weight: float | None, in_sql: bool
-    ) -> bool:
-        if not self.is_owned():
-            raise Error(
-                f'collection "{self.name}" does not exist, or this role may not read it',
-                "The owner of the schema ragsql can create it, and run: "
-                f"ragsql grant ROLE {self.flag} --write",
-            )
-        embedder = embedder or DEFAULT_EMBEDDER
-        creation = sql.create_collection(
+    def creation(
+        self,
+        embedder: str,
+        language: str | None = None,
+        dense_weight: float | None = None,
+        in_sql: bool = True,
+    ) -> sql.Statement:
+        """The statement that makes it, and says if it did. This fetches the embedder."""
+        self.require_creatable()
+        return sql.create_collection(
             name=self.name,
             embedder=embedder,
             dimensions=weights.pin(self.database, embedder).dimensions,
@@ -159,4 +173,3 @@ class Collection:
             dense_weight=dense_weight,
             options={"weights": in_sql},
         )
-        return bool(self.database.value(*creation))

@@ -41,7 +41,8 @@ collection_status: Statement = (
 collection = Function(
     "_collection",
     "name, language, embedder, embedder_revision, dimensions, generation, wants_weights, "
-    "model_id is not null as embeds_in_sql, next_embedder, follows is not null as is_followed",
+    "model_id is not null as embeds_in_sql, next_embedder, follows is not null as is_followed, "
+    "is_english_only",
 )
 collection_exists = "select exists (select from ragsql.collections where name = %s)"
 create_collection = Function("create_collection")
@@ -84,6 +85,12 @@ delete_documents = Function("_delete_documents")
 begin_bulk = Function("_begin_bulk")
 maintain = Function("_maintain", "is_rebuilt, is_tidied, keyword_tables, text_tables")
 reindex = Function("_reindex", "parents, total")
+
+# Languages
+languages = Function("_languages")
+sample_rows = Function("_sample_rows")
+untold_documents = Function("_untold_documents", "id, revision, uri, content")
+set_languages = Function("_set_languages")
 
 # Paths and their files
 list_paths = Function(

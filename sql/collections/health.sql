@@ -85,9 +85,9 @@ end $$;
 create or replace function ragsql._needs_reindex(c ragsql._collections, out is_due boolean)
 language plpgsql stable set search_path from current as $$
 begin
-    execute format(
-        'select terms_version < _terms_version() or reindexed_to is not null from %s', c.upkeep)
-    into is_due;
+    execute format($sql$
+        select terms_version < _terms_version() or num_nonnulls(reindexed_to, told_to) > 0 from %s
+    $sql$, c.upkeep) into is_due;
 end $$;
 
 create or replace function ragsql._changes_waiting(c ragsql._collections, out changes bigint)

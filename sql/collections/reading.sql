@@ -124,3 +124,14 @@ begin
     $sql$, c.parents, c.documents, (_scope_of(c, request)).on_document)
     using parent_ids, reach;
 end $$;
+
+-- How many of the documents that the caller may see are in each language.
+create or replace function ragsql._languages(c ragsql._collections, out counts jsonb)
+language plpgsql stable set search_path from current as $$
+begin
+    execute format($sql$
+        select coalesce(jsonb_object_agg(language, documents), '{}')
+        from (select language, count(*) as documents from %s as d
+              where language is not null and %s group by language) as counted
+    $sql$, c.documents, coalesce((_quiet_scope(c)).on_document, 'false')) into counts;
+end $$;

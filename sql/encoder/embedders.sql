@@ -21,14 +21,16 @@ declare
 begin
     insert into _embedders (name) values (embedder_name) on conflict do nothing;
     update _collections as c
-    set (embedder_revision, model_id, default_dense_weight, background, has_dictionary)
-        = (f.revision, f.model_id, f.dense_weight, f.background, f.has_dictionary)
+    set (embedder_revision, model_id, default_dense_weight, background, has_dictionary,
+         is_english_only)
+        = (f.revision, f.model_id, f.dense_weight, f.background, f.has_dictionary, f.is_english_only)
     from (
         select one.id, e.revision, m.id as model_id,
                case when knows_language then e.dense_weight else foreign_dense_weight end
                    as dense_weight,
                case when knows_language then e.background end as background,
-               is_english and e.is_dictionary and m.id is not null as has_dictionary
+               is_english and e.is_dictionary and m.id is not null as has_dictionary,
+               e.is_english_only
         from _collections as one
         join _embedders as e on e.name = one.embedder
         left join _models as m on m.embedder = e.name and one.wants_weights
@@ -39,7 +41,7 @@ begin
     -- A row that is right is left alone, since a reembedding may have it locked.
     where c.id = f.id and f is distinct from (
         c.id, c.embedder_revision, c.model_id, c.default_dense_weight, c.background,
-        c.has_dictionary);
+        c.has_dictionary, c.is_english_only);
 end $$;
 
 -- Records what a client has found out about an embedder, and says what holds. Of revisions,

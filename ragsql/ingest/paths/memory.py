@@ -71,7 +71,7 @@ class Memory:
         self.collection, self._is_stored = collection, is_stored
         self.paths: dict[str, StoredPath] = {}
         self.files: dict[str, File] = {}  # By uri.
-        self._revision: str | None = None  # Of the paths as they were loaded, until it is saved.
+        self._revision: str | None = ""  # Of the paths as they were loaded, until it is saved.
         if is_stored:
             self._load()
         self.waiting: set[str] = set()  # Places that this run leaves alone, for want of an answer.
@@ -177,7 +177,6 @@ class Memory:
 
     def _load(self) -> None:
         """The paths come first, so if they change while the files are read, `save` finds out."""
-        self._revision = ""
         for row in self.collection.rows(sql.list_paths):
             self._revision, location = row.pop("revision"), os.fsdecode(row.pop("location"))
             del row["stored_by"]

@@ -106,6 +106,10 @@ def is_code(name: str) -> bool:
     return ".code:" in _TEXT.get(suffix := _inner_suffix(name), "") or suffix in others
 
 
+def may_have_records(name: str) -> bool:
+    return _has_records(suffix := _inner_suffix(name)) or _is_workbook(suffix)
+
+
 def is_mail(name: str) -> bool:
     return _inner_suffix(name) in (".eml", ".emlx", ".msg")
 

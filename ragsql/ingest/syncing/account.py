@@ -32,7 +32,7 @@ class Loaded:
     led_to: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """A file that may have to be read."""
 

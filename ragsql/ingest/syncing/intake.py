@@ -15,13 +15,16 @@ from ragsql.ingest import readers
 from ragsql.ingest.paths.rows import File
 from ragsql.ingest.readers import secrets
 from ragsql.ingest.readers.document import Document
-from ragsql.ingest.readers.reading import Found, Reading
+from ragsql.ingest.readers.reading import Reading
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing.account import DELETED, Loaded, Task, stale_places
 from ragsql.ingest.writing.drafts import Draft, with_metadata
 from ragsql.ingest.writing.pipeline import Callback
 
 log = logging.getLogger(__name__)
+
+# A document, or why there is none, with what its uri has after the file's.
+Drafted = tuple[str, Draft | Error]
 
 
 class Sink(Protocol):
@@ -60,32 +63,42 @@ class _Outcome:
     holds_files: bool = False  # So the flags that choose among files bear on it.
 
 
-def reading_of(task: Task, loaded: Loaded, language: str) -> Reading:
-    recipe, known = task.recipe, task.file.documents.keys() | task.file.removed
-    reading = Reading(recipe.choice, recipe.fields, language if recipe.ocr == "auto" else None)
-    if loaded.start:
-        reading.start, reading.known = loaded.start, known
-    return reading
+class Reader:
+    """Reads one file at a time. `language` is the collection's, for OCR."""
 
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self.holds_files = False  # Of the file that was last read to its end.
 
-def documents_in(task: Task, loaded: Loaded, reading: Reading) -> Iterator[Found]:
-    for place, one in reading.found(loaded.name, loaded.content):
-        if place in task.file.removed:
-            one = readers.Skipped(DELETED)
-        yield (
-            place,
-            readers.Skipped("empty") if isinstance(one, Document) and not one.sections else one,
-        )
+    def load(self, task: Task) -> Loaded | None:
+        return task.load()
+
+    def drafts(self, task: Task, loaded: Loaded) -> Iterator[Drafted]:
+        recipe, file = task.recipe, task.file
+        ocr_language = self._language if recipe.ocr == "auto" else None
+        reading = Reading(recipe.choice, recipe.fields, ocr_language)
+        if loaded.start:
+            reading.start, reading.known = loaded.start, file.documents.keys() | file.removed
+        for place, one in reading.found(loaded.name, loaded.content):
+            if place in file.removed:
+                yield place, readers.Skipped(DELETED)
+            elif not isinstance(one, Document):
+                yield place, one
+            elif one.sections:
+                yield place, _draft(task, loaded, place, one)
+            else:
+                yield place, readers.Skipped("empty")
+        self.holds_files = reading.holds_files
 
 
 class Intake:
-    def __init__(self, sink: Sink, report: IngestReport, meter: Meter, language: str) -> None:
-        self._sink, self._report, self._meter, self._language = sink, report, meter, language
+    def __init__(self, sink: Sink, report: IngestReport, meter: Meter, reader: Reader) -> None:
+        self._sink, self._report, self._meter, self._reader = sink, report, meter, reader
 
     def take(self, task: Task) -> None:
         file, account = task.file, task.account
         try:
-            loaded = task.load()
+            loaded = self._reader.load(task)
         except (readers.Skipped, readers.Unreadable) as error:
             if isinstance(error, readers.Skipped):
                 self._note_skip(task, "", error.message)
@@ -116,10 +129,13 @@ class Intake:
             account.pass_over(file)
             outcome.failed = dict(file.failed)
             outcome.taken = {at: d.digest for at, d in file.documents.items() if not d.stale_reason}
-        reading = reading_of(task, loaded, self._language)
-        for place, one in documents_in(task, loaded, reading):
-            if isinstance(one, Document):
-                draft, stored = self._draft(task, loaded, place, one), file.documents.get(place)
+        for place, one in self._reader.drafts(task, loaded):
+            if isinstance(one, Draft):
+                draft, stored = one, file.documents.get(place)
+                if warning := draft.document.warning:
+                    log.warning(
+                        "Warning: %s: %s", draft.uri.rpartition("#")[0] or draft.uri, warning
+                    )
                 outcome.taken[place] = draft.digest
                 if stored and stored.is_current and stored.digest == draft.digest:
                     self._report.unchanged += 1
@@ -135,7 +151,7 @@ class Intake:
                 account.fail(file.uri + place, reason)
                 outcome.failed[place] = reason
                 outcome.is_final &= not isinstance(one, readers.Unfinished)
-        outcome.holds_files = reading.holds_files
+        outcome.holds_files = self._reader.holds_files
         self._meter.advance(work)
         return outcome
 
@@ -172,19 +188,19 @@ class Intake:
         if reason in secrets.REASONS:
             task.account.secrets.add(task.file.uri + place)
 
-    def _draft(self, task: Task, loaded: Loaded, place: str, document: Document) -> Draft:
-        uri = task.file.uri + place
-        if document.warning:
-            log.warning("Warning: %s: %s", uri.rpartition("#")[0] or uri, document.warning)
-        document = replace(document, metadata=loaded.metadata | document.metadata)
-        return Draft(
-            uri=uri,
-            document=with_metadata(document, task.recipe.metadata),
-            title=document.title or (PurePath(uri).stem if document.key is None else None),
-            content="\n\n".join(section.text.strip("\n") for section in document.sections),
-            file_uri=task.file.uri,
-            modified=loaded.modified,
-        )
+
+def _draft(task: Task, loaded: Loaded, place: str, document: Document) -> Draft:
+    uri = task.file.uri + place
+    document = replace(document, metadata=loaded.metadata | document.metadata)
+    return Draft(
+        uri=uri,
+        document=with_metadata(document, task.recipe.metadata),
+        title=document.title or (PurePath(uri).stem if document.key is None else None),
+        content="\n\n".join(section.text.strip("\n") for section in document.sections),
+        file_uri=task.file.uri,
+        modified=loaded.modified,
+        name=loaded.name + place.partition("#")[0],
+    )
 
 
 def _is_blank_page(task: Task, place: str, skip: Error) -> bool:

@@ -1,20 +1,28 @@
 """One ingest, from top to bottom."""
 
+import logging
 from contextlib import closing, suppress
 from dataclasses import asdict
 
 from ragsql.ingest.paths.memory import Memory, OutdatedError, Root, this_machine
 from ragsql.ingest.paths.naming import Naming, nothing_remembered
-from ragsql.ingest.paths.request import Request
+from ragsql.ingest.paths.request import IngestOptions, Request
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.syncing import pruning, upgrade
 from ragsql.ingest.syncing.account import Account, enclosing
 from ragsql.ingest.syncing.intake import Intake, Meter
+from ragsql.ingest.syncing.preview import Preview
 from ragsql.ingest.syncing.stores import DryRun, Store, Storing
 from ragsql.ingest.syncing.survey import Survey
+from ragsql.ingest.upkeep.reembed import reembed
+from ragsql.settings import MULTILINGUAL_EMBEDDER
+from ragsql.storage import languages
 from ragsql.storage.collection import Collection
 
+log = logging.getLogger(__name__)
+
 _TRIES = 20  # Each but the last has lost a race with another run, which goes on.
+_CHUNK_BYTES = 600  # Roughly. An ingest's progress is in bytes.
 
 
 def run(collection: Collection, request: Request) -> IngestReport:
@@ -29,21 +37,31 @@ def _run(collection: Collection, request: Request) -> IngestReport:
     is_dry, exists = options.get("dry_run"), collection.exists()
     if request.places is None and not exists:
         raise nothing_remembered(collection)
-    if not is_dry:
+    is_open = not exists and not options.get("embedder")  # The documents will choose it.
+    if not is_dry and is_open:
+        collection.require_creatable()
+    elif not is_dry:
         collection.ensure(options.get("embedder"), options.get("language"))
-    if is_stored := exists or not is_dry:
+    if is_stored := exists or not (is_dry or is_open):
         collection.require_unfollowed()
     language = collection.setup().language if is_stored else options.get("language") or "english"
 
     memory = Memory(collection.for_upkeep(), is_stored)
-    store: Store = DryRun(report) if is_dry else Storing(memory, report)
     accounts = _accounts(memory, Naming(memory, request, report).roots(), report)
-    with closing(Survey(memory, request, report)) as survey:
+    with (
+        closing(Survey(memory, request, report)) as survey,
+        closing(Preview(language.lower())) as reader,
+    ):
         found = {account: list(survey.tasks(account)) for account in accounts}
         tasks = sorted(upgrade.allowed(found, memory, request, language), key=lambda t: -t.modified)
+        if is_open:
+            chosen = languages.choose_embedder(collection, reader.languages(tasks), bool(is_dry))
+            if not (is_dry or collection.ensure(language=options.get("language"), default=chosen)):
+                raise OutdatedError("another run has made the collection", "Run this again.")
+        store: Store = DryRun(report) if is_dry else Storing(memory, report)
         meter = Meter(options.get("progress"), sum(task.work for task in tasks))
         with store.taking(tasks, meter) as sink:
-            intake = Intake(sink, report, meter, language)
+            intake = Intake(sink, report, meter, reader)
             for task in tasks:
                 intake.take(task)
     going = pruning.allowed(accounts, memory, request)
@@ -52,7 +70,27 @@ def _run(collection: Collection, request: Request) -> IngestReport:
         _close(account)
     store.finish(accounts)
     report.failed.sort(key=lambda problem: _file_of(problem.uri, memory))
+    if store.has_other_languages and not options.get("embedder"):
+        _offer_switch(collection, options)
     return report
+
+
+def _offer_switch(collection: Collection, options: IngestOptions) -> None:
+    """Only a person's answer changes an embedder, and no flag stands in for that."""
+    if not (advice := languages.advice(collection)):
+        return
+    ask, progress = None if options.get("yes") else options.get("ask"), options.get("progress")
+
+    def in_bytes(done: float, total: float) -> None:
+        if progress:
+            progress(done * _CHUNK_BYTES, total * _CHUNK_BYTES)
+
+    if not (ask and collection.is_owned()):
+        log.warning("%s", advice)
+    elif ask(f"{advice.problem}. Switch to the multilingual one? That embeds everything again."):
+        reembed(collection.for_upkeep(), MULTILINGUAL_EMBEDDER, in_bytes)
+    else:
+        log.info("To switch later, run: %s", advice.command)
 
 
 def _file_of(uri: str, memory: Memory) -> str:

@@ -20,6 +20,8 @@ _SECONDS_BETWEEN_SAVES = 1.0
 
 
 class Store(Protocol):
+    has_other_languages: bool  # It has been given a document that is not in English.
+
     def taking(self, tasks: list[Task], meter: Meter) -> AbstractContextManager[Sink]: ...
 
     def prune(self, account: Account, leaving: dict[File, set[str]]) -> None: ...
@@ -35,6 +37,7 @@ class Storing:
         self._memory, self._collection, self._report = memory, memory.collection, report
         self._writer = Writer(memory.collection)
         self._saved_at = time.monotonic()
+        self.has_other_languages = False
 
     @contextmanager
     def taking(self, tasks: list[Task], meter: Meter) -> Iterator[Self]:
@@ -55,6 +58,7 @@ class Storing:
             self._memory.save()
 
     def add(self, draft: Draft, work: float) -> None:
+        self.has_other_languages |= draft.language not in (None, "en")
         self._pipeline.add(draft, work)
 
     def then(self, callback: Callback) -> None:
@@ -98,6 +102,8 @@ class Storing:
 
 
 class DryRun:
+    has_other_languages = False
+
     def __init__(self, report: IngestReport) -> None:
         self._report = report
 

@@ -12,9 +12,9 @@ from ragsql.ingest.finding import places
 from ragsql.ingest.paths.memory import Memory
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import File
-from ragsql.ingest.readers.document import Document
 from ragsql.ingest.syncing.account import Account, Task, examples
-from ragsql.ingest.syncing.intake import documents_in, reading_of
+from ragsql.ingest.syncing.intake import Reader
+from ragsql.ingest.writing.drafts import Draft
 
 _TRIALS = 10  # Once so many files would give a document, the others need not be read to tell.
 
@@ -108,10 +108,7 @@ def _giving_documents(tasks: Iterable[Task], language: str) -> list[Task]:
         with suppress(Error):
             if len(giving) >= _TRIALS or (
                 (loaded := task.load())
-                and any(
-                    isinstance(found, Document)
-                    for _, found in documents_in(task, loaded, reading_of(task, loaded, language))
-                )
+                and any(isinstance(one, Draft) for _, one in Reader(language).drafts(task, loaded))
             ):
                 giving.append(task)
     return giving

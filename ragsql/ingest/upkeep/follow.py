@@ -1,16 +1,55 @@
-"""Taking in a followed table's rows, and waiting until that is done."""
+"""Beginning to follow a table, taking in its rows, and waiting until that is done."""
 
+import logging
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from ragsql.aliases import Progress
+from ragsql.aliases import Json, Progress
 from ragsql.errors import BusyError
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.upkeep.jobs import Queue
+from ragsql.ingest.writing.languages import tell
+from ragsql.models import embedders
+from ragsql.storage import languages
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 
+log = logging.getLogger(__name__)
+
 _PAUSE_SECONDS = 0.2
+
+
+def follow(
+    collection: Collection,
+    table: str,
+    columns: Json,
+    embedder: str | None,
+    progress: Progress | None,
+) -> IngestReport:
+    """`columns` are the arguments `content`, `title` and `metadata` of `ragsql.follow_table`."""
+    upkeep, statements = collection.for_upkeep(), []
+    if not collection.exists():
+        name = embedders.canonical(embedder) if embedder else _suited(upkeep, table, columns)
+        statements.append(collection.creation(name))
+    elif embedder:
+        collection.ensure(embedder)
+    statements.append(sql.follow_table(source=table, collection=collection.name, **columns))
+    with collection.database.transaction() as cursor:  # So a refusal leaves no collection.
+        for statement in statements:
+            cursor.execute(*statement)
+    upkeep.complete_embedder()
+    report = take_in(upkeep, progress)
+    if report.updated and not embedder and (advice := languages.advice(upkeep)):
+        log.warning("%s", advice)
+    return report
+
+
+def _suited(collection: Collection, table: str, columns: Json) -> str:
+    names = [name for name in (columns["title"], *columns["content"]) if name is not None]
+    sampling = sql.sample_rows(source=table, columns=names)
+    texts = collection.database.column(*sampling) if names else []
+    return languages.choose_embedder(collection, Counter(filter(None, map(tell, texts))))
 
 
 def take_in(collection: Collection, progress: Progress | None) -> IngestReport:

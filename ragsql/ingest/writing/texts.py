@@ -6,13 +6,18 @@ from ragsql.ingest.report import IngestReport
 from ragsql.ingest.writing import drafts
 from ragsql.ingest.writing.writer import Writer, tally
 from ragsql.storage.collection import Collection
+from ragsql.storage.languages import choose_embedder
 
 
 def add(
     collection: Collection, uri: str, text: str, title: str | None, metadata: Json
 ) -> IngestReport:
     draft = drafts.from_text(uri, text, title, readers.check_metadata(metadata))
-    collection.ensure()
+    if collection.exists():
+        collection.complete_embedder()
+    else:
+        counts = {draft.language: 1} if draft.language else {}
+        collection.ensure(default=choose_embedder(collection, counts))
     collection.require_unfollowed()
     writer, report = Writer(collection), IngestReport()
     tally(report, writer.store(writer.embed([(draft, writer.cut(draft))])))
