@@ -57,6 +57,20 @@ begin
         ) as d on true
         left join lateral (
             select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true
-        left join _highlights($2, $3, array(select content from unnest($1))) using (number)
+        left join _highlights($2, $3, array(select content from unnest($1)), array(
+            select (select _tag_in(lexemes) from %2$s where id = h.parent_id) from unnest($1) as h
+        )) using (number)
     $sql$, c.files, c.parents, c.documents, c.chunks) using hits, c, terms;
+end $$;
+
+-- The words of any text that a query would mark.
+create or replace function ragsql._matching_words(c ragsql._collections, query text, content text)
+returns text[]
+language plpgsql stable set search_path from current set client_min_messages = warning as $$
+declare
+    q constant _query := _with_text(_query_for(_scope_of(c)), _query_text(query), false);
+begin
+    return array(
+        select distinct word from unnest(q.languages) as tag, _marked_words(
+            c, q.terms || array(select unnest(terms) from unnest(q.clauses)), array[content], tag));
 end $$;

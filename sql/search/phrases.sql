@@ -53,13 +53,17 @@ end $$;
 
 -- The index finds the parents that have the phrases' words, and their text shows whether the words
 -- stand together.
-create or replace function ragsql._with_phrases(c ragsql._collections, phrases text[]) returns text
+create or replace function ragsql._with_phrases(
+    c ragsql._collections, languages text[], phrases text[]
+) returns text
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 begin
     return concat_ws(' and ',
-        'p.lexemes @@ ' || quote_literal(_all_of(array(
-            select distinct unnest(tsvector_to_array(_lexemes(phrase, c.language::regconfig)))
-            from unnest(phrases) as whole, split_part(whole, E'\t', 1) as phrase))),
+        (select 'p.lexemes @@ ' || quote_literal(string_agg(test::text, ' | '))
+         from unnest(languages) as tag, coalesce(_all_of(array(
+             select distinct unnest(_terms_in(c, tag, split_part(whole, E'\t', 1)))
+             from unnest(phrases) as whole)), nullif(tag, '')::tsquery) as test
+         having count(test) = count(*)),
         (select string_agg(distinct case when place = 1 then _phrase_condition(part)
              else format('strpos(lower(p.content collate "C"), %L) > 0', part) end, ' and ')
          from unnest(phrases) as whole,
@@ -67,7 +71,9 @@ begin
 end $$;
 
 -- A word is left out in all its forms, and a phrase as it is written.
-create or replace function ragsql._without_words(c ragsql._collections, words text[]) returns text
+create or replace function ragsql._without_words(
+    c ragsql._collections, languages text[], words text[]
+) returns text
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
     edge constant text := E'[^a-z0-9\u00C0-\u024F]';
@@ -81,11 +87,11 @@ begin
                 '(?:^|' || edge || ')(?:'
                 || string_agg(distinct btrim(plain), '|') filter (where is_stop_word)
                 || ')(?:$|' || edge || ')'),
-            string_agg(distinct _with_phrases(c, array[_phrase(word)]), ' or ')
+            string_agg(distinct _with_phrases(c, languages, array[_phrase(word)]), ' or ')
                 filter (where not is_term and not is_stop_word)
         ), '') || ')'
         from unnest(words) as word, _plain(word) as plain,
-             tsvector_to_array(_lexemes(word, c.language::regconfig)) as terms,
+             unnest(languages) as tag, _terms_in(c, tag, word) as terms,
              lateral (select cardinality(terms) = 1 and btrim(plain) !~ ' ',
                              terms = '{}' and word ~ '^[A-Za-z]+$') as kind(is_term, is_stop_word)
         where plain <> ' ');
@@ -98,7 +104,8 @@ begin
     if q.preferred_phrases <> '{}' then
         return (
             select format('(%s) / %s::float8', string_agg(
-                format('(%s)::integer', _with_phrases(q.c, array[phrase])), ' + '), count(*))
+                format('(%s)::integer', _with_phrases(q.c, q.languages, array[phrase])), ' + '
+            ), count(*))
             from unnest(q.preferred_phrases) as phrase);
     end if;
     return 'null::float8';
@@ -112,7 +119,9 @@ declare
     word constant text := regexp_replace(
         lower(rtrim(ltrim(_unaccented(q.text), marks), marks || '.')), '^v([0-9]+\.[0-9])', '\1');
 begin
-    if word ~ '\s' or length(word) > 200 or length(_query_lexemes(q.c, q.text)) < 2 then
+    if word ~ '\s' or length(word) > 200
+        or length(_query_lexemes(q.text, _stemmer(q.c, q.language))) < 2
+    then
         return 'false';
     end if;
     -- 1.2 is not in 1.2.3. A document's own file name is only among its terms.

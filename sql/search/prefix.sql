@@ -2,7 +2,7 @@
 
 -- The commonest terms in scope of the words that begin so, and how many chunks hold them.
 create or replace function ragsql._completions(
-    s ragsql._scope, beginning text, out terms text[], out chunks float8
+    s ragsql._scope, languages text[], beginning text, out terms text[], out chunks float8
 )
 language plpgsql stable set search_path from current set enable_seqscan = off
 set client_min_messages = warning as $$
@@ -14,9 +14,10 @@ declare
     longer text[];
     -- "runni" has run past its stem, and "studyi" too, whose stem is "studi".
     shorter constant text[] := array(
-        select unnest(array[left(beginning, n), left(beginning, n - 1) || 'i'])
+        select unnest(array[left(beginning, n), left(beginning, n - 1) || 'i']) || tag
         from generate_series(
-            greatest(length(beginning) - longest_ending, 3), length(beginning) - 1) as n
+            greatest(length(beginning) - longest_ending, 3), length(beginning) - 1) as n,
+            unnest(languages) as tag
         where beginning !~ '[-./_:0-9]');
 begin
     if s.is_guarded then
@@ -32,8 +33,9 @@ begin
     if shorter <> '{}' then
         terms := array(
             select unnest(terms) union
-            select unnest(tsvector_to_array(to_tsvector((s.c).language::regconfig, word[1])))
+            select unnest(tsvector_to_array(to_tsvector(_stemmer(s.c, tag), word[1]))) || tag
             from _samples(s, shorter, most, sample_size), unnest(texts) as content,
+                 coalesce(substring(term from '@.*'), '') as tag,
                  regexp_matches(lower(_unaccented(content)), '\m' || beginning || '\w*', 'g') as word
             order by 1);
     end if;
@@ -58,9 +60,9 @@ begin
         select substring(ending from letter || '+$') union
         select substring(ending from '[a-z0-9]+(?:(?:[-./]|_+|::)[a-z0-9]+)+$') except select null
     loop
-        completions := _completions(q.scope, unfinished);
+        completions := _completions(q.scope, q.languages, unfinished);
         typed := case when unfinished ~ '[-./_:]' then unfinished
-                      else (_stems(unfinished, (q.c).language::regconfig))[1] end;
+                      else coalesce((_terms_in(q.c, q.language, unfinished))[1], unfinished) end;
         shared := share * least(_idf(least(completions.chunks, q.chunks * 0.9), q.chunks),
                                 q.weights[array_position(q.terms, typed)]);
         select q.terms || array_agg(term), q.weights || array_agg(shared) into q.terms, q.weights
@@ -69,7 +71,7 @@ begin
             select case when one.terms[1] = typed then (
                 one.terms || completions.terms,
                 concat_ws(' | ', one.test, quote_literal(unfinished) || ':*',
-                          replace(_all_of(completions.terms)::text, ' & ', ' | '))::tsquery,
+                          _any_of(completions.terms))::tsquery,
                 case when completions.terms = '{}' then one.weight else least(one.weight, shared) end,
                 one.is_identifier, unfinished)::_clause
             else one end

@@ -161,6 +161,7 @@ declare
     name text;
     s _scope;
     scopes _scope[];
+    languages text[];
 begin
     foreach name in array r.collection loop
         s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
@@ -169,9 +170,12 @@ begin
                 using hint = 'Open it again with: ragsql follow';
         end if;
         s.has_phrases := r.required_phrases <> '{}';
-        s.on_parent := coalesce(nullif(concat_ws(
-            ' and ', case when s.has_phrases then _with_phrases(s.c, r.required_phrases) end,
-            case when r.without is not null then _without_words(s.c, r.without) end), ''), 'true');
+        if s.has_phrases or r.without is not null then
+            languages := (_statistics(s)).languages;
+            s.on_parent := coalesce(nullif(concat_ws(
+                ' and ', case when s.has_phrases then _with_phrases(s.c, languages, r.required_phrases) end,
+                _without_words(s.c, languages, r.without)), ''), 'true');
+        end if;
         scopes := scopes || s;
     end loop;
     return scopes;

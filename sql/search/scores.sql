@@ -42,7 +42,7 @@ declare
 begin
     return (
         select share * sum(weight) * (sum(weight) / sum(weight) filter (where is_held)) ^ 2
-        from (select *, terms && q.terms as is_held, rtrim(terms[1], 'i') as stem
+        from (select *, terms && q.terms as is_held, rtrim(split_part(terms[1], '@', 1), 'i') as stem
               from unnest(q.clauses)) as clause
         having not bool_or(is_held and (
             is_identifier or stem ~ '^[A-Z]' or (q.c).has_dictionary and not exists (

@@ -82,8 +82,7 @@ declare
     queries _query[];
 begin
     foreach s in array scopes loop
-        q.c := s.c;
-        q.scope := _with_chunks(s);
+        q := _query_for(s);
         q.mode := r.mode;
         q.is_exact := r.exact;
         q.dense_weight := coalesce(r.dense_weight, _dense_weight(q.c));
@@ -99,6 +98,18 @@ begin
     return _with_vectors(r, queries);
 end $$;
 
+create or replace function ragsql._query_for(s ragsql._scope) returns ragsql._query
+language plpgsql stable set search_path from current as $$
+declare
+    q _query;
+begin
+    q.c := s.c;
+    q.scope := _with_chunks(s);
+    select * into q.chunks, q.mean_length, q.has_deleted, q.has_synonyms, q.languages
+    from _statistics(q.scope);
+    return q;
+end $$;
+
 -- A term weighs by how rare it is, and by the root of how often the query has it.
 create or replace function ragsql._with_text(q ragsql._query, text text, is_unfinished boolean)
 returns ragsql._query
@@ -106,13 +117,20 @@ language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
     most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
-    lexemes constant tsvector := _query_lexemes(q.c, text);
-    known constant record := _statistics(q.scope, tsvector_to_array(lexemes));
+    lexemes tsvector;
+    elsewhere jsonb;  -- What other languages hold of its words.
 begin
     q.text := text;
-    q.chunks := known.chunks;
-    q.mean_length := known.mean_length;
-    q.has_deleted := known.has_deleted;
+    q.language := '';
+    q.repeated_weight := 0;
+    if q.languages <> '{""}' then
+        q.languages := _query_languages(q);
+        q.language := q.languages[1];
+    end if;
+    if cardinality(q.languages) > 1 then
+        select * into q.language, elsewhere from _reading(q);
+    end if;
+    lexemes := _tagged(_query_lexemes(text, _stemmer(q.c, q.language)), q.language);
     select coalesce(array_agg(term) filter (where is_held), '{}'),
            array_agg(weight) filter (where is_held),
            array_agg(_clause_of(term, weight)) filter (where not _is_hyphenated(term)),
@@ -120,12 +138,17 @@ begin
     into q.terms, q.weights, q.clauses, q.lacks_terms
     from (
         select *, row_number() over (partition by is_held order by weight desc, term collate "C")
-        from (select lexeme as term, known.holders[ordinality] > 0 as is_held,
-                     _idf(known.holders[ordinality], q.chunks) * sqrt(cardinality(positions)) as weight
-              from unnest(lexemes) with ordinality) as weighted
+        from (select term, everywhere > 0 as is_held,
+                     _idf(everywhere, q.chunks) * sqrt(cardinality(positions)) as weight
+              from rows from (unnest(lexemes), _term_counts(q.scope, tsvector_to_array(lexemes))),
+                   lateral (select holders + coalesce((elsewhere -> term -> 'holders')::bigint, 0))
+                       as held(everywhere)) as weighted
     ) as typed
     where row_number <= most;
-    if known.has_synonyms or text ~ '[A-Za-z][-_0-9]' then
+    if elsewhere is not null then
+        q := _with_forms(q, elsewhere);
+    end if;
+    if q.has_synonyms or text ~ '[A-Za-z][-_0-9]' then
         q := _with_alternatives(q, lexemes);
     end if;
     return case when is_unfinished then _with_completions(q) else q end;
@@ -356,7 +379,8 @@ declare
     frequent_terms constant integer := 40;  -- Of the leaders'. Looking up more ranks no better.
     subject_terms constant integer := 20;  -- The heaviest of those.
     mean_length constant float8 := 2 * q.mean_length;  -- A parent has about two chunks.
-    query_weight constant float8 := (select sum(weight) from unnest(q.weights) as weight);
+    query_weight constant float8 :=
+        (select sum(weight) from unnest(q.weights) as weight) - q.repeated_weight;
 begin
     if q.mode <> 'hybrid' then
         return _unranked(q, parents);
@@ -397,7 +421,7 @@ begin
         ), frequent as materialized (
             select lexeme as term,
                    sum(say * _saturation(cardinality(positions), length, mean_length)) as frequency
-            from leaders, unnest(lexemes)
+            from leaders, unnest(lexemes) where not lexeme ^@ '@'
             group by term order by frequency desc, lexeme collate "C" limit frequent_terms
         ), subject as materialized (
             select array_agg(term) as terms, array_agg(weight) as weights, (

@@ -7,6 +7,10 @@ create or replace function ragsql._all_of(terms text[]) returns tsquery
 language sql stable parallel safe
 return nullif('''' || array_to_string(terms, ''' & ''') || '''', '''''')::tsquery;
 
+create or replace function ragsql._any_of(terms text[]) returns tsquery
+language sql stable parallel safe
+return nullif('''' || array_to_string(terms, ''' | ''') || '''', '''''')::tsquery;
+
 create or replace function ragsql._clause_of(term text, weight float8) returns ragsql._clause
 language sql stable parallel safe
 return (
@@ -39,39 +43,47 @@ begin
     $sql$, (s.c).terms) using terms;
 end $$;
 
--- The same, with all else that a search must know of the collection first, in one statement.
+-- What a search must know of the collection first, in one statement. `languages` has the tags of
+-- those that the caller can see.
 create or replace function ragsql._statistics(
-    s ragsql._scope, terms text[], out holders bigint[], out chunks float8,
-    out mean_length float8, out has_deleted boolean, out has_synonyms boolean
+    s ragsql._scope, out chunks float8, out mean_length float8, out has_deleted boolean,
+    out has_synonyms boolean, out languages text[]
 )
 language plpgsql stable set enable_seqscan = off as $$
 begin
     execute format($sql$
-        select array(select (select coalesce(sum(chunks), 0) from %s where term = wanted)
-                     from unnest($1) as wanted),
-               coalesce(sum(chunks), 0), greatest(sum(length) / nullif(sum(chunks), 0), 1),
-               sum(removed) > 0, (select synonyms is not null from %s)
+        select coalesce(sum(chunks), 0), greatest(sum(length) / nullif(sum(chunks), 0), 1),
+               sum(removed) > 0, (select synonyms is not null from %s),
+               array(select term from %s where term >= '@' and term < 'A' limit 1)
         from %s
-    $sql$, (s.c).terms, (s.c).upkeep, (s.c).totals)
-    into holders, chunks, mean_length, has_deleted, has_synonyms
-    using case when not s.is_guarded then terms end;
+    $sql$, (s.c).upkeep, (s.c).terms, (s.c).totals)
+    into chunks, mean_length, has_deleted, has_synonyms, languages;
     if s.is_guarded then
-        holders := array(select t.holders from ragsql._term_counts(s, terms) as t);
+        languages := ''::text || array(select term from ragsql._seen_terms(s, null, '@') order by 1);
+    elsif languages = '{}' then
+        languages := '{""}';
+    else
+        execute format($sql$
+            with tagged as (select term, chunks from %s where term >= '@' and term < 'A')
+            select array(
+                select term from (table tagged union all select '', $1 - sum(chunks) from tagged) as t
+                group by term having sum(chunks) > 0 or term = '' and $1 = 0 order by term)
+        $sql$, (s.c).terms) into languages using chunks;
     end if;
 end $$;
 
 -- The terms of a query. Capitals make a name of a stop word only where they can mean that: not in
 -- a query that is all in capitals or has one for each word, and not as the syntax of other engines.
-create or replace function ragsql._query_lexemes(c ragsql._collections, query text)
+create or replace function ragsql._query_lexemes(query text, language regconfig)
 returns tsvector
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
-    lexemes constant tsvector := _lexemes(query, c.language::regconfig);
+    lexemes constant tsvector := _lexemes(query, language);
     capitalised constant text[] :=
         array(select term from unnest(tsvector_to_array(lexemes)) as term where term ~ '^[A-Z]');
 begin
     if lexemes = '' and query ~ '^\s*[A-Za-z]+\s*$' then
-        return _lexemes(upper(query), c.language::regconfig);
+        return _lexemes(upper(query), language);
     elsif cardinality(capitalised) in (0, length(lexemes)) then
         return lexemes;
     end if;
@@ -81,11 +93,10 @@ begin
 end $$;
 
 -- The other ways to join the parts of an identifier, so that ORD10042 finds ORD-10042.
-create or replace function ragsql._other_joins(s ragsql._scope, lexemes tsvector)
-returns table (typed text[], other text[])
+create or replace function ragsql._other_joins(q ragsql._query, lexemes tsvector)
+returns table (typed text, other text[])
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
-    c constant _collections := s.c;
     most constant integer := 8;
 begin
     return query
@@ -94,26 +105,26 @@ begin
             from unnest(tsvector_to_array(lexemes)) as term
             where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$' limit most
         ), joined as materialized (
-            select term, parts, case joint
-                when '' then coalesce((tsvector_to_array(to_tsvector(
-                    c.language::regconfig, array_to_string(parts, ''))))[1], term)
+            select distinct term, case joint
+                when '' then coalesce((_terms_in(q.c, tag, array_to_string(parts, '')))[1], term)
                 else array_to_string(parts, joint) end as other
-            from identifier, unnest('{"",-,_}'::text[]) as joint
+            from identifier, unnest('{"",-,_}'::text[]) as joint, unnest(q.languages) as tag
         )
-        select tsvector_to_array(_lexemes(j.term, c.language::regconfig)), array[j.other]
+        select j.term, array[j.other]
         from joined as j
         where j.other <> j.term and j.other in (
-            select term from _term_counts(s, array(select joined.other from joined))
+            select term from _term_counts(q.scope, array(select joined.other from joined))
             where holders > 0);
 end $$;
 
--- Lets a text meet the clauses of the `typed` terms by holding all the `other` ones. Together those
--- weigh a little less than the typed ones, however rare they are.
-create or replace function ragsql._with_alternative(q ragsql._query, typed text[], other text[])
+-- Lets a text meet the clauses of some typed `words` by holding all the `other` terms. Together
+-- those weigh a little less than the typed ones, however rare they are.
+create or replace function ragsql._with_alternative(q ragsql._query, words text, other text[])
 returns ragsql._query
 language plpgsql stable set search_path from current as $$
 declare
     share constant float8 := 0.9;
+    typed constant text[] := _terms_in(q.c, q.language, words);
     typed_weight constant float8 :=
         (select sum(_idf(holders, q.chunks)) from _term_counts(q.scope, typed));
 begin
@@ -140,9 +151,12 @@ declare
     alternative record;
 begin
     for alternative in
-        select * from _synonyms_in(q.c, q.text)
+        select distinct typed, _terms_in(q.c, tag, other) as other
+        from unnest(q.languages) as read_as, _synonyms_in(q.c, q.text, read_as),
+             unnest(q.languages) as tag
+        where q.has_synonyms
         union all
-        select * from _other_joins(q.scope, lexemes)
+        select * from _other_joins(q, lexemes)
     loop
         q := _with_alternative(q, alternative.typed, alternative.other);
     end loop;

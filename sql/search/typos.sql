@@ -46,7 +46,7 @@ begin
         with typed as materialized (
             select word, terms
             from unnest(words) as word, unnest(q.clauses)
-            where terms[1] = (tsvector_to_array(to_tsvector((q.c).language::regconfig, word)))[1]
+            where terms[1] = (_terms_in(q.c, q.language, word))[1]
         )
         select word from typed where not terms && array(
             select term collate "C"
@@ -88,20 +88,22 @@ end;
 
 -- The edits of a word that are stop words, or whose stems are in scope, with how likely each is.
 -- One that is written nowhere may be no word at all, so it counts only if the edit is in its stem.
-create or replace function ragsql._corrections(s ragsql._scope, word text)
+create or replace function ragsql._corrections(q ragsql._query, tag text, word text)
 returns table (correction text, is_written boolean, is_capitalised boolean, likelihood float8)
 language plpgsql stable set search_path from current set enable_seqscan = off
 set client_min_messages = warning set plan_cache_mode = force_generic_plan as $$
 declare
+    s constant _scope := q.scope;
     most_stems constant integer := 4;
     sample_size constant integer := 4;
     most_counted constant integer := 100;
     edits constant text[] := _edits(word);
-    stems constant tsvector := to_tsvector((s.c).language::regconfig, array_to_string(edits, ' '));
+    stems constant tsvector :=
+        _tagged(to_tsvector(_stemmer(s.c, tag), array_to_string(edits, ' ')), tag);
     terms text[];
     counts float8[];
 begin
-    if _length(stems) < cardinality(edits) then
+    if tag = q.language and _length(stems) < cardinality(edits) then
         return query select edits[i], true, false, 'infinity'::float8
                      from generate_subscripts(edits, 1) as i
                      where i not in (select unnest(positions) from unnest(stems));
@@ -121,7 +123,7 @@ begin
             select lower(_unaccented(w.word)) as edit, min(lower(w.word)) as form,
                    bool_or(w.word <> lower(w.word)) as has_capital
             from _marked_words(s.c, array(select term from sample),
-                               array(select unnest(texts) from sample)) as w
+                               array(select unnest(texts) from sample), tag) as w
             where exists (table sample) group by 1
         ), candidates as (
             select term, edits[i] as edit, form, has_capital, form is not null or exists (
@@ -132,7 +134,8 @@ begin
         )
         select coalesce(form, edit), is_word, has_capital is true,
                counts[array_position(terms, term)] * _slip_likelihood(word, edit)
-        from candidates where is_word or left(edit, length(term)) <> left(word, length(term));
+        from candidates, length(split_part(term, '@', 1)) as stem_length
+        where is_word or left(edit, stem_length) <> left(word, stem_length);
 end $$;
 
 -- The query's text with these words corrected, or null if none can be.
@@ -147,7 +150,7 @@ begin
             select distinct on (word) word, correction
             from (select word, is_name from _query_pieces(typed) where word = any(words)
                   order by place limit most) as lacking,
-                 unnest(queries) as q, _corrections(q.scope, word)
+                 unnest(queries) as q, unnest(q.languages) as tag, _corrections(q, tag, word)
             where is_capitalised or not is_name
             order by word, is_written desc, likelihood desc, correction
         )

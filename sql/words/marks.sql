@@ -55,14 +55,16 @@ begin
 end $$;
 
 -- The marked words, some perhaps twice, with their text's number and offsets in characters from 0.
-create or replace function ragsql._marked_words(c ragsql._collections, terms text[], texts text[])
-returns table (number bigint, word text, start bigint, stop bigint)
+create or replace function ragsql._marked_words(
+    c ragsql._collections, terms text[], texts text[], tag text
+) returns table (number bigint, word text, start bigint, stop bigint)
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
 #variable_conflict use_column
 declare
-    language constant regconfig := c.language;
+    language constant regconfig := _stemmer(c, tag);
 begin
+    terms := _untagged(terms, tag);
     return query
         with likely as materialized (
             select number, word collate "default", start from _likely_words(terms, texts)
@@ -80,23 +82,21 @@ begin
         select number, word, start, start + length(word) from likely join marked using (word);
 end $$;
 
-create or replace function ragsql._matching_words(c ragsql._collections, query text, content text)
-returns text[]
-language plpgsql stable set search_path from current set client_min_messages = warning as $$
-begin
-    return array(select distinct word from _marked_words(
-        c, tsvector_to_array(_lexemes(_query_text(query), c.language::regconfig)), array[content]));
-end $$;
-
 -- For each text that has any, its [start, end] pairs. The C of C++ is not marked elsewhere.
-create or replace function ragsql._highlights(c ragsql._collections, terms text[], texts text[])
-returns table (number bigint, highlights jsonb)
+-- The texts are in the languages of their `tags`, or else in the collection's.
+create or replace function ragsql._highlights(
+    c ragsql._collections, terms text[], texts text[], tags text[] default null
+) returns table (number bigint, highlights jsonb)
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 begin
     terms := array(select unnest(terms) except
                    select btrim(term, '.+#') from unnest(terms) as term where term ~ '^\.|[+#]$');
     return query
-        select w.number, to_jsonb(array(
+        select numbers[w.number], to_jsonb(array(
             select array[lower(s), upper(s)] from unnest(range_agg(int8range(start, stop))) as s))
-        from _marked_words(c, terms, texts) as w group by w.number;
+        from (select tag, array_agg(content order by i) as contents, array_agg(i order by i) as numbers
+              from unnest(texts) with ordinality as t(content, i), coalesce(tags[i], '') as tag
+              group by tag) as alike,
+             _marked_words(c, terms, contents, tag) as w
+        group by 1;
 end $$;

@@ -54,17 +54,18 @@ begin
     into groups;
 end $$;
 
--- The terms of each word or phrase of a query that has a synonym, with those of the synonym.
-create or replace function ragsql._synonyms_in(c ragsql._collections, query text)
-returns table (typed text[], other text[])
+-- Each word or phrase of a query that has a synonym, with that synonym.
+create or replace function ragsql._synonyms_in(c ragsql._collections, query text, tag text)
+returns table (typed text, other text)
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
     max_characters constant integer := 1000;
     max_synonyms constant integer := 64;
-    language constant regconfig := c.language;
+    language constant regconfig := _stemmer(c, tag);
     words text[];
     stems text[];
     synonyms jsonb;
+    numbers jsonb;
 begin
     execute format($sql$select synonyms || '{}' from %s$sql$, c.upkeep) into synonyms;  -- Unpacked.
     if synonyms is null then
@@ -72,14 +73,21 @@ begin
     end if;
     words := string_to_array(btrim(_plain(left(query, max_characters))), ' ');
     stems := _stems(left(query, max_characters), language);
+    numbers := synonyms -> 'numbers';
+    if tag <> '' then  -- The phrases that begin as a word does are stemmed anew.
+        select jsonb_object_agg(key, places) into numbers from (
+            select array_to_string(_stems(phrase, language), ' '), jsonb_agg(distinct number)
+            from jsonb_each(numbers) as known, jsonb_array_elements(value) as number,
+                 jsonb_array_elements_text(synonyms -> 'groups' -> number::integer) as phrase
+            where left(key, 2) in (select left(word, 2) from unnest(words) as word)
+            group by 1) as phrases(key, places);
+    end if;
     return query
-        select tsvector_to_array(_lexemes(array_to_string(words[first:last], ' '), language)),
-               tsvector_to_array(_lexemes(phrase, language))
+        select array_to_string(words[first:last], ' '), phrase
         from generate_subscripts(stems, 1) as first,
              generate_series(first, least(first + _longest_synonym() - 1, cardinality(stems)))
                  as last,
-             jsonb_array_elements(synonyms -> 'numbers' -> array_to_string(stems[first:last], ' '))
-                 as number,
+             jsonb_array_elements(numbers -> array_to_string(stems[first:last], ' ')) as number,
              jsonb_array_elements_text(synonyms -> 'groups' -> number::integer) as phrase
         where _stems(phrase, language) <> stems[first:last]
         limit max_synonyms;

@@ -136,33 +136,3 @@ end $$;
 create or replace aggregate ragsql._concat (tsvector)(
     sfunc = tsvector_concat, stype = tsvector, initcond = ''
 );
-
--- The terms that a parent and its chunks get besides those of their own text: from the title and
--- headings in its prefix, and from its document's file name, tags, aliases and description.
-create or replace function ragsql._labels(
-    c ragsql._collections, document_ids bigint[], prefixes text[],
-    documents ragsql._documents[] default null
-) returns table (document_id bigint, prefix text, labels tsvector)
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
-declare
-    max_characters constant integer := 2000;
-begin
-    return query execute format($sql$
-        with document as materialized (
-            select id,
-                   case when file_uri is null then left(title, $3) end as title,
-                   (select left(string_agg(value #>> '{}', ' '), $3)
-                    from jsonb_path_query(metadata, '$.keyvalue() ? (
-                        @.key like_regex "^(tags|alias|aliases|description)$" flag "i"
-                    ).value[*]') as value) as tags,
-                   case when uri = file_uri or uri ^@ (file_uri || '/')
-                       then split_part(uri, '/', -1) end as file_name
-            from %s where id = any($1)
-        )
-        select id, prefix, _lexemes(left(concat_ws(
-            ' ', prefix, case when prefix = '' then title end, file_name, tags), $3), $4)
-        from (select distinct * from unnest($1, $2)) as parent(id, prefix)
-        join document using (id)
-    $sql$, case when documents is null then c.documents else 'unnest($5)' end)
-    using document_ids, prefixes, max_characters, c.language::regconfig, documents;
-end $$;

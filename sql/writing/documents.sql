@@ -105,6 +105,7 @@ begin
             fingerprint = coalesce(excluded.fingerprint, stored.fingerprint)
         where stored.file_uri is not distinct from excluded.file_uri
             and (stored.digest = excluded.digest
+                 and stored.language is not distinct from excluded.language
                  and stored.reader_version >= excluded.reader_version
                  and stored.chunker_version >= excluded.chunker_version) is not true
         returning id, revision
@@ -184,13 +185,13 @@ begin
                 chunks jsonb)
         ), parent as materialized (
             select * from given
-            join _labels($1, array(select document_id from given), array(select prefix from given), $4)
+            join _labels($1, array(select document_id from given), array(select prefix from given), $3)
                 using (document_id, prefix)
             order by id
         ), chunk as materialized (
             select nextval(%1$L) as id, p.document_id, p.id as parent_id, p.labels, k.*,
                    nullif(strpos(p.content, k.content), 0) as start,
-                   _lexemes(k.content, $3) as words
+                   _tagged(_lexemes(k.content, p.stemmer), p.tag) as words
             from parent as p, jsonb_to_recordset(p.chunks) as k(
                 position integer, start_line integer, end_line integer, content text)
         ), new_parents as (
@@ -214,7 +215,7 @@ begin
             returning id, parent_id
         )
         select id, parent_id from new_chunks order by id
-    $sql$, c.ids, c.parents, c.chunks) using c, parents, c.language::regconfig, documents;
+    $sql$, c.ids, c.parents, c.chunks) using c, parents, documents;
 end $$;
 
 -- The same, with a vector for each chunk and the digest of the text that gave it.
@@ -325,7 +326,7 @@ begin
     is_same_text := coalesce(stored.content = content, false);
     select * into d
     from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text,
-              fingerprint => fingerprint);
+              fingerprint => fingerprint, language => case when is_same_text then stored.language end);
     if not is_same_text and (is_wanted_at_once or stored.id is not null) then
         perform from _add_parents(c, _provisional_parents(
             d.id, case when content ~ '\S' then content else title end));

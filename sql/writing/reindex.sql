@@ -13,7 +13,8 @@ begin
             select id, document_id, prefix, content from %1$s where id = any($2)
         ), chunk as materialized (
             select k.id, k.parent_id, k.position, k.lexemes as before, k.length as length_before,
-                   labels, _lexemes(_chunk_text(content, k.start, k.size, k.own_text), $3) as words
+                   labels, _tagged(
+                       _lexemes(_chunk_text(content, k.start, k.size, k.own_text), stemmer), tag) as words
             from given
             join _labels($1, array(select document_id from given), array(select prefix from given))
                 using (document_id, prefix),
@@ -33,7 +34,7 @@ begin
             select 0, sum(length - length_before), 0 from changed having count(*) > 0
         ), gained as (
             insert into %4$s (term, impact, size, chunk_ids)
-            select lexeme collate "C", _impact(cardinality(positions), length, $4),
+            select lexeme collate "C", _impact(cardinality(positions), length, $3),
                    count(*), array_agg(id)
             from changed, unnest(ts_delete(lexemes, tsvector_to_array(before)))
             group by 1, 2
@@ -45,7 +46,7 @@ begin
         select unnest(tsvector_to_array(ts_delete(before, tsvector_to_array(lexemes)))), -count(*)
         from changed group by 1
     $sql$, c.parents, c.chunks, c.totals, c.postings, c.terms)
-    using c, parent_ids, c.language::regconfig, (_size(c)).mean_length;
+    using c, parent_ids, (_size(c)).mean_length;
 end $$;
 
 -- Deletes vectors that have no chunk, and sees to it that each chunk without one will get it.
