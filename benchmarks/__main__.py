@@ -10,7 +10,7 @@ from benchmarks.rig import Rig
 
 PARTS = (
     *("relevance", "ingest", "guard", "speed", "find", "wording", "scale", "recall"),
-    *("embed", "load", "crowd", "follow", "reading", "scans", "code", "serve"),
+    *("embed", "load", "crowd", "follow", "reading", "scans", "code", "serve", "languages"),
 )
 
 
@@ -21,7 +21,7 @@ PARTS = (
 @click.option("--peers", type=Path, default=".venv-bench/bin/python", show_default=True)
 def main(parts: tuple[str, ...], data: Path | None, folder: Path, peers: Path) -> None:
     parts = parts or PARTS
-    if {"relevance", "find", "wording"}.intersection(parts) and not data:
+    if {"relevance", "find", "wording", "languages"}.intersection(parts) and not data:
         raise click.UsageError("Name the folder of relevance sets: make bench DATA=FOLDER")
     rig = Rig(folder, data, peers)
     for part in parts:

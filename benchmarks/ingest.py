@@ -28,10 +28,13 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def measure(rig: Rig) -> Json:
-    tenth, whole = _copy(rig.folder / "tenth", every=10), _copy(rig.folder / "manuals", every=1)
-    _, small_memory = _ingest(rig, tenth, rig.fresh("tenth").name)
+    tenth, whole = (
+        copy_manuals(rig.folder / "tenth", every=10),
+        copy_manuals(rig.folder / "manuals", every=1),
+    )
+    _, small_memory = _ingest(rig, tenth, "tenth")
     rig.rag.collections.delete("tenth")
-    name = rig.fresh("manuals").name
+    name = "manuals"
     first, memory = _ingest(rig, whole, name)
     again, again_in_release = _renewals(rig, whole, name)
     moved = _move(rig, whole, name)
@@ -41,6 +44,7 @@ def measure(rig: Rig) -> Json:
     rig.model.embed_documents(texts[:10])
     bare = seconds(lambda: rig.model.embed_documents(texts)) * len(rows) / len(texts)
     return {
+        "embedder": rig.rag.collections.show(name)["embedder"],
         "chunks": len(rows),
         "first_seconds": first,
         "bare_model_seconds": bare,
@@ -71,7 +75,7 @@ def _move(rig: Rig, folder: Path, collection: str) -> float:
     return taken
 
 
-def _copy(folder: Path, every: int) -> Path:
+def copy_manuals(folder: Path, every: int) -> Path:
     for package, (inner, pattern) in MANUALS.items():
         root = Path("/usr/share/doc", package, inner)
         if not root.is_dir():
@@ -86,7 +90,9 @@ def _copy(folder: Path, every: int) -> Path:
 
 
 def _ingest(rig: Rig, folder: Path, collection: str) -> tuple[float, float]:
-    """The seconds and peak megabytes of the whole process."""
+    """The seconds and peak megabytes of the whole process, which makes the collection."""
+    if rig.collection(collection).exists():
+        rig.rag.collections.delete(collection)
     line = rig.command("ingest", folder, "-c", collection, "--uri-prefix=")
     started = time.perf_counter()
     kilobytes = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK, *line])

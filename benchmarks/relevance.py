@@ -30,16 +30,17 @@ def measure(rig: Rig) -> Json:
     return figures | {"passages": _passages(rig)}
 
 
-def _documents(rig: Rig, folder: Path, language: str) -> dict[str, float]:
+def _documents(rig: Rig, folder: Path, language: str) -> Json:
     """nDCG@10. The peers get the same chunks and vectors."""
     collection = rig.collection(folder.name)
     evaluation.ingest_beir(collection, folder, {"language": language})
     asked = questions.from_beir(folder, "corpus.jsonl")
     peers, chunks = rig.share_chunks(folder.name, language)
+    model = collection.setup().load_embedder()
 
     gains: dict[str, list[float]] = {}
     for question in asked:
-        vector = rig.model.embed_query(question.text).tolist()
+        vector = model.embed_query(question.text).tolist()
         rankings = {
             mode: evaluation.rank_documents(collection, question.text, vector, mode)
             for mode in evaluation.MODES
@@ -49,7 +50,8 @@ def _documents(rig: Rig, folder: Path, language: str) -> dict[str, float]:
             rankings[peer] = list(dict.fromkeys(chunks[id]["uri"] for id in ids))
         for name, ranking in rankings.items():
             gains.setdefault(name, []).append(metrics.measure(ranking, question.gains)["ndcg@10"])
-    return {name: fmean(values) for name, values in gains.items()}
+    embedder = {"embedder": collection.setup().embedder}
+    return embedder | {name: fmean(values) for name, values in gains.items()}
 
 
 def passage_questions(rig: Rig) -> Iterator[tuple[str, Callable[[Iterable[Hit]], float]]]:

@@ -86,6 +86,7 @@ declare
     special constant text := m.config ->> 'special_pattern';
     pieces text[] := array[m.config ->> 'opening'];
     part record;
+    words text[];
     word text;
 begin
     <<parts>>
@@ -97,7 +98,11 @@ begin
         if is_unigram then
             part.text := normalize(part.text, nfc);
         end if;
-        foreach word in array coalesce(array_remove(_model_words(m.id, part.text), ''), '{}') loop
+        words := coalesce(_model_words(m.id, part.text), '{}');
+        -- To some models, a space at the end is the start of a word.
+        words := array_remove(words, '') || array(
+            select '' where words[cardinality(words)] = '' and m.config -> 'keeps_last_space' = 'true');
+        foreach word in array words loop
             exit parts when cardinality(pieces) >= room;
             pieces := pieces || case
                 when is_unigram then _likeliest_pieces(m, '▁' || word)

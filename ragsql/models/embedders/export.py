@@ -57,6 +57,7 @@ class Export:
             config["longest_word"] = self.vocabulary["max_input_chars_per_word"]
         else:
             config["unknown"] = self.tokenizer.id_to_token(self.vocabulary["unk_id"])
+            config["keeps_last_space"] = self.tokenizer.encode("0 ").tokens[-2] == "▁"
             config["unknown_log_probability"] = min(p for _, p in self.vocabulary["vocab"]) - 10
         return config
 
