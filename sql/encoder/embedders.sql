@@ -4,20 +4,22 @@
 insert into ragsql._embedders (name, dimensions, dense_weight, is_english_only, background)
 values
 (ragsql._default_embedder(), 384, 0.5, true, 0),
-(ragsql._multilingual_embedder(), 384, 0.6, false, null)
+(ragsql._multilingual_embedder(), 384, 0.5, false, 0.5)
 on conflict (name) do update set
     dimensions = excluded.dimensions,
     dense_weight = excluded.dense_weight,
     is_english_only = excluded.is_english_only,
     background = excluded.background;
 
+-- In a language that the model does not know, the keywords must lead.
+create or replace function ragsql._foreign_dense_weight() returns float8
+language sql immutable parallel safe
+return 0.15;
+
 -- A collection's row has a copy of its embedder's facts. So a search needs no further lookup, and
 -- a reader learns nothing of other embedders. Call this after a change to either side.
 create or replace function ragsql._copy_embedder(embedder_name text) returns void
 language plpgsql set search_path from current as $$
-declare
-    -- In a language that the model does not know, the keywords must lead.
-    foreign_dense_weight constant float8 := 0.15;
 begin
     insert into _embedders (name) values (embedder_name) on conflict do nothing;
     update _collections as c
@@ -26,7 +28,7 @@ begin
         = (f.revision, f.model_id, f.dense_weight, f.background, f.has_dictionary, f.is_english_only)
     from (
         select one.id, e.revision, m.id as model_id,
-               case when knows_language then e.dense_weight else foreign_dense_weight end
+               case when knows_language then e.dense_weight else _foreign_dense_weight() end
                    as dense_weight,
                case when knows_language then e.background end as background,
                is_english and e.is_dictionary and m.id is not null as has_dictionary,

@@ -11,13 +11,18 @@ begin atomic
         -- To a model, one order number means much the same as another.
         (1 - lacking) * case
             when cosine is null then (held / enough_held_alone) ^ 2
-            else greatest(closeness, 0) / enough_closeness + (held / enough_held) ^ 2
+            -- A few words may all be there by chance, so they add less than many do.
+            else greatest(
+                greatest(closeness, 0) / enough_closeness + held * words / (words + 1),
+                held / nearly_all
+            )
         end
     from (
         select
             0.47::float8 as enough_closeness,
-            0.7::float8 as enough_held,  -- Of the query's weight.
+            0.95::float8 as nearly_all,  -- Of the query's weight. Then meaning need not agree.
             0.5::float8 as enough_held_alone,  -- With no vector, words are all there is.
+            count(*) as words,
             (cosine - background) / greatest(1 - background, 0.01) as closeness,
             coalesce(sum(weight) filter (where lexemes @@ test) / sum(weight), 0) as held,
             coalesce(

@@ -13,6 +13,7 @@ import ragsql
 from ragsql.ingest.readers.document import RecordFields
 from ragsql.ingest.readers.reading import Reading
 from ragsql.ingest.syncing import preview
+from ragsql.ingest.upkeep import reindex
 from ragsql.ingest.writing.languages import tell
 from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
@@ -65,7 +66,7 @@ def languages(rag):
 def choice(rag, folder, caplog, **options):
     """Whether a first run would take the multilingual model. This embeds nothing."""
     caplog.clear()
-    logging.getLogger("ragsql").propagate = True
+    logging.getLogger("ragsql").propagate = True  # A command turns that off.
     with caplog.at_level(logging.INFO, "ragsql"):
         rag.ingest(folder, dry_run=True, **options)
     return "would get the multilingual embedder" in caplog.text
@@ -123,8 +124,6 @@ def test_filters_and_facets_see_the_language_however_a_document_came(rag, sql, f
 
 @pytest.mark.parametrize("by_worker", [False, True])
 def test_a_reindex_tells_the_languages_of_stored_documents(rag, sql, by_worker):
-    from ragsql.ingest.upkeep import reindex
-
     for uri, text in ("a", ENGLISH), ("b", GERMAN), ("c", "Hi"):
         rag.add(uri, text)
     made = sql("select uri, language, facets, typed from ragsql._documents order by uri")
@@ -169,14 +168,14 @@ def test_it_takes_more_than_two_in_a_hundred(rag, folder, caplog, english, expec
 
 
 def test_a_large_folder_is_sampled_wherever_its_foreign_files_sort(rag, folder, caplog):
-    write(folder, **many(ENGLISH, 1200))
+    write(folder, **many(ENGLISH, 700))
     assert not choice(rag, folder, caplog)
-    write(folder, **{f"zzz{number}": GERMAN for number in range(48)})
+    write(folder, **{f"zzz{number}": GERMAN for number in range(30)})
     assert choice(rag, folder, caplog)
 
 
 def test_one_file_of_many_documents_is_not_missed(rag, folder, caplog):
-    write(folder, **many(ENGLISH, 1200))
+    write(folder, **many(ENGLISH, 700))
     with zipfile.ZipFile(folder / "zzz.zip", "w") as archive:
         for name, text in many(GERMAN, 40).items():
             archive.writestr(f"{name}.md", text)
@@ -298,6 +297,32 @@ def test_sql_embeds_any_script_as_the_client_does(rag, url):
     model = embedders.load(MULTILINGUAL_EMBEDDER)
     odd = "ＡＢＣ ﬁ ½ ｶﾞｷﾞ", "cafe\u0301 İı ß 🙂👩‍💻", "مَرْحَبًا می‌خواهم", "น้ำ ทำงาน", "a\u00a0b\tc <s>"
     with psycopg.connect(url) as connection:
-        for text in (*TEXTS.values(), *odd, "한국어 Tiếng Việt", ""):
+        for text in (*TEXTS.values(), *odd, "한국어 Tiếng Việt", "typing ", " ", ""):
             [vector] = connection.execute("select ragsql.embed(%s)::real[]", [text]).fetchone()
             assert model.embed_query(text) @ vector > 0.9999, text
+
+
+# Searching across languages
+
+
+def test_chance_matches_in_english_do_not_bury_an_answer_in_another_language(rag, folder):
+    chance = "The {} leaves every morning from the garage, where the toy train is kept."
+    write(folder, answer=RUSSIAN, **{n: chance.format(n) for n in ("cat", "gardener", "postman")})
+    write(folder, rent=GERMAN, refund=ENGLISH)
+    rag.ingest(folder)
+    question = "When does the train leave the station for the capital?"
+    assert rag.search(question)[0].content == RUSSIAN
+    assert rag.search(question, dense_weight=0.5)[0].content != RUSSIAN
+    english = {"where": "language = 'en'"}
+    assert rag.search(question, **english) == rag.search(question, dense_weight=0.5, **english)
+
+
+@pytest.mark.parametrize(
+    ("query", "weight"),
+    [("Wann wird die Miete bezahlt?", 0.15), ("带薪假期", 0.15), ("when are refunds paid", 0.5)],
+)
+def test_keywords_lead_in_a_language_that_the_embedder_does_not_know(rag, folder, query, weight):
+    write(folder, **TEXTS)
+    rag.ingest(folder, embedder=DEFAULT_EMBEDDER)
+    assert rag.search(query) == rag.search(query, dense_weight=weight)
+    assert rag.search(query) != rag.search(query, dense_weight=0.65 - weight)

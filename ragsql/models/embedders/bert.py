@@ -16,12 +16,16 @@ from ragsql.aliases import Json
 
 Weights = dict[str, NDArray[np.float32]]
 
+WORDS = "embeddings.word_embeddings.weight"
 _POSITIONS = "embeddings.position_embeddings.weight"
 
 
 def read_weights(file: Path, first_position: int) -> Weights:
+    """The vocabulary's vectors stay as they are stored, since they may be nine tenths of it."""
     weights = {
-        name.removeprefix("bert.").removeprefix("roberta."): tensor.astype(np.float32, copy=False)
+        name.removeprefix("bert.").removeprefix("roberta."): (
+            tensor if name.endswith(WORDS) else tensor.astype(np.float32, copy=False)
+        )
         for name, tensor in load_file(file).items()
     }
     return weights | {_POSITIONS: weights[_POSITIONS][first_position:]}
@@ -34,12 +38,14 @@ def positions(weights: Weights) -> NDArray[np.float32]:
 
 
 def graph(config: Json, weights: Weights, quantized: bool) -> bytes:
-    """A model from one text's `input_ids` and `position_ids` to its token vectors."""
+    """A model from the vectors of one text's words, and `position_ids`, to its token vectors.
+
+    The vocabulary stays outside, as a graph is copied several times on its way into the runtime.
+    """
     build = _Builder(weights, config["layer_norm_eps"], quantized)
-    words = build.constant(weights["embeddings.word_embeddings.weight"])
     x = build.add_and_norm(
         "embeddings.LayerNorm",
-        build.node("Gather", words, "input_ids"),
+        "word_vectors",
         build.node("Gather", build.constant(positions(weights)), "position_ids"),
     )
     for number in range(config["num_hidden_layers"]):
@@ -95,7 +101,8 @@ class _Builder:
     def model(self, output: str) -> bytes:
         tensor = onnx.helper.make_tensor_value_info
         inputs = [
-            tensor(n, onnx.TensorProto.INT64, [1, "n"]) for n in ("input_ids", "position_ids")
+            tensor("word_vectors", onnx.TensorProto.FLOAT, [1, "n", self.weights[WORDS].shape[1]]),
+            tensor("position_ids", onnx.TensorProto.INT64, [1, "n"]),
         ]
         outputs = [tensor(output, onnx.TensorProto.FLOAT, [1, "n", "size"])]
         model = onnx.helper.make_model(

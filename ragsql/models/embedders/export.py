@@ -75,7 +75,7 @@ class Export:
 
     def parts(self) -> Iterator[Json]:
         """The weights, each part as the arguments of `_add_weights`."""
-        embeddings = self.weights["embeddings.word_embeddings.weight"]
+        embeddings = self.weights[bert.WORDS]
         likelihoods = dict(self.vocabulary["vocab"]) if "unk_id" in self.vocabulary else {}
         numbers = self.tokenizer.get_vocab()
         remaining = iter(numbers)
@@ -83,7 +83,7 @@ class Export:
             yield {
                 "pieces": pieces,
                 "log_probabilities": [likelihoods.get(piece) for piece in pieces],
-                "vectors": embeddings[[numbers[piece] for piece in pieces]],
+                "vectors": embeddings[[numbers[piece] for piece in pieces]].astype(np.float32),
             }
         for name, matrix in self._matrices():
             yield {"matrix": name, "vectors": matrix}

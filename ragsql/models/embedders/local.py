@@ -30,6 +30,7 @@ class LocalEmbedder:
         self._prompts, self._pooling = self.checkpoint.prompts, self.checkpoint.pooling
         self._max_tokens = self.checkpoint.max_tokens
         self._sessions: dict[bool, onnxruntime.InferenceSession] = {}
+        self._words: Vectors | None = None  # The vocabulary's vectors, if the graph is ours.
         self._lock = threading.Lock()
 
     @cached_property
@@ -82,7 +83,9 @@ class LocalEmbedder:
     def _run(self, ids: list[int], quantized: bool) -> Vectors:
         try:
             session = self._session(quantized and self.checkpoint.weights is not None)
-            feed = {wanted.name: _input(wanted, ids) for wanted in session.get_inputs()}
+            feed = {
+                wanted.name: _input(wanted, ids, self._words) for wanted in session.get_inputs()
+            }
             outputs = [output.name for output in session.get_outputs()]
             is_pooled = _POOLED in outputs
             output = session.run([_POOLED if is_pooled else outputs[0]], feed)[0][0]
@@ -130,14 +133,17 @@ class LocalEmbedder:
         from ragsql.models.embedders import bert
 
         weights = bert.read_weights(file, self.checkpoint.first_position)
+        self._words = weights[bert.WORDS]
         return bert.graph(self.checkpoint.config, weights, quantized)
 
 
-def _input(wanted: onnxruntime.NodeArg, ids: list[int]) -> NDArray[Any]:
+def _input(wanted: onnxruntime.NodeArg, ids: list[int], words: Vectors | None) -> NDArray[Any]:
     """What a graph's input is given for one text."""
     kind = wanted.type.removeprefix("tensor(").removesuffix(")")
     dtype = np.dtype("float32" if kind == "float" else kind)
     match wanted.name.partition(".")[0]:
+        case "word_vectors" if words is not None:
+            return words[ids].astype(dtype)[None]
         case "input_ids":
             return np.array([ids], dtype)
         case "position_ids":
