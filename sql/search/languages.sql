@@ -11,7 +11,7 @@ language plpgsql stable set search_path from current set client_min_messages = w
 set plan_cache_mode = force_generic_plan as $$
 declare
     words constant text[] := array(
-        select word from unnest(tsvector_to_array(_lexemes(q.text, 'simple'))) as word
+        select word from unnest(tsvector_to_array(_written_lexemes(q.text, 'simple'))) as word
         where word ~ ('^' || _stem_pattern() || '$'));
 begin
     with stemmers as materialized (

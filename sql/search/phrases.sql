@@ -5,13 +5,22 @@ create or replace function ragsql._quoted_pattern() returns text
 language sql immutable parallel safe
 return '(?<![0-9])["“„«][^"“”„«»]*["”“»]';
 
--- The form in which a phrase is compared: its plain words and, after tabs, its names with signs.
+-- The form in which a phrase is compared: its plain words and, after tabs, what a text must hold to
+-- the letter. That is its emoji and its names with signs, or all of it if it is signs alone.
 create or replace function ragsql._phrase(quoted text) returns text
-language sql immutable parallel safe
-return array_to_string(ragsql._plain(quoted) || array(
-    select lower(coalesce(m[1], m[2]) collate "C") collate "default"
-    from regexp_matches(ragsql._unaccented(quoted), ragsql._signed_pattern(), 'g') as m
-), E'\t');
+language plpgsql immutable parallel safe set search_path from current as $$
+declare
+    plain constant text := _plain(_bare_versions(quoted));
+    literals constant text[] := array(
+        select lower(coalesce(m[1], m[2]) collate "C") collate "default"
+        from regexp_matches(_unaccented(quoted), _signed_pattern(), 'g') as m
+        union all
+        select m[1] from regexp_matches(quoted, _emoji(), 'g') as m);
+begin
+    return array_to_string(plain || case
+        when plain = ' ' and literals = '{}' then array[btrim(quoted, E' \t\r\n')]
+        else literals end, E'\t');
+end $$;
 
 -- A query's phrases, each as _phrase gives it. In a pasted paragraph, quotation marks
 -- are mere punctuation, so there they are only preferred.
@@ -24,9 +33,9 @@ declare
     most_preferred constant integer := 10;
 begin
     required := array(
-        select distinct _phrase(quoted[1])
-        from regexp_matches(query, _quoted_pattern(), 'g') as quoted
-        where _plain(quoted[1]) <> ' ');
+        select distinct _phrase(quoted)
+        from regexp_matches(query, _quoted_pattern(), 'g') as m, substr(left(m[1], -1), 2) as quoted
+        where quoted ~ '\S');
     preferred := '{}';
     if required <> '{}' and coalesce(choice = 'prefer', short_query < regexp_count(
         _unaccented(regexp_replace(query, _quoted_pattern(), ' ', 'g')),
@@ -36,19 +45,79 @@ begin
     end if;
 end $$;
 
--- That a parent's text holds a phrase, given in its plain form, which has no wildcard of LIKE's or
--- of a pattern's. A pattern is ten times as quick as making the text plain, and does for ASCII.
+-- A phrase of up to so many characters is found in its other spellings too. A longer one was pasted.
+create or replace function ragsql._longest_typed_phrase() returns integer
+language sql immutable parallel safe
+return 100;
+
+-- A pattern for a plain phrase, in which _ is a character between words. Letters may be joined or
+-- apart. Digits may be so only where they are grouped by thousands, or in a phone number.
+create or replace function ragsql._phrase_pattern(phrase text) returns text
+language plpgsql immutable parallel safe set search_path from current as $$
+begin
+    if length(phrase) > _longest_typed_phrase() then
+        return regexp_replace(replace(phrase, ' ', '_+'), '(^|\+)(?=[0-9]+_\+[0-9])', '\1v?', 'g');
+    end if;
+    return (
+        select string_agg(case
+            when part = ' ' then '_*'
+            when part !~ '[0-9]' then part
+            when length(digits) between 7 and 15 and part !~ '^([0-9]{1,3} ){3}[0-9]{1,3}$'
+                then 'v?' || array_to_string(string_to_array(digits, null), '_{0,3}')
+            else case when part <> digits then 'v?' else '' end || replace(regexp_replace(
+                regexp_replace(part, ' (?=[0-9]{3}\M)', '', 'g'),
+                '[0-9](?=(?:(?:[0-9]{2})?[0-9]{3}|(?:[0-9]{3})+)\M)', '\&_?', 'g'), ' ', '_+')
+        end || case when ' ' not in (part, coalesce(next, ' ')) then '_?' else '' end, '' order by i)
+        from (select m[1] as part, replace(m[1], ' ', '') as digits, i,
+                     lead(m[1]) over (order by i) as next
+              from regexp_matches(phrase, '[0-9]+(?: [0-9]+)*|.', 'g') with ordinality as t(m, i)
+        ) as parts);
+end $$;
+
+-- That a parent's text holds a plain phrase. To match the text itself is ten times as quick as to
+-- make it plain, and does for ASCII.
 create or replace function ragsql._phrase_condition(phrase text) returns text
-language plpgsql immutable parallel safe as $$
+language plpgsql immutable parallel safe set search_path from current as $$
 declare
-    pattern constant text :=
-        '(?:^|[^a-z0-9])' || replace(btrim(phrase), ' ', '[^a-z0-9]+') || '(?:$|[^a-z0-9])';
+    pattern constant text := '(?:^|_)' || _phrase_pattern(btrim(phrase)) || '(?:$|_)';
+    in_ascii constant text := replace(pattern, '_', '[^a-z0-9]');
     other_letter constant text := E'[^\x01-\x7F\u00A0\u2010-\u2027\u2190-\u21FF\u2500-\u27BF]';
 begin
     return format($sql$
         case when octet_length(p.content) = length(p.content) then p.content collate "C" ~* %L
-        else p.content collate "C" ~* %L and _plain(p.content) like %L end
-    $sql$, pattern, pattern || '|' || other_letter, '%' || phrase || '%');
+        else p.content collate "C" ~* %L and _plain(p.content) ~ %L end
+    $sql$, in_ascii, in_ascii || '|' || other_letter, replace(pattern, '_', ' '));
+end $$;
+
+-- A test that a parent in one language passes if it holds these plain phrases: it has each word as
+-- it is, or in two, or joined to a neighbour. Null if they are all stop words.
+create or replace function ragsql._phrase_terms(c ragsql._collections, tag text, phrases text[])
+returns tsquery
+language plpgsql stable set search_path from current set client_min_messages = warning as $$
+declare
+    stemmer constant regconfig := _stemmer(c, tag);
+begin
+    return (
+        select string_agg(distinct '(' || concat_ws(' | ', own, (
+            select string_agg(distinct test::text, ' | ') from (
+                select _all_of(tsvector_to_array(_tagged(to_tsvector(stemmer, spelling), tag)))
+                from unnest(array[words[i - 1] || word, word || words[i + 1]]
+                    || array(select replace(m[1], ' ', '') from regexp_matches(
+                                 phrase, '(?:\m[a-z] )+[a-z]\M', 'g') as m where length(word) = 1)
+                    || array(select overlay(word placing ' ' from n + 1 for 0)
+                             from generate_series(1, length(word) - 1) as n
+                             where _may_part_at(word, n) and to_tsvector(stemmer, left(word, n)) <> '')
+                ) as spelling
+                union all
+                select _all_of(array[stem || '-'])
+                from unnest(tsvector_to_array(to_tsvector(stemmer, word))) as stem
+                union all
+                select _all_of(array[term]) from _spellings(phrase, stemmer) where strpos(written, word) > 0
+            ) as others(test)
+            where length(phrase) <= _longest_typed_phrase())) || ')', ' & ')::tsquery
+        from unnest(phrases) as phrase, string_to_array(btrim(phrase), ' ') as words,
+             unnest(words) with ordinality as w(word, i), _all_of(_terms_in(c, tag, word)) as own
+        where own is not null);
 end $$;
 
 -- The index finds the parents that have the phrases' words, and their text shows whether the words
@@ -56,18 +125,20 @@ end $$;
 create or replace function ragsql._with_phrases(
     c ragsql._collections, languages text[], phrases text[]
 ) returns text
-language plpgsql stable set search_path from current set client_min_messages = warning as $$
+language plpgsql stable set search_path from current as $$
+declare
+    plain constant text[] := array(select split_part(whole, E'\t', 1) from unnest(phrases) as whole);
 begin
     return concat_ws(' and ',
         (select 'p.lexemes @@ ' || quote_literal(string_agg(test::text, ' | '))
-         from unnest(languages) as tag, coalesce(_all_of(array(
-             select distinct unnest(_terms_in(c, tag, split_part(whole, E'\t', 1)))
-             from unnest(phrases) as whole)), nullif(tag, '')::tsquery) as test
+         from unnest(languages) as tag,
+              coalesce(_phrase_terms(c, tag, plain), nullif(tag, '')::tsquery) as test
          having count(test) = count(*)),
         (select string_agg(distinct case when place = 1 then _phrase_condition(part)
              else format('strpos(lower(p.content collate "C"), %L) > 0', part) end, ' and ')
          from unnest(phrases) as whole,
-              string_to_table(whole, E'\t') with ordinality as t(part, place)));
+              string_to_table(whole, E'\t') with ordinality as t(part, place)
+         where part <> ' '));
 end $$;
 
 -- A word is left out in all its forms, and a phrase as it is written.
@@ -82,7 +153,8 @@ begin
         select 'not (' || nullif(concat_ws(
             ' or ',
             'p.lexemes @@ ' || quote_literal(
-                string_agg(distinct _all_of(terms)::text, ' | ') filter (where is_term)),
+                string_agg(distinct _any_of(terms || (split_part(terms[1], '@', 1) || '-'))::text, ' | ')
+                    filter (where is_term)),
             'p.content collate "C" ~* ' || quote_literal(  -- PostgreSQL keeps few patterns compiled.
                 '(?:^|' || edge || ')(?:'
                 || string_agg(distinct btrim(plain), '|') filter (where is_stop_word)
@@ -94,7 +166,7 @@ begin
              unnest(languages) as tag, _terms_in(c, tag, word) as terms,
              lateral (select cardinality(terms) = 1 and btrim(plain) !~ ' ',
                              terms = '{}' and word ~ '^[A-Za-z]+$') as kind(is_term, is_stop_word)
-        where plain <> ' ');
+        where plain <> ' ' or terms <> '{}');
 end $$;
 
 -- The share of the query's preferred phrases that a parent `p` holds, as an expression.
@@ -111,7 +183,8 @@ begin
     return 'null::float8';
 end $$;
 
--- A test that a parent `p` holds the query whole, if that is one name or one run of Chinese.
+-- A test that a parent `p` holds the query whole, if that is one name, one acronym in its
+-- capitals, or one run of Chinese.
 create or replace function ragsql._holds_whole(q ragsql._query) returns text
 language plpgsql stable set search_path from current as $$
 declare
@@ -119,7 +192,10 @@ declare
     word constant text := regexp_replace(
         lower(rtrim(ltrim(_unaccented(q.text), marks), marks || '.')), '^v([0-9]+\.[0-9])', '\1');
 begin
-    if word ~ '\s' or length(word) > 200
+    if q.text ~ '^\W*[A-Z]{2,5}\W*$' then
+        return format($sql$p.prefix || ' ' || p.content ~ %L$sql$, '\m' || array_to_string(
+            string_to_array(substring(q.text from '[A-Z]+'), null), '\.?') || '\M');
+    elsif word ~ '\s' or length(word) > 200
         or length(_query_lexemes(q.text, _stemmer(q.c, q.language))) < 2
     then
         return 'false';

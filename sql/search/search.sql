@@ -133,7 +133,7 @@ begin
     lexemes := _tagged(_query_lexemes(text, _stemmer(q.c, q.language)), q.language);
     select coalesce(array_agg(term) filter (where is_held), '{}'),
            array_agg(weight) filter (where is_held),
-           array_agg(_clause_of(term, weight)) filter (where not _is_hyphenated(term)),
+           array_agg(_clause_of(term, weight)) filter (where _is_clause(term, is_held)),
            not bool_and(is_held)
     into q.terms, q.weights, q.clauses, q.lacks_terms
     from (
@@ -148,9 +148,10 @@ begin
     if elsewhere is not null then
         q := _with_forms(q, elsewhere);
     end if;
-    if q.has_synonyms or text ~ '[A-Za-z][-_0-9]' then
-        q := _with_alternatives(q, lexemes);
+    if q.clauses is null and (q.scope).has_phrases then
+        q.clauses := array[_scope_clause()];
     end if;
+    q := _with_alternatives(q, lexemes);
     return case when is_unfinished then _with_completions(q) else q end;
 end $$;
 
@@ -174,7 +175,9 @@ declare
     summed record;
     ids bigint[];
 begin
-    if q.is_exact or (q.scope).chunk_ids is not null then
+    if _is_only_scope(q) then
+        return _chunks_of(q.c, _passing_parents(q.scope, wanted));
+    elsif q.is_exact or (q.scope).chunk_ids is not null then
         return _by_all_postings(q, k, wanted, budget);
     elsif (q.scope).is_guarded then
         return array(
@@ -280,7 +283,8 @@ create or replace function ragsql._scored(q ragsql._query, embedding vector, ids
 returns setof ragsql.candidate
 language sql stable as $$
     select k.document_id, k.parent_id, k.id, null::float8, k.cosine,
-           case when q.mode <> 'dense' then words.score end
+           case when q.mode = 'dense' then null when ragsql._is_only_scope(q) then 1
+                else words.score end
     from ragsql._read_chunks(q.c, ids, embedding) as k,
          ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words
 $$;

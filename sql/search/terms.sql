@@ -1,4 +1,4 @@
--- A query's terms, and those that may stand for them.
+-- A query's terms.
 --
 -- A clause is one word of the query. A text meets it by holding the word, or what stands for it.
 
@@ -17,10 +17,19 @@ return (
     array[term], ragsql._all_of(array[term]), weight, term ~ '[0-9_]|::|[+#]$', null
 )::ragsql._clause;
 
--- "e-mail" as a whole is no clause, since "e mail" will do.
-create or replace function ragsql._is_hyphenated(term text) returns boolean
+-- "e-mail" as a whole is no clause, since "e mail" will do. Nor is an emoji that nothing holds.
+create or replace function ragsql._is_clause(term text, is_held boolean) returns boolean
 language sql immutable parallel safe
-return term ~ '^[a-z]+(-[a-z]+)+$';
+return term !~ '^[a-z]+(-[a-z]+)+$' and (is_held or term !~ ragsql._emoji());
+
+-- A query that is only phrases, of stop words or signs, has one clause, which all in scope meets.
+create or replace function ragsql._scope_clause() returns ragsql._clause
+language sql stable parallel safe
+return ('{}', '!@@', 1, false, null)::ragsql._clause;
+
+create or replace function ragsql._is_only_scope(q ragsql._query) returns boolean
+language sql immutable parallel safe
+return (q.clauses[1]).terms = '{}';
 
 -- How many chunks hold each of these terms: none, if the caller sees none of them. That is quicker
 -- to tell if the parents of some `witnesses` hold them.
@@ -78,87 +87,16 @@ create or replace function ragsql._query_lexemes(query text, language regconfig)
 returns tsvector
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
-    lexemes constant tsvector := _lexemes(query, language);
+    lexemes constant tsvector := _written_lexemes(query, language);
     capitalised constant text[] :=
         array(select term from unnest(tsvector_to_array(lexemes)) as term where term ~ '^[A-Z]');
 begin
     if lexemes = '' and query ~ '^\s*[A-Za-z]+\s*$' then
-        return _lexemes(upper(query), language);
+        return _written_lexemes(upper(query), language);
     elsif cardinality(capitalised) in (0, length(lexemes)) then
         return lexemes;
     end if;
     return ts_delete(lexemes, array(
         select term from unnest(capitalised) as term
         where term ~ '[a-z]|^(AND|OR|NOT)$' or query !~ '[a-z]' and query ~ '\S\s+\S+\s+\S'));
-end $$;
-
--- The other ways to join the parts of an identifier, so that ORD10042 finds ORD-10042.
-create or replace function ragsql._other_joins(q ragsql._query, lexemes tsvector)
-returns table (typed text, other text[])
-language plpgsql stable set search_path from current set client_min_messages = warning as $$
-declare
-    most constant integer := 8;
-begin
-    return query
-        with identifier as (
-            select term, array(select (regexp_matches(term, '[a-z]+|[0-9]+', 'g'))[1]) as parts
-            from unnest(tsvector_to_array(lexemes)) as term
-            where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$' limit most
-        ), joined as materialized (
-            select distinct term, case joint
-                when '' then coalesce((_terms_in(q.c, tag, array_to_string(parts, '')))[1], term)
-                else array_to_string(parts, joint) end as other
-            from identifier, unnest('{"",-,_}'::text[]) as joint, unnest(q.languages) as tag
-        )
-        select j.term, array[j.other]
-        from joined as j
-        where j.other <> j.term and j.other in (
-            select term from _term_counts(q.scope, array(select joined.other from joined))
-            where holders > 0);
-end $$;
-
--- Lets a text meet the clauses of some typed `words` by holding all the `other` terms. Together
--- those weigh a little less than the typed ones, however rare they are.
-create or replace function ragsql._with_alternative(q ragsql._query, words text, other text[])
-returns ragsql._query
-language plpgsql stable set search_path from current as $$
-declare
-    share constant float8 := 0.9;
-    typed constant text[] := _terms_in(q.c, q.language, words);
-    typed_weight constant float8 :=
-        (select sum(_idf(holders, q.chunks)) from _term_counts(q.scope, typed));
-begin
-    select q.terms || array_agg(term),
-           q.weights || array_agg(
-               share * least(_idf(holders, q.chunks), typed_weight / cardinality(other)))
-    into q.terms, q.weights
-    from _term_counts(q.scope, other) where holders > 0 and term <> all(q.terms);
-    q.clauses := array(
-        select case when one.terms[1] = any(typed) and other <> '{}'
-            then (one.terms || other, one.test || _all_of(other), one.weight, one.is_identifier,
-                  one.prefix)::_clause
-            else one end
-        from unnest(q.clauses) as one);
-    return q;
-end $$;
-
--- The query with its words' synonyms, and with the other ways to write its identifiers.
-create or replace function ragsql._with_alternatives(q ragsql._query, lexemes tsvector)
-returns ragsql._query
-language plpgsql stable set search_path from current
-set plan_cache_mode = force_generic_plan as $$
-declare
-    alternative record;
-begin
-    for alternative in
-        select distinct typed, _terms_in(q.c, tag, other) as other
-        from unnest(q.languages) as read_as, _synonyms_in(q.c, q.text, read_as),
-             unnest(q.languages) as tag
-        where q.has_synonyms
-        union all
-        select * from _other_joins(q, lexemes)
-    loop
-        q := _with_alternative(q, alternative.typed, alternative.other);
-    end loop;
-    return q;
 end $$;

@@ -1,10 +1,5 @@
 -- Correcting typing errors: a word that nobody knows becomes a common one that is one edit away.
 
--- The letters of the Latin, Greek and Cyrillic scripts, with their accents.
-create or replace function ragsql._letter() returns text
-language sql immutable parallel safe
-return E'[A-Za-z\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u024F\u0300-\u052F]';
-
 -- A query in pieces that make it whole again. Only a plain, long word has a `word`: not one in
 -- quotes, in a number, path or identifier, or in capitals among small letters. A capital within a
 -- sentence marks a name, which only another name can correct.
@@ -16,7 +11,7 @@ declare
 begin
     return query
         select m[1], case
-            when m[1] ~ ('^' || _letter() || '{5,30}$') and m[1] !~ '[a-z][A-Z]'
+            when m[1] ~ ('^' || _letter() || '{5,30}$') and m[1] !~ '[a-z][A-Z]|.[A-Z][a-z][a-z]'
                  and not (has_small_letters and m[1] ~ '^[A-Z]+s?$')
             then lower(_unaccented(m[1])) end,
             i > 1 and m[1] <> lower(m[1]) and query ~ '(^|\s)[a-z]', i
@@ -138,40 +133,70 @@ begin
         where is_word or left(edit, stem_length) <> left(word, stem_length);
 end $$;
 
--- The query's text with these words corrected, or null if none can be.
-create or replace function ragsql._respelt(queries ragsql._query[], words text[]) returns text
+-- Whether a word that the collection lacks may be a real one, and no error for this correction.
+--
+-- A model that knows the language cuts an error into more pieces than the word that was meant. If
+-- its vocabulary is a dictionary, few real words are left, and those differ by no likely slip.
+create or replace function ragsql._may_be_meant(
+    c ragsql._collections, tag text, word text, correction text
+) returns boolean
 language plpgsql stable set search_path from current as $$
 declare
-    most constant integer := 12;
-    typed constant text := queries[1].text;
+    m _models;
 begin
-    return (
-        with best as materialized (
-            select distinct on (word) word, correction
-            from (select word, is_name from _query_pieces(typed) where word = any(words)
+    select * into m from _readable_models where id = c.model_id;
+    if not found or c.is_english_only and (tag <> '' or not c.has_dictionary) then
+        return true;
+    end if;
+    return cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction))
+        and not (c.has_dictionary and _slip_likelihood(word, correction) = 1);
+end $$;
+
+-- The best correction of each of these words that has one.
+create or replace function ragsql._best_corrections(queries ragsql._query[], words text[])
+returns table (word text, correction text, is_sure boolean)
+language plpgsql stable set search_path from current as $$
+#variable_conflict use_column
+declare
+    most constant integer := 12;
+begin
+    return query
+        select word, correction, not _may_be_meant(c, tag, lower(piece), correction) from (
+            select distinct on (word) word, piece, correction, q.c, tag
+            from (select * from _query_pieces(queries[1].text) where word = any(words)
                   order by place limit most) as lacking,
                  unnest(queries) as q, unnest(q.languages) as tag, _corrections(q, tag, word)
             where is_capitalised or not is_name
-            order by word, is_written desc, likelihood desc, correction
-        )
+            order by word, is_written desc, likelihood desc, correction) as best;
+end $$;
+
+-- The queries with some words replaced, in the letter case that they were typed in.
+create or replace function ragsql._respelt(
+    r ragsql._request, queries ragsql._query[], corrections jsonb
+) returns ragsql._query[]
+language plpgsql stable set search_path from current as $$
+declare
+    respelt constant text := (
         select string_agg(case
             when correction is null then piece
             when piece = upper(piece) and piece <> lower(piece) then upper(correction)
             when piece <> lower(piece) then upper(left(correction, 1)) || substr(correction, 2)
             else correction end, '' order by place)
-        from _query_pieces(typed) left join best using (word)
-        having count(correction) > 0);
+        from _query_pieces(r.query), jsonb_extract_path_text(corrections, word) as correction);
+begin
+    return array(select _with_text(one, respelt, r.prefix) from unnest(queries) as one);
 end $$;
 
--- The queries with their errors corrected. Without a dictionary, a word that the collections lack
--- may be a real one, so a query that has a confident hit as it was typed stays so.
+-- The queries with their errors corrected. A word that may be a real one stays as it was typed if
+-- that gives a confident hit.
 create or replace function ragsql._corrected(r ragsql._request, queries ragsql._query[])
 returns ragsql._query[]
 language plpgsql stable set search_path from current as $$
 declare
     words text[] := array(select distinct word from _query_pieces(r.query) where word is not null);
     q _query;
-    respelt text;
+    sure jsonb;
+    possible jsonb;
 begin
     foreach q in array queries loop
         words := _unknown_words(q.c, words);
@@ -180,14 +205,16 @@ begin
             return queries;
         end if;
     end loop;
-    respelt := _respelt(queries, words);
-    if respelt is null then
-        return queries;
-    elsif not exists (select from unnest(queries) where (c).has_dictionary) then
-        if exists (select from unnest((_ranking(r, _with_vectors(r, queries), 0)).best)
-                   where not _is_doubtful(evidence)) then
-            return queries;
-        end if;
+    select jsonb_object_agg(word, correction) filter (where is_sure), jsonb_object_agg(word, correction)
+    into sure, possible from _best_corrections(queries, words);
+    if sure is not null then
+        queries := _respelt(r, queries, sure);
     end if;
-    return array(select _with_text(one, respelt, r.prefix) from unnest(queries) as one);
+    if sure is not distinct from possible then
+        return queries;
+    elsif exists (select from unnest((_ranking(r, _with_vectors(r, queries), 0)).best)
+                  where not _is_doubtful(evidence)) then
+        return queries;
+    end if;
+    return _respelt(r, queries, possible);
 end $$;

@@ -1,6 +1,7 @@
 -- Where the terms of a query stand in a text. A word is a run of letters and digits, or a character
 -- of an unspaced script. It is marked just when ragsql._lexemes makes one of the terms of it, if
--- stemming changes only endings. A term with signs, such as C++ or wal_size, is also marked whole.
+-- stemming changes only endings. A term with signs, such as C++ or wal_size, is also marked whole,
+-- and so is a spelling of words/spellings.sql.
 
 -- The words that may give a term: those that hold a term's beginning, and those with a wide letter,
 -- which is one beyond ASCII. Searching for a string is much quicker than matching a pattern.
@@ -54,6 +55,32 @@ begin
         where octet_length(content) > length(content) and m is not null;
 end $$;
 
+-- The places of the emoji among the terms, and of what gives one of them as a spelling.
+create or replace function ragsql._marked_spellings(terms text[], texts text[], language regconfig)
+returns table (number bigint, word text, start bigint)
+language plpgsql immutable set search_path from current set plan_cache_mode = force_generic_plan
+as $$
+begin
+    return query
+        select n, substr(content, stop::integer - length(m[1]) + 1, length(m[1])), stop - length(m[1])
+        from unnest(texts) with ordinality as t(content, n),
+             translate(content, E'’‐–\u00A0\u2009\u202F', '''-    ') as evened,
+             lateral (
+                 select string_agg(distinct one, '|') from (
+                     select '\m' || regexp_replace(written, '[.()]', '\\\&', 'g')
+                            || case when written ~ '\)$' then '' else '\M' end
+                     from _spellings(evened, language) where term = any(terms) and written !~ '^\('
+                     union all
+                     select term from unnest(terms) as term where term ~ _emoji()) as found(one)
+             ) as wanted(pattern),
+             lateral (
+                 select m, sum(length(gap || m[1])) over (order by i) as stop
+                 from rows from (regexp_split_to_table(evened, pattern),
+                                 regexp_matches(evened, pattern, 'g')) with ordinality as w(gap, m, i)
+             ) as places
+        where m is not null;
+end $$;
+
 -- The marked words, some perhaps twice, with their text's number and offsets in characters from 0.
 create or replace function ragsql._marked_words(
     c ragsql._collections, terms text[], texts text[], tag text
@@ -80,6 +107,9 @@ begin
                 else tsvector_to_array(_lexemes(word, language)) && terms end
         )
         select number, word, start, start + length(word) from likely join marked using (word);
+    if exists (select from unnest(terms) as term where term ~ ('-$|^[0-9].|^[A-Z]+$|' || _emoji())) then
+        return query select *, start + length(word) from _marked_spellings(terms, texts, language);
+    end if;
 end $$;
 
 -- For each text that has any, its [start, end] pairs. The C of C++ is not marked elsewhere.

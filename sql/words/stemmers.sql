@@ -42,10 +42,10 @@ begin
                 then '@' || code else '' end;
 end $$;
 
--- The terms that a stemmer has made. Numbers, names and unspaced scripts are alike in any language.
+-- The terms that a stemmer has made. All others are alike in every language.
 create or replace function ragsql._stem_pattern() returns text
 language sql immutable parallel safe
-return '[^\x01-`{-\x7F' || ragsql._unspaced() || ']{1,60}';
+return E'[^\x01-`{-\x7F\u2000-\u2BFF\U0001F000-\U0001FFFF' || ragsql._unspaced() || ']{1,60}';
 
 create or replace function ragsql._tagged(lexemes tsvector, tag text) returns tsvector
 language plpgsql immutable parallel safe as $$
@@ -73,10 +73,10 @@ begin
     else '' end;
 end $$;
 
--- The terms that some words have in one language.
+-- The terms that some words have, as they are written, in one language.
 create or replace function ragsql._terms_in(c ragsql._collections, tag text, words text)
 returns text[]
 language plpgsql stable parallel safe set search_path from current as $$
 begin
-    return tsvector_to_array(_tagged(_lexemes(words, _stemmer(c, tag)), tag));
+    return tsvector_to_array(_tagged(_written_lexemes(words, _stemmer(c, tag)), tag));
 end $$;

@@ -5,12 +5,28 @@
 -- Collections that were indexed under a lower number are then due for a reindex.
 create or replace function ragsql._terms_version() returns integer
 language sql immutable parallel safe
-return 2;
+return 3;
 
 -- Scripts that are written without spaces: Thai, kana, Han and Hangul.
 create or replace function ragsql._unspaced() returns text
 language sql immutable parallel safe
 return E'\u0E01-\u0E4E\u3041-\u30FA\u30FC\u3400-\u9FFF\uAC00-\uD7A3\U00020000-\U0003FFFF';
+
+-- The letters of the Latin, Greek and Cyrillic scripts, with their accents.
+create or replace function ragsql._letter() returns text
+language sql immutable parallel safe
+return E'[A-Za-z\u00C0-\u00D6\u00D8-\u00F6\u00F8-\u024F\u0300-\u052F]';
+
+-- An emoji without its skin tone, or a flag.
+create or replace function ragsql._emoji() returns text
+language sql immutable parallel safe
+return E'[\U0001F1E6-\U0001F1FF]{2}|[\u231A\u231B\u23E9-\u23FA\u2600-\u27BF\u2B50\u2B55'
+|| E'\U0001F000-\U0001F3FA\U0001F400-\U0001FAFF]';
+
+-- A version without its v.
+create or replace function ragsql._bare_versions(content text) returns text
+language sql immutable parallel safe
+return regexp_replace(content, '\m[vV]([0-9]+\.[0-9])', '\1', 'g');
 
 -- As much of a query as a search reads. In those scripts, each character is about a word.
 create or replace function ragsql._query_text(query text) returns text
@@ -91,17 +107,30 @@ begin
         where to_tsvector(language, coalesce(m[1], m[2])) = '');
 end $$;
 
--- The terms of a text: the stems of its words and of the parts of its identifiers, its names, and
--- the characters and character pairs of unspaced scripts.
-create or replace function ragsql._lexemes(content text, language regconfig) returns tsvector
+-- These terms, with a position for each time that one is there.
+create or replace function ragsql._as_lexemes(terms text[]) returns tsvector
+language plpgsql immutable parallel safe as $$
+begin
+    return coalesce((
+        select string_agg(format('''%s'':%s', term, least(i, 16383)), ' ')::tsvector
+        from unnest(terms) with ordinality as t(term, i)), '');
+end $$;
+
+-- The terms of a text as it is written: the stems of its words and of the parts of its identifiers,
+-- its names, its emoji, and the characters and character pairs of unspaced scripts.
+create or replace function ragsql._written_lexemes(content text, language regconfig)
+returns tsvector
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
     verbatim text[] := '{}';
     words text;
 begin
+    if octet_length(content) > length(content) then
+        verbatim := array(select m[1] from regexp_matches(content, _emoji(), 'g') as m);
+    end if;
     content := _unaccented(content);
     if octet_length(content) > length(content) and content ~ ('[' || _unspaced() || ']') then
-        verbatim := array(
+        verbatim := verbatim || array(
             select substr(run[1], i, size)
             from regexp_matches(content, '[' || _unspaced() || ']+', 'g') as run,
                  generate_series(1, 2) as size,
@@ -109,7 +138,7 @@ begin
         content := regexp_replace(content, '[' || _unspaced() || ']+', ' ', 'g');
     end if;
 
-    content := regexp_replace(content, '\m[vV]([0-9]+\.[0-9])', '\1', 'g');  -- v1.2 is 1.2.
+    content := _bare_versions(content);
     verbatim := verbatim || _names(content, language);
 
     words := _unpunctuated(content);
@@ -122,9 +151,7 @@ begin
             where word ~ '[a-z0-9][A-Z]|[A-Z][A-Z][a-z][a-z]'), '');
     end if;
 
-    return to_tsvector(language, words) || coalesce((
-        select string_agg(format('''%s'':%s', term, least(i, 16383)), ' ')::tsvector
-        from unnest(verbatim) with ordinality as t(term, i)), '');
+    return to_tsvector(language, words) || _as_lexemes(verbatim);
 end $$;
 
 create or replace function ragsql._length(lexemes tsvector) returns integer

@@ -69,3 +69,17 @@ def test_with_no_dictionary_a_query_that_has_a_confident_hit_stays(rag, find):
     for search in (lambda query, **request: find(query=query, **request), rag.find):
         assert search("Urluab", collection="de")["corrected"] == "Urlaub"
         assert search("Rechnung Monatsende bezahlt Urluab", collection="de")["corrected"] is None
+
+
+@pytest.mark.parametrize(
+    ("written", "typed"),
+    [
+        ("The course on microeconomics starts in May.", "macroeconomics"),
+        ("Microorganisms live in the soil.", "macroorganisms"),
+        ("Dwyer signed the lease.", "ODwyer"),
+    ],
+)
+def test_a_real_word_stays_while_it_has_a_good_hit(notes, rag, find, written, typed):
+    rag.add("near", written)
+    found = find(query=typed)
+    assert (found["corrected"], found["hits"][0]["uri"]) == (None, "near")

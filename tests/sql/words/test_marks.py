@@ -32,7 +32,7 @@ def database(request, postgres):
 
 
 def terms_of(database, text):
-    statement = "select tsvector_to_array(ragsql._lexemes(%s, 'english'))"
+    statement = "select tsvector_to_array(ragsql._written_lexemes(%s, 'english'))"
     return database.execute(statement, [text]).fetchone()[0]
 
 
