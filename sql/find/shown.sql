@@ -57,9 +57,8 @@ begin
         ) as d on true
         left join lateral (
             select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true
-        left join _highlights($2, $3, array(select content from unnest($1)), array(
-            select (select _tag_in(lexemes) from %2$s where id = h.parent_id) from unnest($1) as h
-        )) using (number)
+        left join _highlights($2, $3, array(select content from unnest($1)),
+                              array(select parent_id from unnest($1))) using (number)
     $sql$, c.files, c.parents, c.documents, c.chunks) using hits, c, terms;
 end $$;
 
@@ -69,8 +68,11 @@ returns text[]
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 declare
     q constant _query := _with_text(_query_for(_scope_of(c)), _query_text(query), false);
+    terms constant text[] := q.terms || array(select unnest(one.terms) from unnest(q.clauses) as one);
 begin
     return array(
-        select distinct word from unnest(q.languages) as tag, _marked_words(
-            c, q.terms || array(select unnest(terms) from unnest(q.clauses)), array[content], tag));
+        select word from unnest(q.languages) as tag, _marked_words(c, terms, array[content], tag)
+        union
+        select substr(content, start::integer + 1, (stop - start)::integer)
+        from _marked_spellings(terms, content, _stemmer(c, q.language)));
 end $$;

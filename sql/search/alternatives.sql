@@ -8,37 +8,46 @@ language plpgsql stable set search_path from current set client_min_messages = w
 set plan_cache_mode = force_generic_plan as $$
 declare
     most_characters constant integer := 300;  -- A longer query has enough other words to go by.
+    most_identifiers constant integer := 8;
     opening constant text := left(q.text, most_characters);
     words constant text[] := string_to_array(btrim(_plain(opening)), ' ');
+    has_signs constant boolean := q.text ~ '[0-9]|[-‐_''’.]\S|[A-Z][A-Z]';
     tag text;
     stemmer regconfig;
 begin
     foreach tag in array q.languages loop
         stemmer := _stemmer(q.c, tag);
         return query
-            select words[i] || ' ' || words[i + 1], case when stem ~ '[0-9]' then stem else stem || tag end
-            from generate_series(1, cardinality(words) - 1) as i,
-                 unnest(tsvector_to_array(to_tsvector(stemmer, words[i] || words[i + 1]))) as stem
-            where length(stem) > length(words[i]) + 1 and words[i] !~ '[0-9]$'
-            union all
-            select word, stem || '-'
-            from unnest(words) as word, unnest(tsvector_to_array(to_tsvector(stemmer, word))) as stem;
-        if opening ~ '[0-9]|[-‐''’.]\S|[A-Z][A-Z]' then
+            select * from (
+                select words[i] || ' ' || words[i + 1], _stem(words[i] || words[i + 1], stemmer, tag)
+                from generate_series(1, cardinality(words) - 1) as i
+                where length(words[i + 1]) > 1 and strpos('0123456789', right(words[i], 1)) = 0
+                union all
+                select word, _stem(word, stemmer, '') || '-' from unnest(words) as word offset 0
+            ) as spelt(pair, stem)
+            -- A stem may lose the second word, as if it were an ending.
+            where stem like '%-' or length(stem) - length(tag) > strpos(pair, ' ');
+        if has_signs then
             return query
                 select written, case when term like '%-' then rtrim(term, '-') || tag else term end
                 from _spellings(_unaccented(opening), stemmer);
         end if;
     end loop;
-    if q.text ~ '[A-Za-z][-_0-9]' then
+    if has_signs then
         return query
             select term, case joint
                 when '' then coalesce((_terms_in(q.c, q.language, joined))[1], term) else joined end
-            from unnest(tsvector_to_array(lexemes)) as term, unnest('{"",-,_}'::text[]) as joint,
+            from (select term from unnest(tsvector_to_array(lexemes)) as term
+                  where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$' limit most_identifiers) as identifier,
+                 unnest('{"",-,_}'::text[]) as joint,
                  array_to_string(
-                     array(select (regexp_matches(term, '[a-z]+|[0-9]+', 'g'))[1]), joint) as joined
-            where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$';
+                     array(select (regexp_matches(term, '[a-z]+|[0-9]+', 'g'))[1]), joint) as joined;
     end if;
 end $$;
+
+create or replace function ragsql._side_by_side(terms text[]) returns tsquery
+language sql stable parallel safe
+return ragsql._all_of(terms[:1]) <-> ragsql._all_of(terms[2:]);
 
 -- Whether some chunk in scope has these two terms side by side.
 create or replace function ragsql._stand_together(s ragsql._scope, terms text[], out is_so boolean)
@@ -56,50 +65,65 @@ begin
             select unnest(chunk_ids) from %1$s where term = $1[2]) as holders
         where $5 is null or id in (select unnest($5))
     $sql$, (s.c).postings) end, (s.c).chunks, s.on_chunk) into is_so
-    using terms, tsquery_phrase(_all_of(terms[:1]), _all_of(terms[2:])), most_tried, s, s.chunk_ids;
+    using terms, _side_by_side(terms), most_tried, s, s.chunk_ids;
 end $$;
 
--- Those of some words that a text in scope has as two, with the terms of both.
+-- Those of some words that a text in scope has as two, with the terms of both and their holders.
 create or replace function ragsql._split_words(q ragsql._query, words text[])
-returns table (typed text, other text[])
+returns table (typed text, other text[], holders bigint[])
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
+declare
+    -- A large collection has nearly every two letters as a term. So many would have to be tried.
+    shortest_of_held constant integer := 3;
 begin
     return query
         with stemmers as materialized (
             select tag, _stemmer(q.c, tag) as stemmer from unnest(q.languages) as tag
         ), halves as materialized (
-            select word, array(
-                select unnest(tsvector_to_array(_tagged(to_tsvector(stemmer, half), tag)))
-                from unnest(array[left(word, n), substr(word, n + 1)]) as half) as terms
+            select word, _stem(left(word, n), stemmer, tag) as first,
+                   _stem(substr(word, n + 1), stemmer, tag) as second
             from stemmers, unnest(words) as word, generate_series(1, length(word) - 1) as n
-            where _may_part_at(word, n)
+            where _may_part_at(word, n) and (
+                least(n, length(word) - n) >= shortest_of_held
+                or _stem(word, stemmer, tag) <> all(q.terms))
         ), held as materialized (
-            select word, terms from halves
-            where cardinality(terms) = 2 and terms <@ array(
-                select term from _term_counts(q.scope, array(
-                    select distinct unnest(terms) from halves where cardinality(terms) = 2))
-                where holders > 0)
+            select * from _term_counts(q.scope, array(
+                select distinct unnest(array[first, second]) from halves
+                where num_nulls(first, second) = 0)) as t
+            where t.holders > 0
+        ), pairs as materialized (
+            select word, array[first, second] as terms, array[one.holders, two.holders] as counts
+            from halves join held as one on one.term = first join held as two on two.term = second
         )
-        select word, terms from held where _stand_together(q.scope, terms);
+        select word, terms, counts from pairs where _stand_together(q.scope, terms);
 end $$;
 
--- The words of a query that are worth trying as two. The collection seldom has them as one.
+-- The words of a query that are worth trying as two: those that the collection lacks and, where
+-- there are few others to go by, those that it seldom has.
 create or replace function ragsql._rare_words(q ragsql._query) returns text[]
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
 declare
+    few_words constant integer := 4;
     few_holders constant integer := 3;
     most constant integer := 4;
-    rare constant text[] := array(
-        select terms[1] from unnest(q.clauses) where weight >= _idf(few_holders, q.chunks));
-    stemmer constant regconfig := _stemmer(q.c, q.language);
+    is_short constant boolean := cardinality(q.clauses) <= few_words;
+    rare text[];
 begin
-    return case when rare = '{}' then rare else array(
-        select word from string_to_table(_plain(q.text), ' ') as word
-        where length(word) between 4 and 30
-            and tsvector_to_array(_tagged(to_tsvector(stemmer, word), q.language)) && rare
-        limit most) end;
+    if is_short or q.lacks_terms then
+        rare := array(
+            select terms[1] from unnest(q.clauses)
+            where terms[1] <> all(q.terms) or is_short and weight >= _idf(few_holders, q.chunks));
+    end if;
+    if rare <> '{}' then
+        return array(
+            select word
+            from _stemmer(q.c, q.language) as stemmer, string_to_table(_plain(q.text), ' ') as word
+            where length(word) between 4 and 30 and _stem(word, stemmer, q.language) = any(rare)
+            limit most);
+    end if;
+    return '{}';
 end $$;
 
 -- Lets a text meet the clauses of some typed `words` by a `test` for the `other` terms. Together
@@ -113,7 +137,8 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     share constant float8 := 0.9;
     figure_share constant float8 := 1.1;
-    is_figure constant boolean := cardinality(other) = 1 and other[1] ~ '^[0-9]' and words ~ '^[(0-9]';
+    is_figure constant boolean :=
+        cardinality(other) = 1 and ascii(other[1]) between 48 and 57 and words ~ '^[(0-9]';
     typed constant text[] := _terms_in(q.c, q.language, words);
     typed_weight constant float8 :=
         (select sum(weight) from unnest(q.clauses) where terms[1] = any(typed));
@@ -133,33 +158,35 @@ begin
     return q;
 end $$;
 
-create or replace function ragsql._with_alternatives(q ragsql._query, lexemes tsvector)
-returns ragsql._query
+-- The query with its synonyms, its words in two, and those of the `others` that have `holders`.
+create or replace function ragsql._with_alternatives(
+    q ragsql._query, typed text[], others text[], holders bigint[]
+) returns ragsql._query
 language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
+    rare constant text[] := _rare_words(q);
     one record;
 begin
-    for one in
-        with spelt as materialized (select distinct * from _other_spellings(q, lexemes))
-        select typed, other, holders
-        from spelt join _term_counts(q.scope, array(select distinct other from spelt)) on term = other
-        where holders > 0 order by typed collate "C", other collate "C"
-    loop
-        q := _with_alternative(
-            q, one.typed, array[one.other], array[one.holders], _all_of(array[one.other]));
+    for i in 1..cardinality(holders) loop
+        if holders[i] > 0 and others[i] <> typed[i] then
+            q := _with_alternative(q, typed[i], others[i:i], holders[i:i], _all_of(others[i:i]));
+        end if;
     end loop;
-    for one in
-        select typed, other, tsquery_phrase(_all_of(other[:1]), _all_of(other[2:])) as test
-        from nullif(_rare_words(q), '{}') as words, _split_words(q, words) where words is not null
-        union all
-        select distinct typed, other, _all_of(other)
-        from unnest(q.languages) as read_as, _synonyms_in(q.c, q.text, read_as) as s(typed, phrase),
-             unnest(q.languages) as tag, _terms_in(q.c, tag, phrase) as other
-        where q.has_synonyms
-    loop
-        q := _with_alternative(q, one.typed, one.other, array(
-            select holders from _term_counts(q.scope, one.other)), one.test);
-    end loop;
+    if rare <> '{}' then
+        for one in select * from _split_words(q, rare) loop
+            q := _with_alternative(q, one.typed, one.other, one.holders, _side_by_side(one.other));
+        end loop;
+    end if;
+    if q.has_synonyms then
+        for one in
+            select distinct s.typed, other
+            from unnest(q.languages) as read_as, _synonyms_in(q.c, q.text, read_as) as s(typed, phrase),
+                 unnest(q.languages) as tag, _terms_in(q.c, tag, phrase) as other
+        loop
+            q := _with_alternative(q, one.typed, one.other, array(
+                select t.holders from _term_counts(q.scope, one.other) as t), _all_of(one.other));
+        end loop;
+    end if;
     return q;
 end $$;

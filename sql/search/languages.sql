@@ -18,7 +18,7 @@ begin
         select tag, _stemmer(q.c, tag) as stemmer from unnest(q.languages) as tag
     ), stems as materialized (
         select word, tag, coalesce(
-            (tsvector_to_array(to_tsvector(stemmer, word)))[1] || tag,
+            _stem(word, stemmer, tag),
             case when word ~ '^[a-z]{2,5}$' and strpos(q.text, upper(word collate "C")) > 0
                  then upper(word collate "C") collate "default" end) as term
         from stemmers, unnest(words) as word

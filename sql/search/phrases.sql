@@ -192,7 +192,7 @@ declare
     word constant text := regexp_replace(
         lower(rtrim(ltrim(_unaccented(q.text), marks), marks || '.')), '^v([0-9]+\.[0-9])', '\1');
 begin
-    if q.text ~ '^\W*[A-Z]{2,5}\W*$' then
+    if length(q.text) < 10 and q.text ~ '^\W*[A-Z]{2,5}\W*$' then
         return format($sql$p.prefix || ' ' || p.content ~ %L$sql$, '\m' || array_to_string(
             string_to_array(substring(q.text from '[A-Z]+'), null), '\.?') || '\M');
     elsif word ~ '\s' or length(word) > 200

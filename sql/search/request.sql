@@ -127,8 +127,7 @@ begin
         perform _require(false, 'the request has both query and like', 'Pass one of them.');
     elsif r.query ~ _quoted_pattern() then
         select * into r.required_phrases, r.preferred_phrases from _phrases(r.query, r.phrases);
-    elsif r.query !~ '[A-Za-z0-9]' and r.query ~ '\S' and r.history is null and _plain(r.query) = ' '
-    then
+    elsif _plain(r.query) = ' ' and r.query ~ '\S' and r.history is null then
         r.required_phrases := array[_phrase(r.query)];  -- Signs alone have no terms, nor a meaning.
     end if;
     return r;

@@ -118,6 +118,9 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     most constant integer := 64;  -- The heaviest that the collection holds, and as many others.
     lexemes tsvector;
+    typed text[];  -- Some of its words, and the terms that their other spellings have.
+    others text[];
+    holders bigint[];  -- Of its own terms, and then of those.
     elsewhere jsonb;  -- What other languages hold of its words.
 begin
     q.text := text;
@@ -131,6 +134,8 @@ begin
         select * into q.language, elsewhere from _reading(q);
     end if;
     lexemes := _tagged(_query_lexemes(text, _stemmer(q.c, q.language)), q.language);
+    select array_agg(s.typed), array_agg(other) into typed, others from _other_spellings(q, lexemes) as s;
+    holders := array(select t.holders from _term_counts(q.scope, tsvector_to_array(lexemes) || others) as t);
     select coalesce(array_agg(term) filter (where is_held), '{}'),
            array_agg(weight) filter (where is_held),
            array_agg(_clause_of(term, weight)) filter (where _is_clause(term, is_held)),
@@ -138,12 +143,12 @@ begin
     into q.terms, q.weights, q.clauses, q.lacks_terms
     from (
         select *, row_number() over (partition by is_held order by weight desc, term collate "C")
-        from (select term, everywhere > 0 as is_held,
+        from (select lexeme as term, everywhere > 0 as is_held,
                      _idf(everywhere, q.chunks) * sqrt(cardinality(positions)) as weight
-              from rows from (unnest(lexemes), _term_counts(q.scope, tsvector_to_array(lexemes))),
-                   lateral (select holders + coalesce((elsewhere -> term -> 'holders')::bigint, 0))
-                       as held(everywhere)) as weighted
-    ) as typed
+              from unnest(lexemes) with ordinality, lateral (
+                  select holders[ordinality] + coalesce((elsewhere -> lexeme -> 'holders')::bigint, 0)
+              ) as held(everywhere)) as weighted
+    ) as numbered
     where row_number <= most;
     if elsewhere is not null then
         q := _with_forms(q, elsewhere);
@@ -151,7 +156,7 @@ begin
     if q.clauses is null and (q.scope).has_phrases then
         q.clauses := array[_scope_clause()];
     end if;
-    q := _with_alternatives(q, lexemes);
+    q := _with_alternatives(q, typed, others, holders[length(lexemes) + 1:]);
     return case when is_unfinished then _with_completions(q) else q end;
 end $$;
 

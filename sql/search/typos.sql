@@ -136,20 +136,25 @@ end $$;
 -- Whether a word that the collection lacks may be a real one, and no error for this correction.
 --
 -- A model that knows the language cuts an error into more pieces than the word that was meant. If
--- its vocabulary is a dictionary, few real words are left, and those differ by no likely slip.
+-- its vocabulary is a dictionary, few real words are left, and those differ by no likely slip. Real
+-- words often differ in their first two letters, as adsorption and absorption do, and errors seldom.
 create or replace function ragsql._may_be_meant(
     c ragsql._collections, tag text, word text, correction text
 ) returns boolean
 language plpgsql stable set search_path from current as $$
 declare
     m _models;
+    is_as_plain boolean;
 begin
     select * into m from _readable_models where id = c.model_id;
     if not found or c.is_english_only and (tag <> '' or not c.has_dictionary) then
         return true;
     end if;
-    return cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction))
-        and not (c.has_dictionary and _slip_likelihood(word, correction) = 1);
+    is_as_plain := cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction));
+    if _slip_likelihood(word, correction) = 1 then
+        return not c.has_dictionary and is_as_plain;
+    end if;
+    return left(word, 2) <> left(correction, 2) or is_as_plain;
 end $$;
 
 -- The best correction of each of these words that has one.

@@ -1,5 +1,5 @@
 -- Where the terms of a query stand in a text. A word is a run of letters and digits, or a character
--- of an unspaced script. It is marked just when ragsql._lexemes makes one of the terms of it, if
+-- of an unspaced script. It is marked just when it gives one of the terms of it, if
 -- stemming changes only endings. A term with signs, such as C++ or wal_size, is also marked whole,
 -- and so is a spelling of words/spellings.sql.
 
@@ -55,32 +55,6 @@ begin
         where octet_length(content) > length(content) and m is not null;
 end $$;
 
--- The places of the emoji among the terms, and of what gives one of them as a spelling.
-create or replace function ragsql._marked_spellings(terms text[], texts text[], language regconfig)
-returns table (number bigint, word text, start bigint)
-language plpgsql immutable set search_path from current set plan_cache_mode = force_generic_plan
-as $$
-begin
-    return query
-        select n, substr(content, stop::integer - length(m[1]) + 1, length(m[1])), stop - length(m[1])
-        from unnest(texts) with ordinality as t(content, n),
-             translate(content, E'’‐–\u00A0\u2009\u202F', '''-    ') as evened,
-             lateral (
-                 select string_agg(distinct one, '|') from (
-                     select '\m' || regexp_replace(written, '[.()]', '\\\&', 'g')
-                            || case when written ~ '\)$' then '' else '\M' end
-                     from _spellings(evened, language) where term = any(terms) and written !~ '^\('
-                     union all
-                     select term from unnest(terms) as term where term ~ _emoji()) as found(one)
-             ) as wanted(pattern),
-             lateral (
-                 select m, sum(length(gap || m[1])) over (order by i) as stop
-                 from rows from (regexp_split_to_table(evened, pattern),
-                                 regexp_matches(evened, pattern, 'g')) with ordinality as w(gap, m, i)
-             ) as places
-        where m is not null;
-end $$;
-
 -- The marked words, some perhaps twice, with their text's number and offsets in characters from 0.
 create or replace function ragsql._marked_words(
     c ragsql._collections, terms text[], texts text[], tag text
@@ -104,29 +78,68 @@ begin
                 when word ~ '^[A-Z]?[a-z]+$' then false
                 when word ~ ('[' || _unspaced() || ']')
                     then string_to_array(normalize(word, nfkc), null) && terms
-                else tsvector_to_array(_lexemes(word, language)) && terms end
+                else tsvector_to_array(_written_lexemes(word, language)) && terms end
         )
         select number, word, start, start + length(word) from likely join marked using (word);
-    if exists (select from unnest(terms) as term where term ~ ('-$|^[0-9].|^[A-Z]+$|' || _emoji())) then
-        return query select *, start + length(word) from _marked_spellings(terms, texts, language);
-    end if;
 end $$;
 
--- For each text that has any, its [start, end] pairs. The C of C++ is not marked elsewhere.
--- The texts are in the languages of their `tags`, or else in the collection's.
-create or replace function ragsql._highlights(
-    c ragsql._collections, terms text[], texts text[], tags text[] default null
-) returns table (number bigint, highlights jsonb)
-language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
+-- Where a text has the emoji among the terms, and what gives one of them as a spelling.
+create or replace function ragsql._marked_spellings(terms text[], content text, language regconfig)
+returns table (start bigint, stop bigint)
+language plpgsql immutable set search_path from current set plan_cache_mode = force_generic_plan
+as $$
+declare
+    evened constant text := translate(content, E'’‐–\u00A0\u2009\u202F', '''-    ');
+    pattern constant text := (
+        select string_agg(distinct one, '|') from (
+            select '\m' || regexp_replace(btrim(written, '()'), '[.()]', '\\\&', 'g') || '\M'
+            from _spellings(evened, language) where term = any(terms)
+            union all
+            select term from unnest(terms) as term where term ~ _emoji()) as wanted(one));
 begin
+    return query
+        select sum(length(gap || m[1])) over before - length(m[1]), sum(length(gap || m[1])) over before
+        from rows from (regexp_split_to_table(evened, pattern),
+                        regexp_matches(evened, pattern, 'g')) with ordinality as w(gap, m, i)
+        where m is not null window before as (order by i);
+end $$;
+
+-- For each text that has any, its [start, end] pairs. The C of C++ is not marked elsewhere. If the
+-- texts are parents', their terms tell their languages, and which have any such spelling.
+create or replace function ragsql._highlights(
+    c ragsql._collections, terms text[], texts text[], parent_ids bigint[] default null
+) returns table (number bigint, highlights jsonb)
+language plpgsql stable set search_path from current set client_min_messages = warning
+set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
+declare
+    spelt constant text[] := array(
+        select term from unnest(terms) as term where case
+            when ascii(term) between ascii('a') and ascii('z') then term like '%-'
+            else term ~ ('-$|^[0-9].|^[A-Z]+$|' || _emoji()) end);
+    lexemes tsvector[];
+begin
+    if spelt <> '{}' or strpos(terms::text, '@') > 0 then
+        execute format(
+            'select array(select (select lexemes from %s where id = wanted) from unnest($1) as wanted)',
+            c.parents) into lexemes using parent_ids;
+    end if;
     terms := array(select unnest(terms) except
                    select btrim(term, '.+#') from unnest(terms) as term where term ~ '^\.|[+#]$');
     return query
-        select numbers[w.number], to_jsonb(array(
+        with given as materialized (
+            select i, content, coalesce(_tag_in(own), '') as tag,
+                   spelt <> '{}' and coalesce(tsvector_to_array(own) && spelt, true) as is_spelt
+            from unnest(texts, lexemes) with ordinality as t(content, own, i)
+        ), marks as (
+            select numbers[w.number] as i, start, stop
+            from (select tag, array_agg(content) as contents, array_agg(i) as numbers
+                  from given group by tag) as alike,
+                 _marked_words(c, terms, contents, tag) as w
+            union all
+            select i, start, stop
+            from given, _marked_spellings(spelt, content, _stemmer(c, tag)) where is_spelt
+        )
+        select i, to_jsonb(array(
             select array[lower(s), upper(s)] from unnest(range_agg(int8range(start, stop))) as s))
-        from (select tag, array_agg(content order by i) as contents, array_agg(i order by i) as numbers
-              from unnest(texts) with ordinality as t(content, i), coalesce(tags[i], '') as tag
-              group by tag) as alike,
-             _marked_words(c, terms, contents, tag) as w
-        group by 1;
+        from marks group by i;
 end $$;

@@ -54,6 +54,14 @@ begin
         lexemes::text, '''' || ragsql._stem_pattern() || '(?='':)', '\&' || tag, 'g')::tsvector end;
 end $$;
 
+-- The term of one plain word, or null for a stop word.
+create or replace function ragsql._stem(word text, stemmer regconfig, tag text) returns text
+language sql immutable parallel safe
+return (tsvector_to_array(case tag
+    when '' then to_tsvector(stemmer, word)
+    else ragsql._tagged(to_tsvector(stemmer, word), tag)
+end))[1];
+
 -- Those of the terms that a text in one language can hold, without their tag.
 create or replace function ragsql._untagged(terms text[], tag text) returns text[]
 language plpgsql immutable parallel safe as $$
@@ -66,7 +74,7 @@ end $$;
 
 -- The language of a parent or a chunk.
 create or replace function ragsql._tag_in(lexemes tsvector) returns text
-language plpgsql immutable parallel safe as $$
+language plpgsql immutable strict parallel safe as $$
 begin
     return case when lexemes @@ '@:*' then (
         select min(term) from unnest(tsvector_to_array(lexemes)) as term where term ^@ '@')

@@ -111,9 +111,12 @@ end $$;
 create or replace function ragsql._as_lexemes(terms text[]) returns tsvector
 language plpgsql immutable parallel safe as $$
 begin
-    return coalesce((
+    if terms = '{}' then
+        return '';
+    end if;
+    return (
         select string_agg(format('''%s'':%s', term, least(i, 16383)), ' ')::tsvector
-        from unnest(terms) with ordinality as t(term, i)), '');
+        from unnest(terms) with ordinality as t(term, i));
 end $$;
 
 -- The terms of a text as it is written: the stems of its words and of the parts of its identifiers,

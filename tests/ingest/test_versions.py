@@ -93,12 +93,14 @@ def test_a_change_to_the_cuts_or_the_terms_comes_with_a_new_version(rag, sql):
     prose = " ".join(f"Sentence {n} has getUser, naïve and 東京都." for n in range(60))
     document = readers.read_text("a.md", f"# Top\n\n{prose}\n\n## Table\n\n{table}")
     cuts = [c.embedded for c in chunking.chunks(document, embedders.load(DEFAULT_EMBEDDER))]
+    spelt = " Wi-Fi in the U.S. costs $12,500 for 16 GB: (202) 555-0143 🚀"
     [(version, terms)] = sql(
-        "select ragsql._terms_version(), ragsql._lexemes(%s, 'english')::text", prose + table
+        "select ragsql._terms_version(), ragsql._lexemes(%s, 'english')::text",
+        prose + table + spelt,
     )
 
     def digest(value):
         return hashlib.sha256(str(value).encode()).hexdigest()[:8]
 
     assert (chunking.VERSION, readers.VERSIONS["markdown"], digest(cuts)) == (1, 4, "2152a5f3")
-    assert (version, digest(terms)) == (2, "7f8f25d8")
+    assert (version, digest(terms)) == (3, "ad575fbe")

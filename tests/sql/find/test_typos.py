@@ -75,7 +75,8 @@ def test_with_no_dictionary_a_query_that_has_a_confident_hit_stays(rag, find):
     ("written", "typed"),
     [
         ("The course on microeconomics starts in May.", "macroeconomics"),
-        ("Microorganisms live in the soil.", "macroorganisms"),
+        ("Afferent neurons carry signals.", "efferent neurons"),
+        ("Absorption of gas by charcoal.", "adsorption of gas"),
         ("Dwyer signed the lease.", "ODwyer"),
     ],
 )

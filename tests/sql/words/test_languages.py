@@ -105,3 +105,12 @@ def test_a_named_language_is_for_untold_documents_and_simple_is_for_all(
 ):
     store(NOTES, language=language)
     assert {query for query in ("Haus", "house", "run") if find(query)["hits"]} == stemmed
+
+
+def test_a_document_keeps_its_stems_until_its_text_or_its_language_changes(store, find, sql):
+    store(NOTES)
+    sql("select ragsql.put_document('häuser', %s, metadata => '{\"a\": 1}')", NOTES["häuser"][1])
+    assert [*marked(find("Haus"))] == ["häuser"]
+    put = """select id is not null from ragsql._put(ragsql._collection('default'), 'x', null, '{}',
+                                                   'Text', digest => 'a', language => %s)"""
+    assert [sql(put, code) for code in ("de", "de", "nl")] == [[(True,)], [(False,)], [(True,)]]

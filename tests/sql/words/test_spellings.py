@@ -166,7 +166,9 @@ def test_a_collection_that_awaits_its_reindex_meets_a_query_as_before(database):
             """update ragsql._parents set lexemes = ts_delete(lexemes, %(new)s::text[]);
             """, {"new": (new := ["US", "us-", "wifi-", "12500", "16gb", "🚀"])}
         )  # fmt: skip
-        database.execute("update ragsql._chunks set lexemes = ts_delete(lexemes, %s::text[])", [new])
+        database.execute(
+            "update ragsql._chunks set lexemes = ts_delete(lexemes, %s::text[])", [new]
+        )
         database.execute("select ragsql._rebuild_keyword_index(ragsql._collection('default'))")
         for query in ("U.S.", "Wi-Fi", "wifi", "12,500", '"12,500"', "16 GB", "costs 🚀"):
             assert find(query)["matches"] == 1, query
