@@ -38,7 +38,8 @@ begin
             select term, case joint
                 when '' then coalesce((_terms_in(q.c, q.language, joined))[1], term) else joined end
             from (select term from unnest(tsvector_to_array(lexemes)) as term
-                  where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$' limit most_identifiers) as identifier,
+                  where term ~ '^[a-z]+([-_]?[0-9]+|([-_][a-z]+)+)$'
+                  limit most_identifiers) as identifier,
                  unnest('{"",-,_}'::text[]) as joint,
                  array_to_string(
                      array(select (regexp_matches(term, '[a-z]+|[0-9]+', 'g'))[1]), joint) as joined;
@@ -127,8 +128,8 @@ begin
 end $$;
 
 -- Lets a text meet the clauses of some typed `words` by a `test` for the `other` terms. Together
--- those weigh a little less than the typed ones, however rare they are. But a figure or an amount is
--- the very thing that was typed, and so it weighs more than its digits and its unit do apart.
+-- those weigh a little less than the typed ones, however rare they are. But a figure or an amount
+-- is the very thing that was typed, and so it weighs more than its digits and its unit do apart.
 create or replace function ragsql._with_alternative(
     q ragsql._query, words text, other text[], holders bigint[], test tsquery
 ) returns ragsql._query
@@ -169,9 +170,9 @@ declare
     one record;
 begin
     for i in 1..cardinality(holders) loop
-        if holders[i] > 0 and others[i] <> typed[i] then
-            q := _with_alternative(q, typed[i], others[i:i], holders[i:i], _all_of(others[i:i]));
-        end if;
+        continue when holders[i] = 0 or others[i] = typed[i];
+        continue when _terms_in(q.c, q.language, typed[i]) = '{}';  -- "For the" is no "forth".
+        q := _with_alternative(q, typed[i], others[i:i], holders[i:i], _all_of(others[i:i]));
     end loop;
     if rare <> '{}' then
         for one in select * from _split_words(q, rare) loop

@@ -4,8 +4,8 @@
 -- The language that a query is read in, and for each of its terms the `forms` that the word has in
 -- the others, with their `holders`.
 --
--- A language gets a point for each word that its documents hold, and two for each of its stop words.
--- The collection's own starts with one, so "Vietnam war" is not German.
+-- A language gets a point for each word that its documents hold, and two for each of its stop
+-- words. The collection's own starts with one, so "Vietnam war" is not German.
 create or replace function ragsql._reading(q ragsql._query, out language text, out elsewhere jsonb)
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
@@ -44,8 +44,8 @@ begin
     into language, elsewhere;
 end $$;
 
--- The languages that a query may be in. It can be in the collection's own though no document is, and
--- a stop word shows that.
+-- The languages that a query may be in. It can be in the collection's own though no document is,
+-- and a stop word shows that.
 create or replace function ragsql._query_languages(q ragsql._query) returns text[]
 language plpgsql stable set search_path from current set client_min_messages = warning as $$
 begin

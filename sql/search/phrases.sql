@@ -45,7 +45,7 @@ begin
     end if;
 end $$;
 
--- A phrase of up to so many characters is found in its other spellings too. A longer one was pasted.
+-- A phrase of up to so many characters is found in other spellings too. A longer one was pasted.
 create or replace function ragsql._longest_typed_phrase() returns integer
 language sql immutable parallel safe
 return 100;
@@ -112,7 +112,8 @@ begin
                 select _all_of(array[stem || '-'])
                 from unnest(tsvector_to_array(to_tsvector(stemmer, word))) as stem
                 union all
-                select _all_of(array[term]) from _spellings(phrase, stemmer) where strpos(written, word) > 0
+                select _all_of(array[term]) from _spellings(phrase, stemmer)
+                where strpos(written, word) > 0
             ) as others(test)
             where length(phrase) <= _longest_typed_phrase())) || ')', ' & ')::tsquery
         from unnest(phrases) as phrase, string_to_array(btrim(phrase), ' ') as words,
@@ -153,8 +154,7 @@ begin
         select 'not (' || nullif(concat_ws(
             ' or ',
             'p.lexemes @@ ' || quote_literal(
-                string_agg(distinct _any_of(terms || (split_part(terms[1], '@', 1) || '-'))::text, ' | ')
-                    filter (where is_term)),
+                string_agg(distinct _any_of(terms || in_parts)::text, ' | ') filter (where is_term)),
             'p.content collate "C" ~* ' || quote_literal(  -- PostgreSQL keeps few patterns compiled.
                 '(?:^|' || edge || ')(?:'
                 || string_agg(distinct btrim(plain), '|') filter (where is_stop_word)
@@ -164,6 +164,7 @@ begin
         ), '') || ')'
         from unnest(words) as word, _plain(word) as plain,
              unnest(languages) as tag, _terms_in(c, tag, word) as terms,
+             concat(split_part(terms[1], '@', 1), '-') as in_parts,
              lateral (select cardinality(terms) = 1 and btrim(plain) !~ ' ',
                              terms = '{}' and word ~ '^[A-Za-z]+$') as kind(is_term, is_stop_word)
         where plain <> ' ' or terms <> '{}');

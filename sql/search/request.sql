@@ -128,7 +128,7 @@ begin
     elsif r.query ~ _quoted_pattern() then
         select * into r.required_phrases, r.preferred_phrases from _phrases(r.query, r.phrases);
     elsif _plain(r.query) = ' ' and r.query ~ '\S' and r.history is null then
-        r.required_phrases := array[_phrase(r.query)];  -- Signs alone have no terms, nor a meaning.
+        r.required_phrases := array[_phrase(r.query)];  -- It is signs alone.
     end if;
     return r;
 end $$;
@@ -175,7 +175,8 @@ begin
         if s.has_phrases or r.without is not null then
             languages := (_statistics(s)).languages;
             s.on_parent := coalesce(nullif(concat_ws(
-                ' and ', case when s.has_phrases then _with_phrases(s.c, languages, r.required_phrases) end,
+                ' and ',
+                case when s.has_phrases then _with_phrases(s.c, languages, r.required_phrases) end,
                 _without_words(s.c, languages, r.without)), ''), 'true');
         end if;
         scopes := scopes || s;

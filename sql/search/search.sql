@@ -134,8 +134,10 @@ begin
         select * into q.language, elsewhere from _reading(q);
     end if;
     lexemes := _tagged(_query_lexemes(text, _stemmer(q.c, q.language)), q.language);
-    select array_agg(s.typed), array_agg(other) into typed, others from _other_spellings(q, lexemes) as s;
-    holders := array(select t.holders from _term_counts(q.scope, tsvector_to_array(lexemes) || others) as t);
+    select array_agg(s.typed), array_agg(other) into typed, others
+    from _other_spellings(q, lexemes) as s;
+    holders := array(
+        select t.holders from _term_counts(q.scope, tsvector_to_array(lexemes) || others) as t);
     select coalesce(array_agg(term) filter (where is_held), '{}'),
            array_agg(weight) filter (where is_held),
            array_agg(_clause_of(term, weight)) filter (where _is_clause(term, is_held)),

@@ -76,8 +76,8 @@ return case
         length(typed) = length(meant)
         and translate(typed, meant, '') || translate(meant, typed, '') = '' then 1
     when
-        regexp_replace(typed, '(.)\1', '\1', 'g')
-        = regexp_replace(meant, '(.)\1', '\1', 'g') then 1
+        regexp_replace(typed, '(.)\1+', '\1', 'g')
+        = regexp_replace(meant, '(.)\1+', '\1', 'g') then 1
     else 0.1
 end;
 
@@ -136,25 +136,29 @@ end $$;
 -- Whether a word that the collection lacks may be a real one, and no error for this correction.
 --
 -- A model that knows the language cuts an error into more pieces than the word that was meant. If
--- its vocabulary is a dictionary, few real words are left, and those differ by no likely slip. Real
--- words often differ in their first two letters, as adsorption and absorption do, and errors seldom.
+-- its vocabulary is a dictionary, few real words are left, and that sign alone is too weak. Such a
+-- word differs by no likely slip, and has two of three signs.
 create or replace function ragsql._may_be_meant(
-    c ragsql._collections, tag text, word text, correction text
+    q ragsql._query, tag text, word text, correction text
 ) returns boolean
 language plpgsql stable set search_path from current as $$
 declare
+    c constant _collections := q.c;
+    -- As adsorption and absorption do. Errors seldom come so early.
+    begins_otherwise constant boolean := left(word, 2) <> left(correction, 2);
+    -- A confident hit is then one for this word, and not only for the others.
+    has_few_words constant boolean := cardinality(q.clauses) <= 3;
+    has_no_more_pieces boolean;
     m _models;
-    is_as_plain boolean;
 begin
     select * into m from _readable_models where id = c.model_id;
     if not found or c.is_english_only and (tag <> '' or not c.has_dictionary) then
         return true;
     end if;
-    is_as_plain := cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction));
-    if _slip_likelihood(word, correction) = 1 then
-        return not c.has_dictionary and is_as_plain;
-    end if;
-    return left(word, 2) <> left(correction, 2) or is_as_plain;
+    has_no_more_pieces := cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction));
+    return has_no_more_pieces and not c.has_dictionary
+        or _slip_likelihood(word, correction) < 1
+            and begins_otherwise::integer + has_few_words::integer + has_no_more_pieces::integer >= 2;
 end $$;
 
 -- The best correction of each of these words that has one.
@@ -166,8 +170,8 @@ declare
     most constant integer := 12;
 begin
     return query
-        select word, correction, not _may_be_meant(c, tag, lower(piece), correction) from (
-            select distinct on (word) word, piece, correction, q.c, tag
+        select word, correction, not _may_be_meant(q, tag, lower(piece), correction) from (
+            select distinct on (word) word, piece, correction, q, tag
             from (select * from _query_pieces(queries[1].text) where word = any(words)
                   order by place limit most) as lacking,
                  unnest(queries) as q, unnest(q.languages) as tag, _corrections(q, tag, word)

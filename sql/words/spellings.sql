@@ -7,7 +7,8 @@
 --   US   U.S.                     US
 --
 -- The dash keeps a word that is written in parts from matching a query twice, by its parts and as a
--- whole. Words that stand apart get no such term: search/alternatives.sql joins and splits a query's.
+-- whole. Words that stand apart get no such term, as search/alternatives.sql joins and splits those
+-- of a query.
 
 -- The figures in a run of digits and signs.
 create or replace function ragsql._figures(run text) returns table (written text, term text)
@@ -33,7 +34,8 @@ create or replace function ragsql._spellings(content text, language regconfig)
 returns table (written text, term text)
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
-    in_parts constant text := _letter() || '+(?:[-'']' || _letter() || '+)+|\m[A-Za-z](?:\.[A-Za-z])+\M';
+    in_parts constant text :=
+        _letter() || '+(?:[-'']' || _letter() || '+)+|\m[A-Za-z](?:\.[A-Za-z])+\M';
     clitic constant text := '''(?:s|t|d|m|ll|re|ve)$';  -- "We'll" is no "well".
 begin
     return query

@@ -13,8 +13,8 @@ begin
             select id, document_id, prefix, content from %1$s where id = any($2)
         ), chunk as materialized (
             select k.id, k.parent_id, k.position, k.lexemes as before, k.length as length_before,
-                   labels, _tagged(
-                       _lexemes(_chunk_text(content, k.start, k.size, k.own_text), stemmer), tag) as words
+                   labels, _tagged(_lexemes(
+                       _chunk_text(content, k.start, k.size, k.own_text), stemmer), tag) as words
             from given
             join _labels($1, array(select document_id from given), array(select prefix from given))
                 using (document_id, prefix),

@@ -252,6 +252,27 @@ def test_a_word_that_only_hidden_rows_hold_is_like_one_that_none_holds(tenant, p
     assert [reply[0] for reply in replies()] == [reply[0] for reply in before]
 
 
+def test_a_hidden_rows_language_has_no_say_in_how_a_query_is_read(tenant, postgres, url):
+    postgres.run("update tickets set body = 'Häuser die in a war.' where true", url)
+    with postgres.superuser(url) as superuser:
+        ragsql.connect(superuser).drain()
+
+    def count(query, german):
+        postgres.run(
+            f"""update ragsql._documents set language = case when uri in (
+                    select id::text from tickets where tenant = '{german}') then 'de' end where true;
+                select ragsql._renew_terms(c, array(select id from ragsql._parents))
+                from ragsql._collection('tickets') as c""",
+            url,
+        )
+        request = Jsonb({"collection": "tickets", "query": query, "mode": "keyword"})
+        return len(tenant.execute("select ragsql.find(%s)", [request]).fetchone()[0]["hits"])
+
+    tenant.execute("set app.tenant = 'ann'")
+    assert [count("das war der Haus", german) for german in ("nobody", "bob", "ann")] == [3, 3, 3]
+    assert [count("Haus", german) for german in ("nobody", "bob", "ann")] == [0, 0, 3]
+
+
 def test_upkeep_that_cannot_see_every_row_names_the_fix(tickets, sql, rag, login):
     sql(FILL)
     sql("alter table tickets force row level security")

@@ -80,7 +80,7 @@ def test_a_word_counts_once_in_however_many_languages(store, find):
 def test_phrases_without_prefixes_synonyms_and_corrections_follow(store, find, rag):
     store(NOTES)
     assert [*marked(find('"die Häuser stehen"'))] == ["häuser"]
-    assert {*marked(find('"war" Miete Konzert man'))} == {"häuser", "band", "war"}
+    assert {*marked(find('"war" Miete Konzert river'))} == {"häuser", "band"}
     assert [*marked(find("Fluss river", without=["Haus"]))] == ["houses"]
     assert [*marked(find("Häuse", prefix=True))] == ["häuser"]
     assert [*marked(find("библиот", prefix=True))] == ["книги"]
