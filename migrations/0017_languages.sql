@@ -3,6 +3,7 @@
 
 alter table ragsql._documents add column language text;
 alter table ragsql._collections add column is_english_only boolean;
+alter type ragsql._query add attribute crossing float8;
 
 -- The next reindex tells the languages of what is stored.
 alter table ragsql._upkeep add column told_to bigint;

@@ -8,8 +8,9 @@ create or replace function ragsql._evidence(
 language sql immutable parallel safe
 begin atomic
     select
-        -- To a model, one order number means much the same as another.
-        (1 - lacking) * case
+        -- To a model, one order number means much the same as another. But a figure that is only
+        -- a detail of a long question takes little away.
+        (1 - lacking * least(lacking / main_part, 1) ^ 2) * case
             when cosine is null then (held / enough_held_alone) ^ 2
             -- A few words may all be there by chance, so they add less than many do.
             else greatest(
@@ -23,6 +24,7 @@ begin atomic
             0.95::float8 as nearly_all,  -- Of the query's weight. Then meaning need not agree.
             0.5::float8 as enough_held_alone,  -- With no vector, words are all there is.
             count(*) as words,
+            0.5::float8 as main_part,  -- Of the query's weight.
             (cosine - background) / greatest(1 - background, 0.01) as closeness,
             coalesce(sum(weight) filter (where lexemes @@ test) / sum(weight), 0) as held,
             coalesce(

@@ -44,7 +44,14 @@ begin
         q.background := null;  -- To be measured.
         q.dense_weight := case when is_chosen then q.dense_weight else _foreign_dense_weight() end;
     elsif (q.c).embedder = _multilingual_embedder() and q.mode = 'hybrid' and not is_chosen then
-        q.dense_weight := q.dense_weight + (1 - q.dense_weight) * _crossing(q);
+        q.crossing := _crossing(q);
+        q.dense_weight := q.dense_weight + (1 - q.dense_weight) * q.crossing;
     end if;
     return q;
 end $$;
+
+-- What it counts that a parent holds this share of the query. Where meaning has taken over, a large
+-- share shows that the keywords were right after all, and a small one is chance.
+create or replace function ragsql._coverage(share float8, crossing float8) returns float8
+language sql immutable parallel safe
+return coalesce(share * (1 + coalesce(crossing, 0) * (2 * share - 1)), 0);

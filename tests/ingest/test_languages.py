@@ -306,7 +306,7 @@ def test_sql_embeds_any_script_as_the_client_does(rag, url):
 
 
 def test_chance_matches_in_english_do_not_bury_an_answer_in_another_language(rag, folder):
-    chance = "The {} leaves every morning from the garage, where the toy train is kept."
+    chance = "The {} writes in capital letters, and leaves a toy train by the radio station."
     write(folder, answer=RUSSIAN, **{n: chance.format(n) for n in ("cat", "gardener", "postman")})
     write(folder, rent=GERMAN, refund=ENGLISH)
     rag.ingest(folder)
