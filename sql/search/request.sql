@@ -127,6 +127,8 @@ begin
         perform _require(false, 'the request has both query and like', 'Pass one of them.');
     elsif r.query ~ _quoted_pattern() then
         select * into r.required_phrases, r.preferred_phrases from _phrases(r.query, r.phrases);
+    elsif _plain(r.query) = ' ' and r.query ~ '\S' and r.history is null then
+        r.required_phrases := array[_phrase(r.query)];  -- It is signs alone.
     end if;
     return r;
 end $$;
@@ -161,6 +163,7 @@ declare
     name text;
     s _scope;
     scopes _scope[];
+    languages text[];
 begin
     foreach name in array r.collection loop
         s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
@@ -168,9 +171,13 @@ begin
             perform _warn_of_problem(s.c);
         end if;
         s.has_phrases := r.required_phrases <> '{}';
-        s.on_parent := coalesce(nullif(concat_ws(
-            ' and ', case when s.has_phrases then _with_phrases(s.c, r.required_phrases) end,
-            case when r.without is not null then _without_words(s.c, r.without) end), ''), 'true');
+        if s.has_phrases or r.without is not null then
+            languages := (_statistics(s)).languages;
+            s.on_parent := coalesce(nullif(concat_ws(
+                ' and ',
+                case when s.has_phrases then _with_phrases(s.c, languages, r.required_phrases) end,
+                _without_words(s.c, languages, r.without)), ''), 'true');
+        end if;
         scopes := scopes || s;
     end loop;
     return scopes;

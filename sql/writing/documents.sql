@@ -80,6 +80,7 @@ create or replace function ragsql._put(
     chunker_version integer default 0,
     keep_chunks boolean default false,
     fingerprint bigint default null,
+    language text default null,
     out id bigint,
     out revision bigint
 )
@@ -95,8 +96,8 @@ begin
         $sql$, c.documents) into modified using uri, put_digest;
     end if;
     d := _new_document(c, uri, title, metadata, content, file_uri, modified);
-    select put_digest, digest, reader_version, chunker_version, fingerprint
-    into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint;
+    select put_digest, digest, reader_version, chunker_version, fingerprint, language
+    into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint, d.language;
     execute format($sql$
         insert into %1$s as stored select ($1).*
         on conflict (uri, interim) do update
@@ -104,12 +105,13 @@ begin
             fingerprint = coalesce(excluded.fingerprint, stored.fingerprint)
         where stored.file_uri is not distinct from excluded.file_uri
             and (stored.digest = excluded.digest
+                 and stored.language is not distinct from excluded.language
                  and stored.reader_version >= excluded.reader_version
                  and stored.chunker_version >= excluded.chunker_version) is not true
         returning id, revision
     $sql$, c.documents,
         'revision, updated_at, title, metadata, facets, typed, content, put_digest, digest, '
-        'reader_version, chunker_version, stale_reason')
+        'reader_version, chunker_version, stale_reason, language')
     into id, revision using d;
     if id is null then
         perform _require_same_owner(c, uri, file_uri);
@@ -141,7 +143,8 @@ begin
         from jsonb_array_elements(documents) with ordinality as items(item, i),
              jsonb_to_record(item) as d(
                  uri text, title text, metadata jsonb, digest bytea, file_uri text,
-                 modified timestamptz, reader_version integer, chunker_version integer, job bigint)
+                 modified timestamptz, reader_version integer, chunker_version integer, job bigint,
+                 language text)
         order by d.uri collate "C"  -- So two writers can't each hold one that the other wants.
     loop
         stored := null;
@@ -161,7 +164,7 @@ begin
                 c, given.uri, given.title,
                 given.metadata || coalesce(stored.metadata, '{}'),  -- A client rounds numbers.
                 given.content, stored.put_digest, given.digest, given.file_uri, given.modified,
-                given.reader_version, given.chunker_version) as put;
+                given.reader_version, given.chunker_version, language => given.language) as put;
     end loop;
 end $$;
 
@@ -182,13 +185,13 @@ begin
                 chunks jsonb)
         ), parent as materialized (
             select * from given
-            join _labels($1, array(select document_id from given), array(select prefix from given), $4)
+            join _labels($1, array(select document_id from given), array(select prefix from given), $3)
                 using (document_id, prefix)
             order by id
         ), chunk as materialized (
             select nextval(%1$L) as id, p.document_id, p.id as parent_id, p.labels, k.*,
                    nullif(strpos(p.content, k.content), 0) as start,
-                   _lexemes(k.content, $3) as words
+                   _tagged(_lexemes(k.content, p.stemmer), p.tag) as words
             from parent as p, jsonb_to_recordset(p.chunks) as k(
                 position integer, start_line integer, end_line integer, content text)
         ), new_parents as (
@@ -212,7 +215,7 @@ begin
             returning id, parent_id
         )
         select id, parent_id from new_chunks order by id
-    $sql$, c.ids, c.parents, c.chunks) using c, parents, c.language::regconfig, documents;
+    $sql$, c.ids, c.parents, c.chunks) using c, parents, documents;
 end $$;
 
 -- The same, with a vector for each chunk and the digest of the text that gave it.
@@ -323,7 +326,7 @@ begin
     is_same_text := coalesce(stored.content = content, false);
     select * into d
     from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text,
-              fingerprint => fingerprint);
+              fingerprint => fingerprint, language => case when is_same_text then stored.language end);
     if not is_same_text and (is_wanted_at_once or stored.id is not null) then
         perform from _add_parents(c, _provisional_parents(
             d.id, case when content ~ '\S' then content else title end));
