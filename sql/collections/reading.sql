@@ -83,3 +83,14 @@ begin
         left join %s as f on $3 = 'file' and f.uri = d.file_uri and f.uri = d.uri
     $sql$, c.chunks, c.parents, c.documents, c.files) using c, uris, part;
 end $$;
+
+-- How many of the documents that the caller may see are in each language.
+create or replace function ragsql._languages(c ragsql._collections, out counts jsonb)
+language plpgsql stable set search_path from current as $$
+begin
+    execute format($sql$
+        select coalesce(jsonb_object_agg(language, documents), '{}')
+        from (select language, count(*) as documents from %s as d
+              where language is not null and %s group by language) as counted
+    $sql$, c.documents, coalesce((_quiet_scope(c)).on_document, 'false')) into counts;
+end $$;

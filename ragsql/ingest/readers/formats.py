@@ -106,6 +106,15 @@ def needs_own_syntax(name: str) -> bool:
     return _suffix(name) in _BINARY or _has_records(_suffix(name))
 
 
+def is_code(name: str) -> bool:
+    others = ".css", ".pl", ".r", ".sql", ".lua", ".scala", ".dart", ".ps1", ".scss", ".vue"
+    return ".code:" in _TEXT.get(suffix := _inner_suffix(name), "") or suffix in others
+
+
+def may_have_records(name: str) -> bool:
+    return _has_records(suffix := _inner_suffix(name)) or _is_workbook(suffix)
+
+
 def is_mail(name: str) -> bool:
     return _inner_suffix(name) in (".eml", ".emlx", ".msg")
 

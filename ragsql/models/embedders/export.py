@@ -57,6 +57,7 @@ class Export:
             config["longest_word"] = self.vocabulary["max_input_chars_per_word"]
         else:
             config["unknown"] = self.tokenizer.id_to_token(self.vocabulary["unk_id"])
+            config["keeps_last_space"] = self.tokenizer.encode("0 ").tokens[-2] == "▁"
             config["unknown_log_probability"] = min(p for _, p in self.vocabulary["vocab"]) - 10
         return config
 
@@ -74,7 +75,7 @@ class Export:
 
     def parts(self) -> Iterator[Json]:
         """The weights, each part as the arguments of `_add_weights`."""
-        embeddings = self.weights["embeddings.word_embeddings.weight"]
+        embeddings = self.weights[bert.WORDS]
         likelihoods = dict(self.vocabulary["vocab"]) if "unk_id" in self.vocabulary else {}
         numbers = self.tokenizer.get_vocab()
         remaining = iter(numbers)
@@ -82,7 +83,7 @@ class Export:
             yield {
                 "pieces": pieces,
                 "log_probabilities": [likelihoods.get(piece) for piece in pieces],
-                "vectors": embeddings[[numbers[piece] for piece in pieces]],
+                "vectors": embeddings[[numbers[piece] for piece in pieces]].astype(np.float32),
             }
         for name, matrix in self._matrices():
             yield {"matrix": name, "vectors": matrix}
