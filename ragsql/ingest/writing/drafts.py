@@ -54,7 +54,7 @@ def from_text(uri: str, text: str, title: str | None, metadata: Json) -> Draft:
     """
     document = with_metadata(readers.read_text(uri, text), metadata)
     document = replace(document, title=storable(title) or document.title)
-    return Draft(storable(uri), document, document.title, storable(text), name=name)
+    return Draft(storable(uri), document, document.title, storable(text))
 
 
 def with_metadata(document: Document, metadata: Json) -> Document:

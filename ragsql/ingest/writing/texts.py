@@ -37,4 +37,4 @@ def from_row(uri: str, text: str, title: str | None, metadata: Json) -> drafts.D
     """
     sections = markdown.outline(files.normalise(text), without=()).sections(line=1)
     document = Document(sections, storable(title) or None, metadata)
-    return drafts.Draft(storable(uri), document, document.title, storable(text))
+    return drafts.Draft(storable(uri), document, document.title, storable(text), name="row.md")
