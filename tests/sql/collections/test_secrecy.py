@@ -61,7 +61,7 @@ def fill(url, secret, role, other_grant):
                select id, (ragsql._collection(%(s)s)).id, %(s)s, %(s)s, %(s)s from ragsql._turns""",
             {"s": secret},
         )
-        connection.execute("analyze")
+        connection.execute("vacuum analyze")  # Or autovacuum would change the costs meanwhile.
         statements = [call for (call,) in connection.execute(CALLS)]
         for relation, column, kind in connection.execute(COLUMNS):
             if not relation.startswith(("ragsql._model_", "ragsql._migrations")):
