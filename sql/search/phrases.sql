@@ -116,7 +116,8 @@ begin
                 where strpos(written, word) > 0
             ) as others(test)
             where length(phrase) <= _longest_typed_phrase())) || ')', ' & ')::tsquery
-        from unnest(phrases) as phrase, string_to_array(btrim(phrase), ' ') as words,
+        from unnest(phrases) as phrase, string_to_array(btrim(phrase), case
+                 when length(phrase) <= _longest_typed_phrase() then ' ' else '' end) as words,
              unnest(words) with ordinality as w(word, i), _all_of(_terms_in(c, tag, word)) as own
         where own is not null);
 end $$;

@@ -432,7 +432,8 @@ begin
         ), frequent as materialized (
             select lexeme as term,
                    sum(say * _saturation(cardinality(positions), length, mean_length)) as frequency
-            from leaders, unnest(lexemes) where not lexeme ^@ '@'
+            from leaders, unnest(lexemes)
+            where not (lexeme ^@ '@' or lexeme like '%-')  -- A language's tag, or a word again.
             group by term order by frequency desc, lexeme collate "C" limit frequent_terms
         ), subject as materialized (
             select array_agg(term) as terms, array_agg(weight) as weights, (

@@ -81,6 +81,9 @@ end;
 create or replace function ragsql._lexemes(content text, language regconfig) returns tsvector
 language plpgsql immutable parallel safe set search_path from current as $$
 begin
+    if content = '' then
+        return '';
+    end if;
     return _written_lexemes(content, language) || _as_lexemes(array(
         select term from _spellings(_unaccented(content), language)
         where term <> lower(written collate "C")));
