@@ -260,7 +260,8 @@ def test_a_hidden_rows_language_has_no_say_in_how_a_query_is_read(tenant, postgr
     def count(query, german):
         postgres.run(
             f"""update ragsql._documents set language = case when uri in (
-                    select id::text from tickets where tenant = '{german}') then 'de' end where true;
+                    select id::text from tickets where tenant = '{german}') then 'de' end
+                where true;
                 select ragsql._renew_terms(c, array(select id from ragsql._parents))
                 from ragsql._collection('tickets') as c""",
             url,
