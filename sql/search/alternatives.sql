@@ -170,7 +170,7 @@ declare
     one record;
 begin
     for i in 1..cardinality(holders) loop
-        continue when holders[i] = 0 or others[i] = typed[i];
+        continue when holders[i] = 0;
         continue when _terms_in(q.c, q.language, typed[i]) = '{}';  -- "For the" is no "forth".
         q := _with_alternative(q, typed[i], others[i:i], holders[i:i], _all_of(others[i:i]));
     end loop;

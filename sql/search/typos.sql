@@ -11,7 +11,8 @@ declare
 begin
     return query
         select m[1], case
-            when m[1] ~ ('^' || _letter() || '{5,30}$') and m[1] !~ '[a-z][A-Z]|.[A-Z][a-z][a-z]'
+            when m[1] ~ ('^' || _letter() || '{5,30}$') and m[1] !~ '[a-z][A-Z]'
+                 and (m[1] !~ '^[A-Z][A-Z][a-z][a-z]' or left(m[1], 1) = substr(m[1], 2, 1))
                  and not (has_small_letters and m[1] ~ '^[A-Z]+s?$')
             then lower(_unaccented(m[1])) end,
             i > 1 and m[1] <> lower(m[1]) and query ~ '(^|\s)[a-z]', i
@@ -148,6 +149,8 @@ declare
     begins_otherwise constant boolean := left(word, 2) <> left(correction, 2);
     -- A confident hit is then one for this word, and not only for the others.
     has_few_words constant boolean := cardinality(q.clauses) <= 3;
+    piece_length constant integer := 4;  -- Pieces so long are a word's parts, and no scraps.
+    pieces integer;
     has_no_more_pieces boolean;
     m _models;
 begin
@@ -155,10 +158,12 @@ begin
     if not found or c.is_english_only and (tag <> '' or not c.has_dictionary) then
         return true;
     end if;
-    has_no_more_pieces := cardinality(_tokenize(m, word)) <= cardinality(_tokenize(m, correction));
+    pieces := cardinality(_tokenize(m, word)) - 2;  -- Without the marks at either end.
+    has_no_more_pieces := pieces <= cardinality(_tokenize(m, correction)) - 2;
     return has_no_more_pieces and not c.has_dictionary
         or _slip_likelihood(word, correction) < 1
-            and begins_otherwise::integer + has_few_words::integer + has_no_more_pieces::integer >= 2;
+            and 2 <= begins_otherwise::integer + has_few_words::integer
+                + (has_no_more_pieces and length(word) >= piece_length * pieces)::integer;
 end $$;
 
 -- The best correction of each of these words that has one.

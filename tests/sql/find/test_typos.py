@@ -77,6 +77,10 @@ def test_with_no_dictionary_a_query_that_has_a_confident_hit_stays(rag, find):
         ("The course on microeconomics starts in May.", "macroeconomics"),
         ("Afferent neurons carry signals.", "efferent neurons"),
         ("Absorption of gas by charcoal.", "adsorption of gas"),
+        (
+            "The course on microeconomics starts in May.",
+            "when does the macroeconomics course start",
+        ),
         ("Dwyer signed the lease.", "ODwyer"),
     ],
 )

@@ -121,6 +121,7 @@ def test_two_words_may_be_joined_hyphenated_or_apart(database):
         ("ODwyer", "O’Dwyer", "Dwyer"),
         ("e-mail", "email", "mail"),
         ("login", "log in", "fish"),
+        ("2.5 GHz", "2.5ghz", "5 GHz"),
         ("v5.2.7", "5.2.7", "52.7"),
         ("5.2.7", "v5.2.7", "5.27"),
         ("U.S.A.", "USA", "fish"),
