@@ -73,10 +73,10 @@ def _telling(rig: Rig) -> Json:
     """Its processor time, with the loading of its model, in a first ingest of some manuals."""
     folder, tell, spent = ingest.copy_manuals(rig.folder / "tenth", every=10), languages.tell, []
 
-    def timed(text: str, name: str) -> str | None:
+    def timed(*document: str) -> str | None:
         started = time.thread_time()
         try:
-            return tell(text, name)
+            return tell(*document)
         finally:
             spent.append(time.thread_time() - started)
 

@@ -89,7 +89,7 @@ reindex = Function("_reindex", "parents, total")
 # Languages
 languages = Function("_languages")
 sample_rows = Function("_sample_rows")
-untold_documents = Function("_untold_documents", "id, revision, uri, content")
+untold_documents = Function("_untold_documents", "id, revision, uri, title, content")
 set_languages = Function("_set_languages")
 
 # Paths and their files

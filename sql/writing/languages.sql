@@ -21,7 +21,7 @@ end $$;
 -- that `begins` a reindex has all that lack one tried again.
 create or replace function ragsql._untold_documents(
     c ragsql._collections, size integer, begins boolean
-) returns table (id bigint, revision bigint, uri text, content text)
+) returns table (id bigint, revision bigint, uri text, title text, content text)
 language plpgsql set search_path from current as $$
 declare
     characters constant integer := 50000;
@@ -36,9 +36,9 @@ begin
         return;
     end if;
     return query execute format($sql$
-        select id, revision, uri collate "default", left(concat_ws(E'\n\n', title, (
-            select string_agg(content, E'\n\n' order by position) from %s where document_id = d.id
-        )), $3)
+        select id, revision, uri collate "default", title, (
+            select coalesce(left(string_agg(content, E'\n\n' order by position), $3), '')
+            from %s where document_id = d.id)
         from %s as d
         where id > $1 and language is null and digest is not null and interim = 0
         order by id limit $2

@@ -306,9 +306,10 @@ def test_sql_embeds_any_script_as_the_client_does(rag, url):
 
 
 def test_chance_matches_in_english_do_not_bury_an_answer_in_another_language(rag, folder):
-    chance = "The {} writes in capital letters, and leaves a toy train by the radio station."
-    write(folder, answer=RUSSIAN, **{n: chance.format(n) for n in ("cat", "gardener", "postman")})
-    write(folder, rent=GERMAN, refund=ENGLISH)
+    write(folder, answer=RUSSIAN, rent=GERMAN, refund=ENGLISH)
+    write(folder, staff="We train our new staff at the radio station for a week.")
+    write(folder, exam="Staff who train for an exam may ask for a day of leave.")
+    write(folder, form="Please write your name in capital letters on the form.")
     rag.ingest(folder)
     question = "When does the train leave the station for the capital?"
     assert rag.search(question)[0].content == RUSSIAN

@@ -66,6 +66,8 @@ def _tell_languages(collection: Collection, begins: bool = False) -> bool | None
             sql.set_languages,
             ids=[row["id"] for row in rows],
             revisions=[row["revision"] for row in rows],
-            languages=[tell(row["content"], "" if is_row else row["uri"]) for row in rows],
+            languages=[
+                tell(row["content"], "" if is_row else row["uri"], row["title"]) for row in rows
+            ],
         )
     )

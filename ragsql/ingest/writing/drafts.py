@@ -26,8 +26,8 @@ class Draft:
 
     @cached_property
     def language(self) -> str | None:
-        parts = [self.document.title or "", *(section.text for section in self.document.sections)]
-        return languages.tell("\n\n".join(parts), self.name or self.uri)
+        text = "\n\n".join(section.text for section in self.document.sections)
+        return languages.tell(text, self.name or self.uri, self.document.title)
 
     @cached_property
     def digest(self) -> bytes:
