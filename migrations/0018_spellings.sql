@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 672e8c4bf3a5ad66
+-- functions: 2a72fdb081707acc
 
 alter type ragsql._query
 add attribute language text,

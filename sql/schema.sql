@@ -99,7 +99,8 @@ create table ragsql._collections (
     has_dictionary boolean,
     binding jsonb,  -- where `follows` was last found in its table: see source/columns.sql
     data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
-    data_rows text generated always as ('ragsql._data_rows_' || id::text) stored
+    data_rows text generated always as ('ragsql._data_rows_' || id::text) stored,
+    is_english_only boolean  -- a copy
 );
 
 -- What a collection holds ----------------------------------------------------------------------
@@ -307,7 +308,8 @@ create table ragsql._upkeep (
     read_as text,  -- the followed columns, as the last sweep began
     swept_stamp text,  -- these two are of the last sweep that ended
     swept_at timestamptz,
-    stored_as jsonb  -- the table's files and its columns' versions, as the last sweep began
+    stored_as jsonb,  -- the table's files and its columns' versions, as the last sweep began
+    told_to bigint  -- null unless the languages of the documents after this id are yet to be told
 );
 
 -- A table in a publication refuses updates and deletes unless it has a key or this setting.
@@ -512,7 +514,12 @@ create type ragsql._query as (
     has_deleted boolean,  -- its postings may name chunks that are gone
     full_score float8,  -- the least BM25 that is scaled to 1
     embedding vector,
-    background float8  -- its cosine with a text that has nothing to do with it
+    background float8,  -- its cosine with a text that has nothing to do with it
+    crossing float8,  -- how far meaning has taken over, as its answer may be in another language
+    language text,  -- the tag of the one that it is read in: see words/stemmers.sql
+    languages text[],  -- the tags of all that it is looked up in
+    repeated_weight float8,  -- of the terms that are a word again, in another language
+    has_synonyms boolean
 );
 
 -- A parent on its way into the list of hits.

@@ -77,7 +77,7 @@ declare
     wants constant boolean := coalesce((options ->> 'weights')::boolean, true);
     c _collections;
 begin
-    embedder := coalesce(embedder, _default_embedder());
+    embedder := _embedder_named(embedder);
     perform _require_owner('create collections');
     dimensions := coalesce(
         dimensions, (select e.dimensions from _embedders as e where e.name = embedder));

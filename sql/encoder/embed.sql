@@ -1,4 +1,4 @@
--- The way in to the encoder. A search uses nothing else in this folder.
+-- The way in to the encoder. Beside it, a search uses only the tokenizer, to judge typing errors.
 
 create or replace view ragsql._readable_models with (security_barrier) as
 select m.*

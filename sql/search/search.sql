@@ -413,7 +413,7 @@ begin
                     q.dense_weight, _scaled(cosine, min(cosine) over (), max(cosine) over ()),
                     _scaled(bm25, min(bm25) over (), greatest(max(bm25) over (), q.full_score))
                 ) as parent,
-                coverage_share * coalesce(matched / greatest(query_weight, q.full_score), 0)
+                coverage_share * _coverage(matched / greatest(query_weight, q.full_score), q.crossing)
                     as coverage,
                 whole_share * is_whole::integer as whole,
                 heading_share * heading_match as heading,
@@ -451,8 +451,10 @@ begin
             from direct as d, subject as t,
                  _bm25(d.lexemes, d.length, mean_length, coalesce(t.terms, '{}'), t.weights) as alike
         ), fed_back as (
-            select *, words_feedback_share * words
-                      + meaning_feedback_share * q.dense_weight * coalesce(meaning, words) as feedback
+            select *, (1 - coalesce(q.crossing, 0))  -- Leaders favour their own language.
+                      * (words_feedback_share * words
+                         + meaning_feedback_share * q.dense_weight * coalesce(meaning, words))
+                      as feedback
             from (select *,
                       _scaled(in_words, min(in_words) over (), max(in_words) over ()) as words,
                       _scaled(in_meaning, min(in_meaning) over (), max(in_meaning) over ()) as meaning

@@ -104,7 +104,9 @@ begin
         end if;
         q.embedding := case when vector_norm(q.embedding) > 0 then l2_normalize(q.embedding) end;
         if q.embedding is not null then
-            q.background := coalesce(c.background, _measured_background(q));
+            q.background := c.background;
+            q := _across_languages(q, is_chosen => num_nonnulls(r.dense_weight, c.dense_weight) > 0);
+            q.background := coalesce(q.background, _measured_background(q));
             q.full_score := _full_score(q);
         end if;
         if r.history is not null and r.dense_weight is null and q.dense_weight > 0 then

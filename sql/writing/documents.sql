@@ -49,7 +49,7 @@ end $$;
 -- document takes its first revision as its own id.
 create or replace function ragsql._new_document(
     c ragsql._collections, uri text, title text, metadata jsonb, content text,
-    file_uri text default null, modified timestamptz default null
+    file_uri text default null, modified timestamptz default null, language text default null
 ) returns ragsql._documents
 language plpgsql set search_path from current as $$
 declare
@@ -58,7 +58,7 @@ begin
     select uri, title, metadata, content, file_uri, now(), 0, 0, 0
     into d.uri, d.title, d.metadata, d.content, d.file_uri, d.updated_at, d.reader_version,
          d.chunker_version, d.interim;
-    d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()));
+    d.facets := _facets(uri, file_uri, title, metadata, coalesce(modified, now()), language);
     d.typed := _typed_facets(d.facets);
     d.revision := nextval(c.ids);
     d.id := d.revision;
@@ -95,7 +95,7 @@ begin
             where uri = $1 and put_digest = $2 and not metadata ? 'modified'
         $sql$, c.documents) into modified using uri, put_digest;
     end if;
-    d := _new_document(c, uri, title, metadata, content, file_uri, modified);
+    d := _new_document(c, uri, title, metadata, content, file_uri, modified, language);
     select put_digest, digest, reader_version, chunker_version, fingerprint, language
     into d.put_digest, d.digest, d.reader_version, d.chunker_version, d.fingerprint, d.language;
     execute format($sql$

@@ -52,7 +52,7 @@ begin
             (facets, typed) = (
                 select renewed, _typed_facets(renewed)
                 from _facets(changed.uri, changed.file_uri, title, metadata,
-                             coalesce(changed.modified, updated_at)) as renewed),
+                             coalesce(changed.modified, updated_at), language) as renewed),
             -- A file's name is among its terms, so under a new one it is due to be read again.
             reader_version = case when split_part(d.file_uri, '/', -1)
                 = split_part(changed.file_uri, '/', -1) then reader_version else 0 end
