@@ -1,5 +1,4 @@
 -- breaking: yes
--- functions: 0
 
 -- Each document's facets gain `dated`, once the functions are loaded: see _complete_stored_facets.
 
