@@ -13,25 +13,32 @@ from ragsql.evaluation import metrics, questions
 from ragsql.ingest.writing import languages
 from ragsql.settings import DEFAULT_EMBEDDER
 
-# XQuAD's paragraphs are dealt out to these in turn, so each is there once. The English ones are
-# hard distractors, since they come from the same articles.
-LANGUAGES = ("de", "ru", "zh", "en")
-DISTRACTORS = "talk-clapnq"  # More English, also from Wikipedia.
+# XQuAD's paragraphs are dealt out to these in turn, so each is there once.
+LANGUAGES = ("de", "ru", "zh")
+DISTRACTORS = "talk-clapnq"  # English, also from Wikipedia.
 
 
 def measure(rig: Rig) -> Json:
     return {
         "chosen": relevance(rig, "languages"),
-        "english_model": relevance(rig, "languages-minilm", DEFAULT_EMBEDDER),
+        # These English paragraphs are hard distractors, since they come from the same articles.
+        "with_english_paragraphs": relevance(rig, "languages-hard", (*LANGUAGES, "en")),
+        "english_model": relevance(rig, "languages-minilm", embedder=DEFAULT_EMBEDDER, every=4),
         "telling": _telling(rig),
     }
 
 
-def relevance(rig: Rig, name: str, embedder: str | None = None, every: int = 1) -> Json:
+def relevance(
+    rig: Rig,
+    name: str,
+    codes: tuple[str, ...] = LANGUAGES,
+    embedder: str | None = None,
+    every: int = 1,
+) -> Json:
     """nDCG@10 by the paragraph's language, asked in that language and in English."""
     assert rig.data
     collection, folder = rig.collection(name), rig.folder / "xquad-mixed"
-    dealt = _mix(rig.data, folder)
+    dealt = _mix(rig.data, folder, codes)
     evaluation.ingest_beir(collection, folder, {"embedder": embedder})
     model = collection.setup().load_embedder()
 
@@ -44,8 +51,8 @@ def relevance(rig: Rig, name: str, embedder: str | None = None, every: int = 1) 
             gains.append(metrics.measure(ranking, question.gains)["ndcg@10"])
         return fmean(gains)
 
-    own = {code: ndcg(code, code) for code in LANGUAGES[:-1]}
-    english = {code: ndcg("en", code) for code in LANGUAGES[:-1]}
+    own = {code: ndcg(code, code) for code in LANGUAGES}
+    english = {code: ndcg("en", code) for code in LANGUAGES}
     return {
         "embedder": collection.setup().embedder,
         "own_language": own | {"mean": fmean(own.values())},
@@ -53,16 +60,13 @@ def relevance(rig: Rig, name: str, embedder: str | None = None, every: int = 1) 
     }
 
 
-def _mix(data: Path, folder: Path) -> dict[str, set[str]]:
+def _mix(data: Path, folder: Path, codes: tuple[str, ...]) -> dict[str, set[str]]:
     """Writes the corpus, and returns the uris of each language's paragraphs."""
 
     def records(name: str) -> list[Json]:
         return [json.loads(line) for line in (data / name / "corpus.jsonl").open()]
 
-    dealt = {
-        code: records(f"xquad-{code}")[turn :: len(LANGUAGES)]
-        for turn, code in enumerate(LANGUAGES)
-    }
+    dealt = {code: records(f"xquad-{code}")[turn :: len(codes)] for turn, code in enumerate(codes)}
     corpus = [*records(DISTRACTORS), *(record for some in dealt.values() for record in some)]
     folder.mkdir(exist_ok=True)
     (folder / "corpus.jsonl").write_text("\n".join(map(json.dumps, corpus)))

@@ -143,10 +143,14 @@ declare
     typed constant text[] := _terms_in(q.c, q.language, words);
     typed_weight constant float8 :=
         (select sum(weight) from unnest(q.clauses) where terms[1] = any(typed));
+    -- One term for two words counts as two, or a text with just one of those would do as well.
+    typed_words constant integer :=
+        (select count(*) from unnest(q.clauses) where terms[1] = any(typed));
 begin
     select q.terms || array_agg(term), q.weights || array_agg(case
         when is_figure then figure_share * coalesce(typed_weight, _idf(chunks, q.chunks))
-        else share * least(_idf(chunks, q.chunks), typed_weight / cardinality(other)) end)
+        else share * least(_idf(chunks, q.chunks) * greatest(typed_words / cardinality(other), 1),
+                           typed_weight / cardinality(other)) end)
     into q.terms, q.weights
     from (select distinct * from unnest(other, holders)) as held(term, chunks)
     where chunks > 0 and term <> all(q.terms);

@@ -10,6 +10,7 @@ and (q.language not in ('', '@en') or octet_length(q.text) > 1.5 * length(q.text
 -- Keywords only find text in the query's own language, which is that of their best match. If text
 -- in another comes about as near in meaning, they would bury it under chance matches. So this gives
 -- how far meaning must take over, from 0 to 1. In a collection of one language, that is always 0.
+-- So it is if a text holds every word of the query, which is no chance.
 create or replace function ragsql._crossing(q ragsql._query, out share float8)
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
@@ -29,9 +30,13 @@ begin
         select max(dense_score) filter (where (found.language <> own.language) is not true)
                - max(dense_score) filter (where found.language <> own.language)
         from found, own
-    $sql$, (q.c).documents) into share using array(
+        where not exists (
+            select from %s where id = any(array(select chunk_id from found))
+                and lexemes @@ all(array(select test from unnest($2))))
+    $sql$, (q.c).documents, (q.c).chunks) into share using array(
         select _scored(q, q.embedding, _by_keywords(q, 1, effort => 0.25)
-                                       || _by_meaning(q, q.embedding, nearest, breadth => 64)));
+                                       || _by_meaning(q, q.embedding, nearest, breadth => 64))),
+        q.clauses;
     share := least(greatest((too_far - coalesce(share, too_far)) / (too_far - as_near), 0), 1);
 end $$;
 

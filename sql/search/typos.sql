@@ -155,7 +155,9 @@ declare
     m _models;
 begin
     select * into m from _readable_models where id = c.model_id;
-    if not found or c.is_english_only and (tag <> '' or not c.has_dictionary) then
+    if not found or tag <> q.language  -- "Passwort" is no error for "password".
+        or c.is_english_only and (tag <> '' or not c.has_dictionary)
+    then
         return true;
     end if;
     pieces := cardinality(_tokenize(m, word)) - 2;  -- Without the marks at either end.

@@ -1,6 +1,7 @@
 -- What can be spelt in several ways gets one more term, which is the same for all of them.
 --
 --   12,500   12 500   12'500      12500
+--   1,299.50   1.299,5            1299.5
 --   (202) 555-0143                2025550143, and its last nine digits, as with any dialling code
 --   16 GB   16GB   16-GB          16gb
 --   Wi-Fi   O'Dwyer   U.S.A.      wifi-   odwyer-   usa-
@@ -16,6 +17,8 @@ language plpgsql immutable strict parallel safe as $$
 declare
     grouped constant text := '\m[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:\.[0-9]{3})+'
         '|(?:''[0-9]{3})+|(?: [0-9]{3})+)(?![0-9])';
+    with_cents constant text := '(?<![0-9][.,])\m([1-9][0-9]{0,2}(?:[,.'' ][0-9]{3})+|[0-9]+)'
+        '([.,][0-9]{1,2})(?![.,]?[0-9])';
     -- A list, a fraction, a date or an IP address.
     no_phone constant text := '[,'']|^[0-9]+\.[0-9]+$|\..* | .*\.|^[0-9]{4}-[0-9]{2}-[0-9]{2}\M'
         '|^[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}\M|^[0-9]{1,3}(?:\.[0-9]{1,3}){3}\M';
@@ -23,6 +26,10 @@ declare
 begin
     return query
         select m[1], translate(m[1], ',.'' ', '') from regexp_matches(run, grouped, 'g') as m
+        union  -- 3.10 may be a version, and so it keeps its 0.
+        select m[1] || m[2], translate(m[1], ',.'' ', '') || rtrim(translate(m[2], ',', '.'), '.0')
+        from regexp_matches(run, with_cents, 'g') as m
+        where length(m[1]) > 3 or m[2] ~ '^.00$'
         union
         select phone, unnest(array[digits, right(digits, national_digits)])
         from unnest(run || string_to_array(run, ' ')) as phone,
@@ -35,7 +42,7 @@ returns table (written text, term text)
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
     in_parts constant text :=
-        _letter() || '+(?:[-'']' || _letter() || '+)+|\m[A-Za-z](?:\.[A-Za-z])+\M';
+        _letter() || '+(?:[-'']' || _letter() || '+)+|\m[A-Z]?[A-Za-z](?:\.[A-Za-z])+\M';
     clitic constant text := '''(?:s|t|d|m|ll|re|ve)$';  -- "We'll" is no "well".
 begin
     return query

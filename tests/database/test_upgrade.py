@@ -113,7 +113,8 @@ def test_a_released_database_and_its_backup_open_whole(
         with ragsql.connect(url) as rag:
             assert [h.content for h in rag.search("refunds")] == [h["content"] for h in hits]
             assert rag.documents.list(where="modified <= 'today'") == rag.documents.list() != []
-            assert rag.sessions.get("kept").to_dict() == session
+            [turn], [stored] = rag.sessions.get("kept").to_dict()["turns"], session["turns"]
+            assert turn == stored | {"warnings": []}
             agent = rag.agent("kept", model=Scripted(search("refunds"), quoting))
             assert "30 days" in agent.ask("So?").text
             assert rag.ingest(folder, metadata={"year": 2025}).embedded == 0

@@ -318,6 +318,16 @@ def test_chance_matches_in_english_do_not_bury_an_answer_in_another_language(rag
     assert rag.search(question, **english) == rag.search(question, dense_weight=0.5, **english)
 
 
+def test_a_note_that_holds_the_whole_query_is_not_buried_or_corrected_away(rag, folder):
+    write(folder, **TEXTS, cats="Die Katzen schlafen den ganzen Tag auf dem warmen Sofa im Flur.")
+    write(folder, dogs="Наши собаки каждый вечер гуляют в большом парке у реки.")
+    write(folder, reset="Please reset your password on the login page of the portal.")
+    write(folder, lost="Ich habe meine Zugangsdaten vergessen und kann mich nicht anmelden.")
+    rag.ingest(folder)
+    assert "Katzen" in rag.search("Katzen")[0].content
+    assert rag.find("Passwort vergessen")["corrected"] is None
+
+
 @pytest.mark.parametrize(
     ("query", "weight"),
     [("Wann wird die Miete bezahlt?", 0.15), ("带薪假期", 0.15), ("when are refunds paid", 0.5)],

@@ -89,6 +89,7 @@ def _offer_switch(collection: Collection, options: IngestOptions) -> None:
         log.warning("%s", advice)
     elif ask(f"{advice.problem}. Switch to the multilingual one? That embeds everything again."):
         reembed(collection.for_upkeep(), MULTILINGUAL_EMBEDDER, in_bytes)
+        log.info('Collection "%s" now has the multilingual embedder.', collection.name)
     else:
         log.info("To switch later, run: %s", advice.command)
 

@@ -41,7 +41,7 @@ def follow(
             cursor.execute(*statement)
     upkeep.complete_embedder()
     report = take_in(upkeep, progress)
-    if report.updated and not embedder and (advice := languages.advice(upkeep)):
+    if (report.added or report.updated) and not embedder and (advice := languages.advice(upkeep)):
         log.warning("%s", advice)
     return report
 

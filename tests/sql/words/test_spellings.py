@@ -72,6 +72,28 @@ def test_an_amount_is_found_however_it_is_grouped(database):
     check()
 
 
+def test_an_amount_with_cents_is_found_in_any_notation(database):
+    notation = st.sampled_from([",.", ".,", " ,", "'.", "_.", "_,"])
+
+    def spelt(whole, cents, marks):
+        return f"{grouped(whole, marks[0].strip('_'))}{marks[1]}{cents}"
+
+    @given(st.integers(1000, 10**7), st.sampled_from(["00", "50", "75"]), notation, notation)
+    @settings(max_examples=30)
+    def check(whole, cents, one, other):
+        near, right = spelt(whole + 1, cents, one), spelt(whole, cents, one)
+        with holding(database, near=f"It costs {near}", right=f"It costs {right}") as find:
+            found = find(spelt(whole, cents, other))
+            assert (uris(found)[0], found["matches"]) == ("right", 1)
+
+    check()
+
+
+def test_a_joined_word_comes_before_a_text_with_just_one_of_its_parts(database):
+    with holding(database, part="A desk.", joined="Ring the helpdesk if it jams.") as find:
+        assert [uris(find(query))[0] for query in ("help desk", "help-desk")] == ["joined"] * 2
+
+
 def test_a_phone_number_is_found_however_it_is_punctuated(database):
     style = st.sampled_from(["{}{}{}", "({}) {}-{}", "{}-{}-{}", "{}.{}.{}", "{} {} {}", "{}/{}{}"])
     parts = st.tuples(st.integers(200, 999), st.integers(200, 999), st.integers(1000, 9998))
@@ -126,6 +148,7 @@ def test_two_words_may_be_joined_hyphenated_or_apart(database):
         ("5.2.7", "v5.2.7", "5.27"),
         ("U.S.A.", "USA", "fish"),
         ("USA", "U.S.A.", "fish"),
+        ("Ph.D.", "PhD", "fish"),
         ("192.168.1.10", "192.168.1.10", "192.168.11.0"),
     ],
 )
