@@ -54,7 +54,7 @@ def _parameters(name, function):
     from ragsql.ingest.paths.request import IngestOptions
 
     for place, p in enumerate(inspect.signature(function).parameters.values()):
-        if p.kind is p.VAR_KEYWORD and name.endswith("find"):
+        if p.kind is p.VAR_KEYWORD and name.endswith(("find", "describe")):
             yield f"python {name}(**request)"
         elif p.kind is p.VAR_KEYWORD:
             options = AgentOptions if name.endswith("agent") else IngestOptions

@@ -80,33 +80,43 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
     wish = wish_of(question)
     is_of_kind = may_list and wish.wants not in ("fact", "comparison", "summary")
     meant = kinds.kinds_of(question, wish) if is_of_kind else []
-    table = _table_meant(question, wish, meant, hits[0])
+    table = _table_meant(question, wish, meant, hits)
     if table and (step := tables.computed(question, table, library.scope)):
         yield step
     elif any(kind.documents for kind in meant):
         for kind in meant:
             yield from listing.read(question, wish, kind)
     elif may_read and wish.wants == "summary":
-        yield from documents.whole(question, hits[:1])
+        yield from documents.whole(question, _most_mentioned(question, hits))
     elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
     else:
         yield from _searched(question, hits)
 
 
-def _table_meant(question: Question, wish: Wish, meant: list[Kind], best: Json) -> Json | None:
+def _table_meant(
+    question: Question, wish: Wish, meant: list[Kind], hits: list[Json]
+) -> Json | None:
     """A hit in the table to query, unless documents of a kind are what the question is about."""
     library, is_sum = question.library, wish.wants in ("count", "figures")
     for kind in (kind for kind in meant if not kind.unknown):
         texts = [hit for hit in kind.documents if not library.tables_of(hit)]
         if len(texts) > _FEW * is_sum or (kind.tests and not (kind.keywords or kind.documents)):
             return None
-    if library.tables_of(best):
+    if wish.wants in ("comparison", "summary") and any(
+        documents.is_mentioned(question, hit) and not library.tables_of(hit) for hit in hits
+    ):
+        return None
+    if library.tables_of(best := hits[0]):
         return None if _is_confident(best) else best  # A confident one has been tried.
     if not (is_sum and library.tables):
         return None
     having = library.scope.hits(query=wish.of, mode="keyword", distinct="document", k=_LOOKED_AT)
     return next(filter(library.tables_of, having), None) if wish.of else None
+
+
+def _most_mentioned(question: Question, hits: list[Json]) -> list[Json]:
+    return [max(hits, key=lambda hit: documents.is_mentioned(question, hit))]
 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:

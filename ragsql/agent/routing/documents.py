@@ -48,11 +48,15 @@ def named_in(question: Question) -> list[Json]:
     return list(named.values())[:_MOST_NAMED]
 
 
+def is_mentioned(question: Question, hit: Json) -> bool:
+    """Whether a question has a word of the name of a hit's document."""
+    return not _long_words(question.text).isdisjoint(_name(hit))
+
+
 def is_only_mentioned(question: Question, hit: Json) -> bool:
     """Whether a question names a long document and nothing in it, as "Sum up the lease" does."""
-    name = set(words_of(f"{PurePosixPath(hit['uri']).stem} {hit['title'] or ''}"))
-    asked = {word for word in words_of(question.text) if len(word) > 3}
-    if asked.isdisjoint(name) or not (asked - name).isdisjoint(words_of(hit["content"])):
+    others = _long_words(question.text) - _name(hit)
+    if not (is_mentioned(question, hit) and others.isdisjoint(words_of(hit["content"]))):
         return False
     library = question.library
     return len(library.scope.around(hit["parent_id"], library.k)) > library.k
@@ -82,10 +86,11 @@ def read(question: Question, named: list[Json]) -> Steps:
 def compared(question: Question) -> Steps:
     """The two best documents if one is a version of the other, and else the best passages."""
     library = question.library
-    scope = question.in_period(library.scope)
-    if len(hits := question.hits(scope, k=library.k + 1, distinct="document")) < 2:
-        scope = library.scope
-        hits = question.hits(scope, k=library.k + 1, distinct="document")
+    for scope in (question.in_period(library.scope), library.scope):
+        found = question.hits(scope, k=_MOST_NAMED, distinct="document")
+        texts = [hit for hit in found if not library.tables_of(hit)]
+        if len(hits := (texts or found)[: library.k + 1]) > 1:
+            break
     pair = sorted(hits[:2], key=lambda hit: (hit["dated"] or "", hit["uri"]))
     if _differences([library.scope.around(hit["parent_id"]) for hit in pair]):
         yield from whole(question, pair)
@@ -108,6 +113,14 @@ def whole(question: Question, hits: list[Json]) -> Steps:
         result = yield from _within(question, text, sizes[place] if sum(sizes) <= room else share)
         content = f"{result.content}\n{note}".strip()
         yield ToolCall("read", {"document": hit["uri"]}), replace(result, content=content)
+
+
+def _long_words(text: str) -> set[str]:
+    return {word for word in words_of(text) if len(word) > 3}
+
+
+def _name(hit: Json) -> set[str]:
+    return _long_words(f"{PurePosixPath(hit['uri']).stem} {hit['title'] or ''}")
 
 
 def _within(question: Question, text: list[Json], room: int) -> Generator[Notice, None, ToolResult]:

@@ -24,7 +24,9 @@ def read(question: Question, wish: Wish, kind: Kind) -> Steps:
     ):
         first = kind.documents[: library.k]
         chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
-        note = f"That is the {wish.wants} document {kind}." * (len(chosen) == 1)
+        note = f"That is the {wish.wants} document {kind}."
+        if chosen[1:]:
+            note = f"These are the {wish.wants} documents {kind}, the {wish.wants} first."
         yield call, library.showing(_texts(question, chosen), chosen, note)
         return
 
