@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: a66e66b2a1c1a418
+-- functions: 318b604f3276a5b3
 
 -- A turn keeps its warnings.
 alter table ragsql._turns add warnings jsonb not null default '[]';

@@ -26,7 +26,7 @@ MAILS = [(DRAW.choice(["Anna Berg", "Harbour Bank"]), month) for month in [*rang
 def mail(number, sender, month):
     to = "Anna Berg" if sender != "Anna Berg" else "Jo Lund"
     sent = f"{date(YEAR, month, number + 1):%d %b %Y} 09:00 +0000"
-    head = f"From: {sender} <a@example.org>\nTo: {to} <b@example.org>\nDate: {sent}"
+    head = f"From: {sender} <{sender[0]}@example.org>\nTo: {to} <b@example.org>\nDate: {sent}"
     return f"{head}\nSubject: Topic {number}\n\nA few lines about matter number {number}."
 
 

@@ -109,6 +109,9 @@ def _reading(question: Question, wish: Wish, words: list[str], folder: str | Non
         tests = [containing(key, word), comparison(key, "in", *values)]
         kind.add(f'with {key} "{word}"', {"or": tests})
         kind.keyed += 1
+        names = (n for hit in candidates for k, n, v in _values(hit) if k == key and v in values)
+        if any(word not in words_of(name) for name in names):  # Many people write from noreply@.
+            kind.keywords.append(word)
         left = [other for other in left if other != word and not are_alike(other, key.lower())]
         candidates = kind.scope.hits(**query, k=library.k)
     texts = [hit for hit in candidates[: library.k] if not library.tables_of(hit)]
