@@ -13,3 +13,16 @@ def test_it_counts_on_the_clients_own_connection(rag):
     *_, (_, result) = rag.agent(model=model, tools=["sql"]).ask("How many per team?").steps
 
     assert "team | count\nlegal | 1\nops | 2" in result.content
+
+
+def test_queries_may_run_under_a_login_of_their_own(rag, url, postgres):
+    rag.add("note", "A note.")
+    rag.grant(reader := postgres.role())
+
+    def result(role):
+        model = Scripted(call("sql", query="select count(*) from documents"), "Done.")
+        agent = rag.agent(model=model, sql_url=postgres.as_role(url, role))
+        return agent.ask("How many?").steps[-1][1]
+
+    assert result(reader).artifact == [{"count": 1}]
+    assert result(postgres.role()).failed

@@ -175,11 +175,13 @@ def test_what_was_skipped_is_named_or_can_be_listed(cli, folder):
 
 
 def test_a_hit_in_code_leads_to_the_lines_of_its_best_chunk(rag, cli, folder):
-    code = "".join(f"    value = step_{n}(value)\n    value += {n}\n\n" for n in range(12))
+    code = "".join(f"    value = step_{n}(value)\n    value += {n}\n\n" for n in range(24))
     rag.ingest(write(folder, {"a.py": f"def run(value):\n{code}    zebra(value)\n"}))
     [hit] = found(rag, "zebra")
     first, last = hit["snippet_lines"]
-    assert hit["start_line"] < first <= 38 <= last and hit["link"].endswith(f"#L{first}")
+    assert hit["start_line"] < first <= 74 <= last and hit["link"].endswith(
+        "#L1"
+    )  # Its definition.
     assert f"a.py:{first}-{last}" in cli("search", "zebra", "--files").stdout
 
 

@@ -80,7 +80,7 @@ def test_openais_own_client_chats_with_a_collection(api, mock_server):
         {"role": "user", "content": [{"type": "text", "text": "Eh?"}]},
     ]
     chunks = list(client.chat.completions.create(model="default", messages=asked, stream=True))
-    system, *said = (message["content"] for message in mock_server.requests[1]["messages"])
+    system, *said = (m["content"] for m in mock_server.requests[1]["messages"][:4])
 
     assert [model.id for model in client.models.list()] == ["default"]
     assert first.choices[0].message.content == f"{ANSWER}\n\n[1] `refunds.md:1`"

@@ -21,7 +21,7 @@ from ragsql.text import folded
 
 _MOST_NAMED = 20
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,200}\.[a-z][a-z0-9]{0,7}(?![a-z0-9])")
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\s*\n\s*")
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n\s*")
 _MOST_COMPARED = 5000  # Sentences. The time to compare two texts grows faster than their length.
 _ALIKE = 0.4  # The share of their sentences that two versions of a text have in common.
 

@@ -38,7 +38,8 @@ _PAGE = re.compile(
 )
 _TABLE = re.compile(rb"(?i)%s\s*+<(?:table|meta|style|head|body|div)\b" % _BOM)
 _OLD_XML = re.compile(rb"(?s).{0,1000}?urn:schemas-microsoft-com:office:spreadsheet")
-_SEPARATED = re.compile(rb"[\t;,][^\r\n]*+[\r\n]++[^\r\n\t;,]*+[\t;,]")  # In two lines.
+# Two lines on end that have a separator.
+_SEPARATED = re.compile(rb"(?m)^[^\r\n\t;,]*+[\t;,][^\r\n]*+[\r\n]++[^\r\n\t;,]*+[\t;,]")
 _PACKAGE = re.compile(
     rb"(?s)PK\x03\x04.{26}(?:\[Content_Types]|_rels/|docProps/|mimetype|(?:word|xl|ppt)/[\w/]*\.xml)"
 )

@@ -4,7 +4,7 @@ import re
 
 import psycopg
 import pytest
-from chat_support import Scripted, quoting, search
+from chat_support import Scripted, call, quoting, search
 from psycopg.types.json import Jsonb
 
 import ragsql
@@ -116,8 +116,11 @@ def test_so_it_does_in_python_and_in_chat(tenant, rag, sql):
         len(client.agent(collection="tickets", model=model).ask("Otter?").steps[0][1].sources) > 0
     )
     assert "bob" not in str(model.prompts)
-    with pytest.raises(ragsql.UsageError, match="row security"):
-        client.agent(collection="tickets", model=model, tools=["sql"])
+    model = Scripted(call("sql", query="select uri from documents order by 1"), "Done.")
+    *_, (_, result) = client.agent(collection="tickets", model=model).ask("Which?").steps
+    assert [row["uri"] for row in result.artifact] == ["20", "40", "60"]
+    with pytest.raises(ragsql.UsageError, match="Leave out --sql-url"):
+        client.agent(collection="tickets", model=model, sql_url="postgresql:///other")
 
 
 @pytest.mark.parametrize("share", [2, 3])
