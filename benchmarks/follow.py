@@ -131,7 +131,7 @@ def _writes(owners: dict[str, Connection]) -> Json:
     for _ in range(5):
         for name, owner in owners.items():
             [(tables,)] = owner.execute(EMPTIED)
-            owner.execute(f"truncate plain, followed; truncate {tables}")
+            owner.execute(f"truncate plain, followed; truncate {tables} cascade")
             for kind, write in writes.items():
                 plain, followed = (seconds(lambda: write(owner, t)) for t in ("plain", "followed"))  # noqa: B023
                 ratios[kind][name].append(followed / plain)
