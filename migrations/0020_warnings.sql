@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: 318b604f3276a5b3
+-- functions: a8363dc5d79dc06a
 
 -- A turn keeps its warnings.
 alter table ragsql._turns add warnings jsonb not null default '[]';

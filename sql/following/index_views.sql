@@ -26,7 +26,9 @@ declare
         from %s as k, lateral (select * from %s where id = k.document_id offset 0) as d
         where k.id = posted.id and %s offset 0)
     $sql$, c.chunks, c.documents, _row_test(c, 'd'));
+    few_chunks constant integer := 500;
     ranking text;
+    name text;
 begin
     execute format($sql$
         create or replace view %s with (security_barrier) as
@@ -38,9 +40,11 @@ begin
         _row_test(c, 'd'), _newest_test(c), c.parents, c.chunks);
 
     -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings
-    -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list.
+    -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list. If the scope
+    -- lists only a few chunks, to read those is quicker than to go through a common word's postings.
     execute format($sql$
         create or replace view %1$s with (security_barrier) as
+        with few as materialized (select id, lexemes from %9$s where id = any(%4$s::bigint[]))
         select term, holders
         from (select term, sum(chunks) as holders from %2$s as asked
               group by term having sum(chunks) > 0 order by holders desc, term offset 0) as t
@@ -48,25 +52,23 @@ begin
             select unnest(tsvector_to_array(parent.lexemes))
             from unnest(%7$s) as posted(id), lateral %6$s as k, %8$s as parent
             where parent.id = k.parent_id
-        ) or exists (
+        ) or case when cardinality(%4$s) <= %10$s then exists (
+            select from few as posted
+            where lexemes @@ (select quote_literal(t.term)::tsquery)
+                and (select true from %6$s as k)
+            offset 0
+        ) else exists (
             select from unnest(case when %4$s is null and holders > 100
                                     then '{31, 0}' else '{0}' end::integer[]) as mask, lateral (
                 select from (select unnest(chunk_ids) as id from %3$s where term = t.term) as p
                 where hashint8(id) & mask = 0 and %5$s
                     and (select true from (select p.id) as posted, lateral %6$s as k)
                 offset 0) as holder
-            offset 0)
+            offset 0
+        ) end
         offset 0
     $sql$, _source_object(c, 'seen_terms'), format(asked, c.terms), c.postings, listed, is_listed,
-        seen, format(setting, 'witnesses', 'bigint[]'), c.parents);
-
-    -- Its plan takes longer to make than to run, so a function keeps it.
-    execute format($sql$
-        create or replace function %1$s(most integer) returns setof %1$s language plpgsql stable
-        set plan_cache_mode = force_generic_plan as 'begin return query table %1$s limit most; end';
-        alter function %1$s owner to %2$s;
-        grant execute on function %1$s to public
-    $sql$, _source_object(c, 'seen_terms'), _owner());
+        seen, format(setting, 'witnesses', 'bigint[]'), c.parents, c.chunks, few_chunks);
 
     -- Each of three ways is tried only if those before it name too few: a plain search's sum, then
     -- all the postings within its budget, and then the rest.
@@ -88,4 +90,14 @@ begin
         format(regexp_replace(ranking, '\$(\d)', '(%\1$s)', 'g'), terms,
                format(setting, 'weights', 'float8[]'), format(setting, 'budget', 'float8'),
                format(setting, 'heaviest', 'float8'), 'null'), seen);
+
+    -- The plans of these two take longer to make than to run, so functions keep them.
+    foreach name in array '{seen_terms,seen_postings}'::text[] loop
+        execute format($sql$
+            create or replace function %1$s(most integer) returns setof %1$s language plpgsql stable
+            set plan_cache_mode = force_generic_plan as 'begin return query table %1$s limit most; end';
+            alter function %1$s owner to %2$s;
+            grant execute on function %1$s to public
+        $sql$, _source_object(c, name), _owner());
+    end loop;
 end $$;

@@ -35,6 +35,8 @@ language plpgsql stable set search_path from current set enable_seqscan = off
 set enable_mergejoin = off set work_mem = '64MB' as $$
 begin
     perform _look_up(s, terms, prefix, weights, budget, heaviest);
-    return query execute format('select id, document_id from %s where %s limit $1',
-                                _source_object(s.c, 'seen_postings'), s.on_chunk) using most;
+    return query execute format(case s.on_chunk
+        when 'true' then 'select id, document_id from %s($1)'
+        else 'select id, document_id from %s where %s limit $1'
+    end, _source_object(s.c, 'seen_postings'), s.on_chunk) using most;
 end $$;
