@@ -1,5 +1,5 @@
 -- breaking: yes
--- functions: a8363dc5d79dc06a
+-- functions: 5752ab380ddb34c9
 
 -- A turn keeps its warnings.
 alter table ragsql._turns add warnings jsonb not null default '[]';

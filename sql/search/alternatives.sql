@@ -7,10 +7,13 @@ returns table (typed text, other text)
 language plpgsql stable set search_path from current set client_min_messages = warning
 set plan_cache_mode = force_generic_plan as $$
 declare
-    most_characters constant integer := 300;  -- A longer query has enough other words to go by.
+    -- A longer query has enough other words to go by, and chance joins would only disturb it.
+    most_characters constant integer := 300;
+    most_plain_terms constant integer := 6;
     most_identifiers constant integer := 8;
     opening constant text := left(q.text, most_characters);
-    words constant text[] := string_to_array(btrim(_plain(opening)), ' ');
+    words constant text[] := case
+        when length(lexemes) <= most_plain_terms then string_to_array(btrim(_plain(opening)), ' ') end;
     has_signs constant boolean := q.text ~ '[0-9]|[-‐_''’.]\S|[A-Z][A-Z]';
     tag text;
     stemmer regconfig;
