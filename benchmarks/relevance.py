@@ -12,6 +12,7 @@ from benchmarks.rig import Rig
 from ragsql import evaluation
 from ragsql.aliases import Json
 from ragsql.evaluation import metrics, questions
+from ragsql.settings import DEFAULT_EMBEDDER
 from ragsql.storage.hits import Hit
 
 SETS = {
@@ -31,11 +32,11 @@ def measure(rig: Rig) -> Json:
 
 
 def _documents(rig: Rig, folder: Path, language: str) -> Json:
-    """nDCG@10. The peers get the same chunks and vectors."""
-    collection = rig.collection(folder.name)
-    evaluation.ingest_beir(collection, folder, {"language": language})
+    """nDCG@10. The peers get the same chunks and vectors, which are MiniLM's in any language."""
+    collection = rig.collection(folder.name + "-minilm" * (language != "english"))
+    evaluation.ingest_beir(collection, folder, {"language": language, "embedder": DEFAULT_EMBEDDER})
     asked = questions.from_beir(folder, "corpus.jsonl")
-    peers, chunks = rig.share_chunks(folder.name, language)
+    peers, chunks = rig.share_chunks(collection.name, language)
     model = collection.setup().load_embedder()
 
     gains: dict[str, list[float]] = {}
@@ -50,8 +51,7 @@ def _documents(rig: Rig, folder: Path, language: str) -> Json:
             rankings[peer] = list(dict.fromkeys(chunks[id]["uri"] for id in ids))
         for name, ranking in rankings.items():
             gains.setdefault(name, []).append(metrics.measure(ranking, question.gains)["ndcg@10"])
-    embedder = {"embedder": collection.setup().embedder}
-    return embedder | {name: fmean(values) for name, values in gains.items()}
+    return {name: fmean(values) for name, values in gains.items()}
 
 
 def passage_questions(rig: Rig) -> Iterator[tuple[str, Callable[[Iterable[Hit]], float]]]:
