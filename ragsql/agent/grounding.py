@@ -73,7 +73,8 @@ def _is_echoed(added: set[str], held: set[str]) -> bool:
 
 def _is_other_evidence(message: Message) -> bool:
     """Such as a count, a sum or a list of files."""
-    return message.tool not in (None, "search") and not message.failed and not message.sources
+    is_plain = message.tool not in (None, "search") and not message.sources
+    return (is_plain or message.tool == "list_documents") and not message.failed
 
 
 def _digits(figure: str) -> str:

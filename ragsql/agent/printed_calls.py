@@ -9,7 +9,8 @@ from ragsql.models.chat import ToolCall
 
 T = TypeVar("T")
 
-_MARKER = r"</?tool_call>|<\|python_tag\|>|\[TOOL_CALLS\]"
+# A small model also copies the tags that fence its passages.
+_MARKER = r"</?tool_call>|</?passage>|<\|python_tag\|>|\[TOOL_CALLS\]"
 # All that may be held back is bounded, since it is searched again with each piece of the stream.
 _GAP, _WORD = r"\s{0,80}+", r"\w{0,80}+"
 _LEAD = rf"(?:(?:{_MARKER}|```(?:json|tool_call|tool_code)?){_GAP}){{0,8}}"

@@ -57,7 +57,7 @@ def asked(rag, question, wish=None, *queries, reply="Done."):
             return {"sql": queries.pop(0) if queries[1:] else queries[0]} if queries else "None."
         if "wants" in schema["properties"]:
             return wish or {"wants": "fact"}
-        return {"figure": schema["properties"]["figure"]["enum"][-2]}
+        return {"figure": re.findall(r"\$\d+", prompt[-1].content)[-1]}
 
     return rag.agent(model=Scripted(reply, forms=filling)).ask(question)
 
@@ -103,6 +103,7 @@ def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
 
     assert shown(answer) == sorted(over, key=over.get, reverse=True)
     assert f"Sum: {sum(over.values())}." in answer.steps[0][1].content
+    assert answer.usage.requests == 3  # What is wanted, the first invoice, and the answer.
     assert "The model picked the figures out of 14 documents." in answer.warnings
 
 
@@ -125,6 +126,24 @@ def test_a_count_is_of_all_the_rows_of_all_like_tables_however_the_value_is_spel
     assert [source.uri for source in answer.sources] == ["bank/card-0.csv", "bank/card-1.csv"]
     assert "COUNT(*)" in answer.sources[0].query
     assert (answer.text, answer.warnings) == (f"{total} times.", ())
+
+
+def test_no_query_that_a_model_writes_ends_the_turn(rag):
+    counting = "select count(*) from card where shop = 'book nook'"
+    for query in (
+        f"{counting} union all {counting}",
+        f"with t as ({counting}) select * from t",
+        f"{counting}; {counting}",
+        f"({counting})",
+        "select from card",
+        "select shop from card group by shop order by 1",
+        "select * from card where 'x' = shop or lower(shop) like 'b%' escape '!'",
+        "delete from card",
+        "selec (",
+        "",
+    ):
+        answer = asked(rag, "How many times did I shop at Book Nook in May?", None, query)
+        assert answer.text == "Done." and answer.steps, query
 
 
 def test_code_sets_a_querys_period(rag):

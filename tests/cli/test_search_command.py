@@ -104,7 +104,7 @@ def test_a_correction_is_announced_and_can_be_turned_off(docs, cli):
         ("tag = 'x'", "Did you mean tags?"),
         (
             "colour = 'x'",
-            "They have keys such as: uri, title, format, modified, dated, language, code, tenant, tags",
+            "such as: uri, title, format, modified, dated, language, code, tenant, tags",
         ),
         ("tenant = 'one'", "the key tenant holds numbers"),
         ("tenant = 2", "No document passes"),

@@ -11,7 +11,6 @@ from ragsql.agent.figures.reading import values_in
 from ragsql.agent.routing.periods import Period
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question, are_alike, words_of
-from ragsql.errors import UsageError
 from ragsql.storage.queries.habits import Lenient
 from ragsql.text import folded
 
@@ -26,23 +25,34 @@ class Mended:
 
 
 def mended(sql: str, profile: Profile, question: Question, period: Period | None) -> Mended:
-    try:
-        query = sqlglot.parse_one(sql, Lenient, into=exp.Select)
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        raise UsageError("that is not one SELECT") from None
-    assert isinstance(query, exp.Select)
     result = Mended(sql)
+    try:
+        query = sqlglot.parse_one(sql, Lenient)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return result  # The guard says what is wrong with it.
+    for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
+        if not _match_value(test, profile):
+            result.unmatched.append(test.expression.sql("postgres"))
+    if isinstance(query, exp.Select) and query.expressions:
+        query = _checked(query, profile, question, period, result.unstated)
+    result.sql = query.sql(Lenient)
+    return result
+
+
+def _checked(
+    query: exp.Select,
+    profile: Profile,
+    question: Question,
+    period: Period | None,
+    unstated: list[str],
+) -> exp.Select:
     is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
     if is_simple and period and len(period.parts) == 1:
         _set_period(query, profile, period)
     for test in _conjuncts(query):
         if not _is_stated(test, question, profile, period):
-            result.unstated.append(test.sql("postgres"))
-    for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
-        if not _match_value(test, profile):
-            result.unmatched.append(test.expression.sql("postgres"))
-    result.sql = (_with_whole_rows(query) if is_simple else query).sql(Lenient)
-    return result
+            unstated.append(test.sql("postgres"))
+    return _with_whole_rows(query) if is_simple else query
 
 
 def _conjuncts(query: exp.Select) -> list[exp.Expr]:

@@ -43,6 +43,7 @@ def read(question: Question, wish: Wish, kind: Kind) -> Steps:
         listed = library.fitting([results.listed(hit) for hit in kind.documents])
         result = library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
     else:
+        note += " Their text is above."
         result = library.showing(_texts(question, kind.documents), kind.documents, note)
         result = yield from condensed(question, result, library.room, f"{kind.total} documents")
     if wish.wants == "count" and (kind.keywords or kind.unknown):

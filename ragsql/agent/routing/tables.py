@@ -39,6 +39,9 @@ _EXAMPLES = {
     "Question: Which town was visited most?": (
         "SELECT town, count(*) FROM trips GROUP BY town ORDER BY 2 DESC LIMIT 1"
     ),
+    "Question: Who drove the most?": (
+        "SELECT driver, sum(km) FROM trips GROUP BY driver ORDER BY 2 DESC LIMIT 1"
+    ),
     "Question: Was more driven to Hull or to York?": (
         "SELECT town, sum(km) FROM trips WHERE town IN ('Hull', 'York') GROUP BY town"
     ),
