@@ -179,6 +179,11 @@ class Library:
         self._opened[hit["uri"]] = len(rows)
         return rows
 
+    def quote(self, hits: Iterable[Json]) -> None:
+        """For documents that a turn may name or count without showing a passage of them."""
+        if self._quoter:
+            self._quoter.quote(map(results.listed, hits))
+
     def size(self, passages: Iterable[Json]) -> int:
         return sum(self._sizes(passages))
 
@@ -225,8 +230,7 @@ class Library:
             case []:
                 raise UsageError(f'there is no document "{name}"', "Call list_documents.")
             case several:
-                if self._quoter:
-                    self._quoter.quote(results.listed(hit) for hit in several)
+                self.quote(several)
                 raise UsageError(f"name one of: {', '.join(hit['uri'] for hit in several)}")
 
     def _quote_read_by(self, query: str) -> None:

@@ -10,6 +10,9 @@ import pytest
 from chat_support import Scripted
 from files import write
 
+from ragsql import UsageError
+from ragsql.storage import queries
+
 DRAW = random.Random(7)
 YEAR = date.today().year - 1
 SHOPS = ["Greenleaf Market", "Corner Fuel", "Book Nook"]
@@ -48,13 +51,13 @@ def rag(rag, folder):
     return rag
 
 
-def asked(rag, question, wish=None, *queries, reply="Done."):
+def asked(rag, question, wish=None, *written, reply="Done."):
     """The answer, with the forms filled in as given, and each document's last figure picked."""
-    queries = list(queries)
+    left = list(written)
 
     def filling(prompt, schema):
         if "sql" in schema["properties"]:
-            return {"sql": queries.pop(0) if queries[1:] else queries[0]} if queries else "None."
+            return {"sql": left.pop(0) if left[1:] else left[0]} if left else "None."
         if "wants" in schema["properties"]:
             return wish or {"wants": "fact"}
         return {"figure": re.findall(r"\$\d+", prompt[-1].content)[-1]}
@@ -192,3 +195,19 @@ def test_a_deleted_table_takes_its_answer_with_it(rag):
     assert rag.sessions.get(answer.session).turns[0].status == "done"
     rag.documents.delete("bank/card-1.csv")
     assert "card" not in json.dumps(rag.sessions.get(answer.session).to_dict())
+
+
+def test_a_document_that_was_read_and_not_shown_takes_the_answer_with_it(rag):
+    wish = {"wants": "figures", "of": "invoices", "figure": "total", "above": 500}
+    answer = asked(rag, "Which invoices were over 500?", wish)
+    rag.documents.delete(min(INVOICES, key=INVOICES.get))
+    assert rag.sessions.get(answer.session).turns[0].status == "withheld"
+
+
+def test_a_table_that_is_too_slow_to_query_is_searched(rag, monkeypatch):
+    def run(*_):
+        raise UsageError("the query took too long")
+
+    monkeypatch.setattr(queries, "run", run)
+    answer = asked(rag, "How many times did I shop at Book Nook?", reply="5 times [2].")
+    assert (answer.steps[0][0].name, answer.text) == ("search", "5 (unverified) times [2].")

@@ -5,6 +5,7 @@ The model only fills in forms. A question that one document plainly answers need
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 
 from ragsql.agent.library import Library
@@ -14,7 +15,8 @@ from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps
 from ragsql.agent.routing.wishes import Wish, wish_of
 from ragsql.aliases import Json
-from ragsql.models.chat import ChatModel, ToolCall
+from ragsql.errors import UsageError
+from ragsql.models.chat import ChatModel, Notice, ToolCall
 from ragsql.settings import WORTH_SHOWING
 
 _LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
@@ -43,6 +45,15 @@ def question_of(
 
 def steps(question: Question, shown: Collection[int]) -> Steps:
     """A plain search is left out if it finds only parents that have just been `shown`."""
+    try:
+        yield from _routed(question, shown)
+    except UsageError as error:  # Such as a table too large to query in time.
+        yield Notice(f"Only searching, as {error}")
+        plain = replace(question, period=None)
+        yield from _searched(plain, plain.hits(plain.library.scope, k=plain.library.k))
+
+
+def _routed(question: Question, shown: Collection[int]) -> Steps:
     library = question.library
     if "read" in question.tools and (named := documents.named_in(question)):
         yield from documents.read(question, named)

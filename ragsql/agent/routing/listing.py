@@ -16,6 +16,7 @@ _SHORT = 500  # Tokens. A longer document is known by its best passage.
 
 def read(question: Question, wish: Wish, kind: Kind) -> Steps:
     library = question.library
+    library.quote(kind.documents)
     call = ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
     if (
         kind.documents
@@ -62,6 +63,6 @@ def _documents(question: Question, hits: list[Json]) -> list[list[Json]]:
         text = library.scope.around(hit["parent_id"])
         if library.size(text) > _SHORT:
             best = question.hits(library.scope.only([hit]), k=1)
-            text = [passage | {"confidence": None} for passage in best]
+            text = [passage | {"confidence": None} for passage in best] or text[:1]
         texts.append(text)
     return texts
