@@ -109,7 +109,7 @@ class Library:
             return self.showing(rows := self.scope.around(parent_id, around), rows)
         if not document:
             raise UsageError("there is no such passage", "Search first, or name a document.")
-        rows = self.opened(self._only(document))
+        self.open(rows := self.text(self._only(document)))
         if not (part := self.fitting(rows[start - 1 :])):
             raise UsageError(f"it has only {len(rows)} passages")
         end = start + len(part) - 1
@@ -171,13 +171,15 @@ class Library:
         content = f"{render(sources)}\n{note}".strip()
         return ToolResult(content, artifact, sources=sources)
 
-    def opened(self, hit: Json) -> list[Json]:
-        """All the parents of a hit's document, which the user now expects to be read."""
+    def text(self, hit: Json) -> list[Json]:
+        """All the parents of a hit's document."""
         if hit["parent_id"] is None:
             raise UsageError(f"{hit['uri']} is empty, or no worker has finished it")
-        rows = self.scope.around(hit["parent_id"])
-        self._opened[hit["uri"]] = len(rows)
-        return rows
+        return self.scope.around(hit["parent_id"])
+
+    def open(self, text: list[Json]) -> None:
+        """The user now expects all of this document to be read."""
+        self._opened[text[0]["uri"]] = len(text)
 
     def quote(self, hits: Iterable[Json]) -> None:
         """For documents that a turn may name or count without showing a passage of them."""

@@ -171,7 +171,7 @@ class Client:
         self, /, query: str | None = None, *, where: str | Json | None = None, **request: Any
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
-        request |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
+        request |= _condition(where)
         return self._searcher.find(query=query, **request)
 
     def describe(
@@ -184,7 +184,7 @@ class Client:
     ) -> Json:
         """What `ragsql.describe` tells of the documents that pass the filters of `find`."""
         require(str, collection=collection)
-        filters |= {"where": where} if isinstance(where, dict) else Filters.of(where).request
+        filters |= _condition(where)
         asking = sql.describe(collection=storable(collection), options=storable(filters))
         return dict(self._database.value(*asking))
 
@@ -271,3 +271,8 @@ class Client:
 
     def _collection(self, name: str) -> Collection:
         return Collection(self._database, name, self._embed_in_sql)
+
+
+def _condition(where: str | Json | None) -> Json:
+    """A condition or its syntax tree, as the keys of a request."""
+    return {"where": where} if isinstance(where, dict) else Filters.of(where).request

@@ -12,12 +12,11 @@ from ragsql.agent.library import Library
 from ragsql.agent.routing import documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
-from ragsql.agent.routing.question import Question, Steps
+from ragsql.agent.routing.question import Question, Steps, is_confident
 from ragsql.agent.routing.wishes import Wish, wish_of
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
 from ragsql.models.chat import ChatModel, Notice, ToolCall
-from ragsql.settings import WORTH_SHOWING
 
 _LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
 # Another document may be meant too if it has this share of the best score, or of its confidence.
@@ -59,7 +58,7 @@ def _routed(question: Question, shown: Collection[int]) -> Steps:
         yield from documents.read(question, named)
     elif "search" in question.tools:
         hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
-        is_sure = hits and _is_confident(hits[0])
+        is_sure = hits and is_confident(hits[0])
         if is_sure and (step := tables.computed(question, hits[0], library.scope)):
             yield step
             return
@@ -78,14 +77,14 @@ def _stands_alone(question: Question, hits: list[Json]) -> bool:
         for hit in hits
         if hit["document_id"] != best["document_id"]
     )
-    is_plain = _is_confident(best) and not (has_rival or question.period)
+    is_plain = is_confident(best) and not (has_rival or question.period)
     return is_plain and not documents.is_only_mentioned(question, best)
 
 
 def _as_wished(question: Question, hits: list[Json]) -> Steps:
     library = question.library
     may_read, may_list = (tool in question.tools for tool in ("read", "list_documents"))
-    if may_read and not _is_confident(hits[0]) and len(library.scope.hits(k=2)) == 1:
+    if may_read and not is_confident(hits[0]) and len(library.scope.hits(k=2)) == 1:
         yield from documents.read(question, hits[:1])  # As for "Summarise this".
         return
     wish = wish_of(question)
@@ -98,7 +97,7 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         for kind in meant:
             yield from listing.read(question, wish, kind)
     elif may_read and wish.wants == "summary":
-        yield from documents.whole(question, _most_mentioned(question, hits))
+        yield from documents.summarised(question, hits)
     elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
     else:
@@ -119,15 +118,11 @@ def _table_meant(
     ):
         return None
     if library.tables_of(best := hits[0]):
-        return None if _is_confident(best) else best  # A confident one has been tried.
+        return None if is_confident(best) else best  # A confident one has been tried.
     if not (is_sum and library.tables):
         return None
     having = library.scope.hits(query=wish.of, mode="keyword", distinct="document", k=_LOOKED_AT)
     return next(filter(library.tables_of, having), None) if wish.of else None
-
-
-def _most_mentioned(question: Question, hits: list[Json]) -> list[Json]:
-    return [max(hits, key=lambda hit: documents.is_mentioned(question, hit))]
 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:
@@ -142,7 +137,3 @@ def _searched(question: Question, hits: list[Json]) -> Steps:
     else:
         hits = hits[: library.k]
     yield ToolCall("search", {"query": question.text} | question.days), library.found(hits, note)
-
-
-def _is_confident(hit: Json) -> bool:
-    return bool(hit["confidence"] >= WORTH_SHOWING)

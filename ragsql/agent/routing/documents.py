@@ -9,14 +9,13 @@ from pathlib import PurePosixPath
 from ragsql.agent.passages import defused, file_name
 from ragsql.agent.routing import tables
 from ragsql.agent.routing.parts import condensed
-from ragsql.agent.routing.question import LONGEST, Question, Steps, words_of
+from ragsql.agent.routing.question import LONGEST, Question, Steps, is_confident, words_of
 from ragsql.agent.routing.wishes import wish_of
 from ragsql.agent.tools import ToolResult
 from ragsql.agent.window import tokens
 from ragsql.aliases import Json
 from ragsql.filters import containing
 from ragsql.models.chat import Notice, ToolCall
-from ragsql.settings import WORTH_SHOWING
 from ragsql.text import folded
 
 _MOST_NAMED = 20
@@ -70,17 +69,23 @@ def read(question: Question, named: list[Json]) -> Steps:
         for hit in named
     ]
     yield from (step for _, step in computed if step)
-    texts = [hit for hit, step in computed if not step]
-    parents = [parent for hit in texts for parent in library.scope.around(hit["parent_id"])]
-    if library.size(parents) > library.room and wish_of(question).wants == "fact":
+    rest = [hit for hit, step in computed if not step]
+    texts = [*map(library.text, rest)]
+    if sum(map(library.size, texts)) > library.room and wish_of(question).wants == "fact":
         unnamed = replace(question, text=_FILE_NAME.sub(" ", folded(question.text)))
-        found = [unnamed.hits(library.scope.only([hit]), k=library.k) for hit in texts]
-        if any(hit["confidence"] >= WORTH_SHOWING for hits in found for hit in hits):
+        found = [unnamed.hits(library.scope.only([hit]), k=library.k) for hit in rest]
+        if any(is_confident(hit) for hits in found for hit in hits):
             each = max(library.k // len(texts), 1)
             result = library.found([hit for hits in found for hit in hits[:each]])
             yield ToolCall("search", {"query": question.text}), result
             return
-    yield from whole(question, texts)
+    yield from _whole(question, texts, _differences(texts))
+
+
+def summarised(question: Question, hits: list[Json]) -> Steps:
+    """The best document that the question mentions, or else the best of all."""
+    hit = max(hits, key=lambda hit: is_mentioned(question, hit))
+    yield from _whole(question, [question.library.text(hit)])
 
 
 def compared(question: Question) -> Steps:
@@ -92,27 +97,27 @@ def compared(question: Question) -> Steps:
         if len(hits := (texts or found)[: library.k + 1]) > 1:
             break
     pair = sorted(hits[:2], key=lambda hit: (hit["dated"] or "", hit["uri"]))
-    if _differences([library.scope.around(hit["parent_id"]) for hit in pair]):
-        yield from whole(question, pair)
+    if differences := _differences(versions := [*map(library.text, pair)]):
+        yield from _whole(question, versions, differences)
     else:
         best = {hit["parent_id"]: hit for hit in [*hits, *question.hits(scope, k=library.k)]}
         yield ToolCall("search", {"query": question.text}), library.found(list(best.values()))
 
 
-def whole(question: Question, hits: list[Json]) -> Steps:
-    """All of each document, in parts if need be. Of two versions, code lists what differs."""
+def _whole(question: Question, texts: list[list[Json]], differences: str = "") -> Steps:
+    """All of each document, in parts if need be, and after the last what differs between them."""
     library = question.library
-    texts = [library.opened(hit) for hit in hits]
-    differences = _differences(texts)
+    for text in texts:
+        library.open(text)
     if tokens(differences) > library.room // 2:
         differences = ""
     room, sizes = library.room - tokens(differences), [library.size(text) for text in texts]
-    for place, (hit, text) in enumerate(zip(hits, texts, strict=True)):
-        share = max(room * sizes[place] // sum(sizes), room // (2 * len(hits)))
-        note = differences if place == len(hits) - 1 else ""
+    for place, text in enumerate(texts):
+        share = max(room * sizes[place] // sum(sizes), room // (2 * len(texts)))
+        note = differences if place == len(texts) - 1 else ""
         result = yield from _within(question, text, sizes[place] if sum(sizes) <= room else share)
         content = f"{result.content}\n{note}".strip()
-        yield ToolCall("read", {"document": hit["uri"]}), replace(result, content=content)
+        yield ToolCall("read", {"document": text[0]["uri"]}), replace(result, content=content)
 
 
 def _long_words(text: str) -> set[str]:

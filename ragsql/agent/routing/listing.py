@@ -60,7 +60,7 @@ def _documents(question: Question, hits: list[Json]) -> list[list[Json]]:
     """The passages that stand for each: all of a short one, or the one that fits best."""
     library, texts = question.library, []
     for hit in (hit for hit in hits if hit["parent_id"]):
-        text = library.scope.around(hit["parent_id"])
+        text = library.text(hit)
         if library.size(text) > _SHORT:
             best = question.hits(library.scope.only([hit]), k=1)
             text = [passage | {"confidence": None} for passage in best] or text[:1]

@@ -3,20 +3,16 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
-
-from pydantic import BaseModel
 
 from ragsql.agent.events import Step
-from ragsql.agent.forms import filled
+from ragsql.agent.forms import Form, filled
 from ragsql.agent.library import Library
 from ragsql.agent.routing.periods import Period
 from ragsql.agent.scope import Scope
 from ragsql.aliases import Json
 from ragsql.models.chat import ChatModel, Message, Notice
+from ragsql.settings import WORTH_SHOWING
 from ragsql.text import folded
-
-Form = TypeVar("Form", bound=BaseModel)
 
 Steps = Iterator[Step | Notice]
 
@@ -59,6 +55,10 @@ class Question:
         """`said` has the user's and the model's turns by turns: examples, and last the task."""
         turns = [Message("assistant" if i % 2 else "user", text) for i, text in enumerate(said)]
         return filled(self.model, [Message("system", rule), *turns], form)
+
+
+def is_confident(hit: Json) -> bool:
+    return bool(hit["confidence"] >= WORTH_SHOWING)
 
 
 def words_of(text: str) -> list[str]:

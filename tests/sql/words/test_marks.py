@@ -2,12 +2,9 @@
 
 import re
 
-import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import ragsql
 
 WORDS = """
     run runs Running RUNS prune try tries trying use using because die dying sky skies ability able
@@ -20,15 +17,6 @@ UNSPACED = "\u3041-\u30fa\u30fc\u3400-\u9fff"
 WORD = re.compile(f"[{UNSPACED}]|[^{UNSPACED}{re.escape(''.join(BREAKS))}]+")
 
 pytestmark = pytest.mark.xdist_group("marks")
-
-
-@pytest.fixture(scope="module", params=["", "locale 'C'"], ids=["default locale", "C locale"])
-def database(request, postgres):
-    url = postgres.database(f"template template0 {request.param}")
-    with ragsql.connect(url) as rag:
-        rag.collections.create("default", weights=False)
-    with psycopg.connect(url, autocommit=True) as connection:
-        yield connection
 
 
 def terms_of(database, text):

@@ -2,24 +2,12 @@
 
 from contextlib import contextmanager
 
-import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from psycopg.types.json import Jsonb
 
-import ragsql
-
 pytestmark = pytest.mark.xdist_group("spellings")
-
-
-@pytest.fixture(scope="module", params=["", "locale 'C'"], ids=["default locale", "C locale"])
-def database(request, postgres):
-    url = postgres.database(f"template template0 {request.param}")
-    with ragsql.connect(url) as rag:
-        rag.collections.create("default", weights=False)
-    with psycopg.connect(url, autocommit=True) as connection:
-        yield connection
 
 
 @contextmanager
