@@ -33,6 +33,7 @@ def _columns(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> l
     callback=_columns,
     help="The columns that searches can filter by.",
 )
+@click.option("--tenant", metavar="COLUMN", help="The column whose value each search must name.")
 @options.embedder
 @options.as_json
 @options.database

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import psycopg
@@ -128,16 +128,39 @@ class Client:
         content: Sequence[str],
         title: str | None = None,
         metadata: Sequence[str] = (),
+        columns: Mapping[str, str] | None = None,
+        watch: Mapping[str, str] | None = None,
+        where: str | None = None,
+        formats: Mapping[str, str | Mapping[str, str]] | None = None,
+        tenant: str | None = None,
+        expose: Sequence[str] = (),
         embedder: str | None = None,
         progress: Progress | None = None,
     ) -> IngestReport:
-        """Keeps a collection in step with a table from now on, and takes in the rows it has."""
+        """Keeps a collection in step with a table from now on, and takes in the rows it has.
+
+        The arguments from `columns` to `expose` are the options of `ragsql.follow_table`.
+        """
         from ragsql.ingest.upkeep.follow import follow
 
-        columns = {"content": content, "metadata": metadata}
-        lists = {key: [c] if isinstance(c, str) else list(c) for key, c in columns.items()}
-        followed = self._collection(collection)
-        return follow(followed, table, {"title": title, **lists}, embedder, progress)
+        def listed(names: Sequence[str]) -> list[str]:
+            return [names] if isinstance(names, str) else list(names)
+
+        options = {
+            "columns": columns,
+            "watch": watch,
+            "where": where,
+            "formats": formats,
+            "tenant": tenant,
+            "expose": listed(expose),
+        }
+        layout = {
+            "content": listed(content),
+            "title": title,
+            "metadata": listed(metadata),
+            "options": {key: value for key, value in options.items() if value},
+        }
+        return follow(self._collection(collection), table, layout, embedder, progress)
 
     def unfollow(self, collection: str = DEFAULT_COLLECTION) -> None:
         """Frees the table. The documents stay, hidden from everyone until it is followed again."""

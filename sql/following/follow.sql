@@ -105,19 +105,22 @@ language plpgsql
 set search_path from current set client_min_messages = warning set lock_timeout = '5s' as $$
 declare
     columns constant jsonb := jsonb_build_object(
-        'content', content, 'title', title, 'metadata', coalesce(metadata, '{}'));
+        'content', content, 'title', title, 'metadata', coalesce(metadata, '{}'))
+        || case when jsonb_typeof(options) = 'object' then jsonb_strip_nulls(options) else '{}' end;
     c _collections;
     is_first boolean;
     is_empty boolean;
     has_other_table boolean;
 begin
-    perform _require_owner('follow tables'), _check_options(options, '{}');
+    perform _require_owner('follow tables'), _check_options(options, '{tenant}');
     perform _check_source(source);
     perform
         _require(cardinality(content) between 1 and 50, 'content names no column, or over 50',
                  'Pass the columns that hold the text, as in ''{subject,body}''.'),
         _require(coalesce(cardinality(metadata), 0) <= 50, 'metadata names over 50 columns',
-                 'Pass only those that searches will filter by.');
+                 'Pass only those that searches will filter by.'),
+        _require(coalesce(jsonb_typeof(columns -> 'tenant'), 'string') = 'string',
+                 'tenant is not a column''s name', 'Pass one, as in {"tenant": "org_id"}.');
     perform _check_columns(source, _labels_of(columns));
     perform create_collection(collection);
     c := _collection(collection);

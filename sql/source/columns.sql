@@ -94,6 +94,16 @@ begin
         where followed is not null;
 end $$;
 
+-- The column that holds a row's tenant, as it is called now. All is null if there is none.
+create or replace function ragsql._tenant_column(
+    c ragsql._collections, out name text, out type regtype, out collated regcollation
+)
+language plpgsql stable set search_path from current as $$
+begin
+    select f.name, f.type, f.collated into name, type, collated
+    from _source_columns(c) as f where label = c.follows ->> 'tenant';
+end $$;
+
 -- The labels in a layout, which is what ragsql.follow_table was given.
 create or replace function ragsql._labels_of(layout jsonb) returns text[]
 language sql immutable parallel safe
@@ -110,11 +120,13 @@ declare
     content text[];
     title text;
     metadata text[];
+    tenant text;
 begin
     select coalesce(array_agg(name order by place) filter (where part = 'content'), '{COLUMNS}'),
            min(name) filter (where part = 'title'),
-           array_agg(name order by place) filter (where part = 'metadata')
-    into content, title, metadata
+           array_agg(name order by place) filter (where part = 'metadata'),
+           min(name) filter (where part = 'tenant')
+    into content, title, metadata, tenant
     from jsonb_each(c.follows) as layout(part, labels),
          unnest(_labels_of(jsonb_build_object(part, labels))) with ordinality as l(label, place),
          lateral (
@@ -126,13 +138,15 @@ begin
                 select attname from pg_attribute where attrelid = target))
             limit 1) as present;
     if exists (select from unnest(content || metadata) as name where name ~ ',|^\s|\s$') then
-        return format('SELECT ragsql.%I(%L, %L, %L, %L, %L)',  -- No flag can name it.
-                      'follow_table', table_name, c.name, content, title, metadata);
+        return format('SELECT ragsql.%I(%L, %L, %L, %L, %L, %L)',  -- No flag can name it.
+                      'follow_table', table_name, c.name, content, title, metadata,
+                      jsonb_strip_nulls(jsonb_build_object('tenant', tenant)));
     end if;
     return concat_ws(' ', 'ragsql follow', _shell_word(table_name), '-c', _shell_word(c.name),
                      '--content', _shell_word(array_to_string(content, ',')),
                      '--title ' || _shell_word(title),
-                     '--meta ' || _shell_word(array_to_string(metadata, ',')));
+                     '--meta ' || _shell_word(array_to_string(metadata, ',')),
+                     '--tenant ' || _shell_word(tenant));
 end $$;
 
 -- All that a search asks of the source, in one look.

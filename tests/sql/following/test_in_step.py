@@ -312,3 +312,12 @@ def test_a_column_may_have_any_name(tickets, sql, rag, found, connection):
     for _ in ("before", "after"):
         assert (found("otters"), found("herons")) == (["1", "2"], ["1"])
         rag.drain()
+
+
+def test_the_tenants_column_is_followed_by_name(tickets, sql, rag):
+    with pytest.raises(ragsql.Error, match='no column "org"'):
+        rag.follow("tickets", "tickets", content="body", tenant="org")
+    rag.follow("tickets", "tickets", content="body", tenant="tenant")
+    sql("alter table tickets rename tenant to org")
+    column = "select name from ragsql._tenant_column(ragsql._collection('tickets'))"
+    assert sql(column) == [("org",)]
