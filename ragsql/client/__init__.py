@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-import psycopg
-
 from ragsql.aliases import Json, Progress
 from ragsql.client.catalog import Collections, Documents, StoredPaths
 from ragsql.database import schema
-from ragsql.database.connection import Database, Lent, open_database
+from ragsql.database.askers import Name
+from ragsql.database.connection import Database, open_database
+from ragsql.database.lending import Lent, SyncLent
 from ragsql.errors import UsageError, require
 from ragsql.filters import Filters
 from ragsql.ingest.report import IngestReport
@@ -32,9 +33,7 @@ if TYPE_CHECKING:
 Access = Literal["read", "write"]
 
 
-def connect(
-    database: str | psycopg.Connection[Any] | None = None, *, embed_in_sql: bool = False
-) -> Client:
+def connect(database: str | SyncLent | None = None, *, embed_in_sql: bool = False) -> Client:
     """A client on a URL or on your own connection; else on $RAGSQL_DATABASE_URL, or embedded.
 
     With `embed_in_sql` the database embeds the queries where it can. That is slower for each, but
@@ -78,6 +77,20 @@ class Client:
         from ragsql.storage.sessions import Sessions
 
         return Sessions(self._database)
+
+    def scoped(self, *, tenant: Name | None = None, user: Name | None = None) -> Client:
+        """A client for one request, which sees one tenant's rows and one user's sessions.
+
+        It shares this one's connections and caches, and needs no closing.
+        """
+        return self._on(self._for(tenant, user))
+
+    def using(self, connection: Lent) -> Client:
+        """A client for one request, on your own connection and inside its transaction.
+
+        That is one of psycopg 3, or `django.db.connection`, to the same database.
+        """
+        return self._on(self._database.using(connection))
 
     def ingest(
         self,
@@ -178,6 +191,7 @@ class Client:
         mode: str = "hybrid",
         dense_weight: float | None = None,
         embedding: Sequence[float] | None = None,
+        tenant: Name | None = None,
         options: Json | None = None,
     ) -> list[Hit]:
         """The hits of `ragsql.search`. `where` is a SQL condition on the documents' metadata."""
@@ -188,14 +202,20 @@ class Client:
         arguments |= Filters.of(where, metadata, filter).request
         for key in (options or {}).keys() & {*arguments, "sort", "facets", "counts"}:
             raise UsageError(f'unknown option "{key}"', "Pass it as an argument, or to find.")
-        return self._searcher.search(**options or {}, **arguments)
+        return self._searcher_on(self._for(tenant)).search(**options or {}, **arguments)
 
     def find(
-        self, /, query: str | None = None, *, where: str | Json | None = None, **request: Any
+        self,
+        /,
+        query: str | None = None,
+        *,
+        where: str | Json | None = None,
+        tenant: Name | None = None,
+        **request: Any,
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
         request |= _condition(where)
-        return self._searcher.find(query=query, **request)
+        return self._searcher_on(self._for(tenant)).find(query=query, **request)
 
     def describe(
         self,
@@ -203,13 +223,14 @@ class Client:
         collection: str = DEFAULT_COLLECTION,
         *,
         where: str | Json | None = None,
+        tenant: Name | None = None,
         **filters: Any,
     ) -> Json:
         """What `ragsql.describe` tells of the documents that pass the filters of `find`."""
         require(str, collection=collection)
         filters |= _condition(where)
         asking = sql.describe(collection=storable(collection), options=storable(filters))
-        return dict(self._database.value(*asking))
+        return dict(self._for(tenant).value(*asking))
 
     def matching_words(
         self, query: str, text: str, collection: str = DEFAULT_COLLECTION
@@ -222,11 +243,14 @@ class Client:
         session: str | None = None,
         *,
         collection: str | Sequence[str] | None = None,
+        tenant: Name | None = None,
         **options: Unpack[AgentOptions],
     ) -> Agent:
         """A chat agent. A stored session is resumed, by default in its collection and scope."""
         from ragsql.agent import build
 
+        if tenant is not None:
+            return self.scoped(tenant=tenant).agent(session, collection=collection, **options)
         collection = collection or (session and self.sessions.collections(session))
         return build(self._collections(collection or DEFAULT_COLLECTION), session, **options)
 
@@ -287,6 +311,19 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _on(self, database: Database) -> Client:
+        other = Client(database, self._embed_in_sql)
+        other._searcher = self._searcher_on(database)
+        return other
+
+    def _for(self, tenant: Name | None, user: Name | None = None) -> Database:
+        return self._database.asked_by(self._database.asker.narrowed(tenant, user))
+
+    def _searcher_on(self, database: Database) -> Searcher:
+        searcher = copy.copy(self._searcher)
+        searcher._database = database  # noqa: SLF001
+        return searcher
 
     def _collections(self, names: str | Sequence[str]) -> list[Collection]:
         listed: Any = names if isinstance(names, list | tuple) else [names]

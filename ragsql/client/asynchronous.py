@@ -10,6 +10,7 @@ import psycopg
 
 from ragsql.client import Client, opened
 from ragsql.client.catalog import Collections, Documents
+from ragsql.database.askers import Name
 from ragsql.errors import UsageError
 from ragsql.lanes import Lane, in_thread
 from ragsql.storage.sessions import Sessions
@@ -29,9 +30,13 @@ async def connect_async(
     database: str | psycopg.AsyncConnection[Any] | None = None, *, embed_in_sql: bool = False
 ) -> AsyncClient:
     """Like `connect`. On your own connection, each call is part of your transaction."""
-    if isinstance(database, psycopg.Connection):
-        raise UsageError("this is a sync connection", "Use ragsql.connect.")
+    _refuse_sync(database)
     return AsyncClient(await in_thread(lambda: Client(opened(database), embed_in_sql)))
+
+
+def _refuse_sync(source: object) -> None:
+    if isinstance(source, psycopg.Connection) or hasattr(source, "ensure_connection"):
+        raise UsageError("this is a sync connection", "Use ragsql.connect.")
 
 
 class _Async(Generic[S]):
@@ -92,15 +97,26 @@ class AsyncClient(_Async[Client]):
     def sessions(self) -> AsyncSessions:
         return AsyncSessions(self._sync.sessions)
 
+    def scoped(self, *, tenant: Name | None = None, user: Name | None = None) -> AsyncClient:
+        """Like `Client.scoped`. There is nothing to await."""
+        return AsyncClient(self._sync.scoped(tenant=tenant, user=user))
+
+    def using(self, connection: psycopg.AsyncConnection[Any]) -> AsyncClient:
+        """Like `Client.using`. There is nothing to await."""
+        _refuse_sync(connection)
+        return AsyncClient(self._sync.using(connection))
+
     def agent(
         self,
         session: str | None = None,
         *,
         collection: str | Sequence[str] | None = None,
+        tenant: Name | None = None,
         **options: Unpack[AgentOptions],
     ) -> AsyncAgent:
         """A chat agent. It is set up at its first question, or when you await it."""
-        return AsyncAgent(partial(self._sync.agent, session, collection=collection, **options))
+        scoped = self._sync.scoped(tenant=tenant)
+        return AsyncAgent(partial(scoped.agent, session, collection=collection, **options))
 
     async def __aenter__(self) -> Self:
         return self

@@ -4,7 +4,6 @@ import copy
 import logging
 import os
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import takewhile
@@ -12,20 +11,18 @@ from typing import Any, Self
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ragsql import lanes
-from ragsql.database.cursors import Bridge, Connection, Cursor, Parameters, Query
+from ragsql.database.askers import Asker, Parameters, Query
+from ragsql.database.cursors import Connection, Cursor
 from ragsql.database.explanations import explanation
-from ragsql.errors import Error, UnavailableError, UsageError, require
+from ragsql.database.lending import Lent, borrowed, require_lent
+from ragsql.errors import Error, UnavailableError, UsageError
 from ragsql.local.postgres import Server
 
 log = logging.getLogger(__name__)
-
-Lent = psycopg.Connection[Any] | psycopg.AsyncConnection[Any]
-
 
 _NO_TIME_LIMITS = dict.fromkeys(
     ("statement_timeout", "transaction_timeout", "idle_in_transaction_session_timeout"), "0"
@@ -40,7 +37,8 @@ class Database:
 
     def __init__(self, source: str | Server | Lent) -> None:
         self._source = _checked(source) if isinstance(source, str) else source
-        self._lock = threading.RLock()
+        self.asker = Asker()
+        self._is_original = True  # Only that closes the pool, which its copies share.
         self._told: set[str | None] = set()
         self._settings: dict[str, str] = {}
         self._pool: ConnectionPool | None = None
@@ -60,6 +58,16 @@ class Database:
         if not isinstance(self._source, str | Server):
             raise UsageError("this needs a connection of its own", "Pass ragsql.connect a URL.")
         return self._source.start() if isinstance(self._source, Server) else self._source
+
+    def using(self, connection: Lent) -> "Database":
+        """For the same asker, on a connection that the caller lends."""
+        require_lent(connection)
+        return Database(connection).asked_by(self.asker)
+
+    def asked_by(self, asker: Asker) -> Self:
+        other = copy.copy(self)
+        other.asker, other._is_original = asker, False  # noqa: SLF001
+        return other
 
     def for_upkeep(self, **settings: str) -> Self:
         """The same database, for long work: the server's time limits are lifted.
@@ -112,7 +120,7 @@ class Database:
             return psycopg.connect(self.url, **self._options())
 
     def close(self) -> None:
-        if self._pool:
+        if self._pool and self._is_original:
             self._pool.close()
 
     def __enter__(self) -> Self:
@@ -163,15 +171,9 @@ class Database:
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        if isinstance(self._source, psycopg.Connection):
-            with self._lock, _left_to_its_owner(self._source):
-                yield self._source
-        elif isinstance(self._source, psycopg.AsyncConnection):
-            if not (lane := lanes.current.get()):
-                raise UsageError("this is an async connection", "Use ragsql.connect_async.")
-            bridge = Bridge(self._source, lane)
-            with self._lock, lane.borrowing(), _left_to_its_owner(bridge):
-                yield bridge
+        if not isinstance(self._source, str | Server):
+            with borrowed(self._source) as lent:
+                yield lent
         elif self._pool:
             with self._pool.connection() as connection, lanes.stoppable(connection.cancel_safe):
                 yield connection
@@ -183,10 +185,9 @@ class Database:
             self._connection() as connection,
             connection.transaction() if atomic else nullcontext(),
         ):
-            cursor = Cursor(connection)
-            if self._settings:
-                cursor.execute(_SET_LOCALLY, [[*self._settings], [*self._settings.values()]])
-            yield cursor
+            if settings := self._settings:
+                Cursor(connection).execute(_SET_LOCALLY, [[*settings], [*settings.values()]])
+            yield Cursor(connection, self.asker)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -206,27 +207,10 @@ def chosen_url(url: str | None) -> str | None:
 
 def open_database(source: str | Lent | None) -> Database:
     """The database as it is, whatever its schema."""
-    if isinstance(source, psycopg.BaseConnection):
-        return Database(source)
-    require(str, database=source)
-    return Database(chosen_url(source) or Server())
-
-
-@contextmanager
-def _left_to_its_owner(connection: Connection) -> Iterator[None]:
-    """Without autocommit, the owner commits what is written. Reading leaves it as it was."""
-    if connection.autocommit or connection.info.transaction_status != TransactionStatus.IDLE:
-        yield
-        return
-    cursor = Cursor(connection)
-    cursor.execute("select")  # Begins the owner's transaction, in which ours is a savepoint.
-    keep = False
-    try:
-        yield
-        keep = cursor.value("select pg_current_xact_id_if_assigned() is not null")
-    finally:
-        if not (keep or connection.broken):
-            connection.rollback()
+    if isinstance(source, str | None):
+        return Database(chosen_url(source) or Server())
+    require_lent(source)
+    return Database(source)
 
 
 def _checked(url: str) -> str:

@@ -1,25 +1,23 @@
 """Running one statement, on a sync connection or on an async one."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import psycopg
-from psycopg import postgres, sql
+from psycopg import postgres
 from psycopg.adapt import AdaptersMap
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.array import register_all_arrays
 from psycopg.types.json import set_json_dumps, set_json_loads
 
+from ragsql.database.askers import Asker, Parameters, Query
 from ragsql.database.halfvecs import MatrixDumper
 
 if TYPE_CHECKING:
     from ragsql.lanes import Lane
-
-Query = str | bytes | sql.Composed
-Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
 @cache
@@ -83,10 +81,11 @@ class Cursor:
     """Its connection may be borrowed or pooled, so it prepares and registers nothing there, and
     uses none of its adapters or factories."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, asker: Asker | None = None) -> None:
+        self.connection, self._asker = connection, asker or Asker()
 
     def rows(self, query: Query, params: Parameters = None) -> list[DictRow]:
+        query, params = self._asker.signed(query, params)
         if isinstance(self.connection, Bridge):
             return self.connection.rows(query, params)
         with _SyncCursor(self.connection, row_factory=dict_row) as cursor:
