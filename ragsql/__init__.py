@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ragsql.client.admin import Admin
     from ragsql.client.asynchronous import AsyncAgent, AsyncClient, connect_async
     from ragsql.client.doctor import Finding
+    from ragsql.database.probe import Health
     from ragsql.errors import Error, UnavailableError, UsageError
     from ragsql.ingest.readers.document import RecordFields
     from ragsql.ingest.report import IngestReport, Problem
@@ -28,6 +29,7 @@ __all__ = [
     "Client",
     "Error",
     "Finding",
+    "Health",
     "Hit",
     "IngestReport",
     "Notice",
@@ -58,6 +60,7 @@ _MODULES = (
     "ingest.readers.document",
     "storage.hits",
     "client",
+    "database.probe",
     "storage.sessions",
     "client.asynchronous",
     "client.admin",

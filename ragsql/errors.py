@@ -26,6 +26,10 @@ class UnavailableError(Error):
     """A server can't be reached or used at present, so carrying on is pointless."""
 
 
+class OutageError(UnavailableError):
+    """A model's server is down or overloaded, through no fault of the request or its key."""
+
+
 class BusyError(UnavailableError):
     """Another transaction is in the way, and the same call may work later."""
 

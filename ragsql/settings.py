@@ -10,6 +10,7 @@ DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 LONGEST_QUERY = 10_000  # The characters that SQL reads of one.
 WORTH_SHOWING = 0.5  # The least confidence of a hit that is not doubtful.
+SHARED_CACHE = Path("/var/cache/ragsql")
 
 
 def is_root() -> bool:
@@ -22,9 +23,14 @@ def home() -> Path:
 
 
 def cache() -> Path:
-    """The folder of downloaded programs, which root must share with an unprivileged server."""
-    default = Path("/var/cache/ragsql") if is_root() else platformdirs.user_cache_path("ragsql")
+    """The folder of downloads, which root must share with an unprivileged server."""
+    default = SHARED_CACHE if is_root() else platformdirs.user_cache_path("ragsql")
     return _folder("RAGSQL_CACHE", default)
+
+
+def caches() -> list[Path]:
+    """Where a download may be: in this user's folder, or in root's, as in a container's image."""
+    return list(dict.fromkeys([cache(), _folder("RAGSQL_CACHE", SHARED_CACHE)]))
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from ragsql.aliases import Json, Progress
 from ragsql.client.catalog import Collections, Documents, StoredPaths
-from ragsql.database import schema
+from ragsql.database import probe, schema
 from ragsql.database.askers import Name
 from ragsql.database.connection import Database, open_database
 from ragsql.database.lending import Lent, SyncLent
@@ -301,6 +301,10 @@ class Client:
     ) -> None:
         """Revoking "read" takes every right, and revoking "write" leaves that to read."""
         self._database.rows(*sql.revoke_access(role=role, collection=collection, access=access))
+
+    def health(self) -> probe.Health:
+        """Whether the database answers. It returns within a second, whatever happens."""
+        return probe.health(self._database)
 
     def close(self) -> None:
         """Closes the client's own connections. A borrowed one stays open."""

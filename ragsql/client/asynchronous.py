@@ -83,6 +83,7 @@ class AsyncClient(_Async[Client]):
     find = _threaded(Client.find)
     describe = _threaded(Client.describe)
     add = _threaded(Client.add)
+    health = _threaded(Client.health)
     close = _threaded(Client.close)
 
     @property

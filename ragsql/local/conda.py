@@ -1,6 +1,8 @@
 """Programs from conda-forge, fetched on first use."""
 
 import logging
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -12,8 +14,8 @@ log = logging.getLogger(__name__)
 
 def installed(name: str) -> Path | None:
     """The `bin` folder of the environment `name`, if it has been fetched in full."""
-    prefix = settings.cache() / name
-    return prefix / "bin" if (prefix / ".complete").exists() else None
+    prefixes = (cache / name for cache in settings.caches())
+    return next((each / "bin" for each in prefixes if os.path.exists(each / ".complete")), None)
 
 
 def install(name: str, *specs: str, alone: str | None = None) -> Path:
@@ -49,7 +51,7 @@ def install(name: str, *specs: str, alone: str | None = None) -> Path:
 async def _fetch(prefix: Path, specs: tuple[str, ...], is_alone: bool) -> None:
     import rattler
 
-    downloads = settings.cache() / "conda"
+    downloads = prefix / ".downloads"
     packages = await rattler.solve(
         ["conda-forge"],
         specs,
@@ -60,3 +62,4 @@ async def _fetch(prefix: Path, specs: tuple[str, ...], is_alone: bool) -> None:
     await rattler.install(
         packages, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
     )
+    shutil.rmtree(downloads, ignore_errors=True)

@@ -19,7 +19,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TaskID
 
 from ragsql import settings
-from ragsql.errors import Error, NoModelError, UnavailableError, UsageError
+from ragsql.errors import Error, NoModelError, OutageError, UnavailableError, UsageError
 from ragsql.local import conda, importing
 from ragsql.local.downloads import Consent, agreed
 from ragsql.local.proxies import is_this_machine, proxy_checked
@@ -28,10 +28,43 @@ log = logging.getLogger(__name__)
 
 TIMEOUT = 600.0  # Seconds of silence. A CPU takes minutes to load a model and read a long prompt.
 PATIENCE = 60.0  # Seconds for a server to start.
+FETCHED = "ollama-models"  # The folder of ragsql's own cache that `ragsql fetch` fills.
+_OVERLOADED = (502, 503, 504)
 
 
 def client(timeout: float = TIMEOUT) -> ollama.Client:
     """A client of the server at `OLLAMA_HOST`, which is started if it is local and absent."""
+    found = _client(timeout)
+    if _status(http := http_of(found)) != httpx.codes.OK:
+        settings.home().mkdir(parents=True, exist_ok=True)
+        with FileLock(settings.home() / "ollama.lock"):
+            if server := _start(_fetched_models()) if _is_absent(http) else None:
+                (settings.home() / "ollama.pid").write_text(f"{server.pid}\n")
+                log.info("Started Ollama, which keeps running as process %d", server.pid)
+            _wait(http, server)
+    return found
+
+
+def fetch(name: str) -> str:
+    """Gets a model for later, and says where it is. A server that this starts is stopped again,
+    and keeps the model where other users' servers will find it."""
+    with _client(TIMEOUT) as found:
+        if not _is_absent(http := http_of(found)):
+            _wait(http, None)
+            ensure_model(found, name, download=True)
+            return f"Ollama at {http.base_url.netloc.decode()}"
+        settings.home().mkdir(parents=True, exist_ok=True)
+        models = _own_models() or settings.cache() / FETCHED
+        with _start(models) as server:
+            try:
+                _wait(http, server)
+                ensure_model(found, name, download=True)
+            finally:
+                server.terminate()
+        return str(models)
+
+
+def _client(timeout: float) -> ollama.Client:
     limits = httpx.Timeout(timeout, connect=10)
     try:
         found = ollama.Client(timeout=limits, trust_env=False)
@@ -39,15 +72,10 @@ def client(timeout: float = TIMEOUT) -> ollama.Client:
         raise UsageError(
             "OLLAMA_HOST is not an address", "Write it as HOST:PORT, such as 127.0.0.1:11434."
         ) from error
-    if not (is_local := is_this_machine(http_of(found).base_url.host)):
-        with proxy_checked():
-            found = ollama.Client(timeout=limits)
-    if _status(http := http_of(found)) != httpx.codes.OK:
-        settings.home().mkdir(parents=True, exist_ok=True)
-        with FileLock(settings.home() / "ollama.lock"):
-            absent = is_local and _status(http) is None
-            _wait(http, _start() if absent else None)
-    return found
+    if is_this_machine(http_of(found).base_url.host):
+        return found
+    with proxy_checked():
+        return ollama.Client(timeout=limits)
 
 
 def ensure_model(client: ollama.Client, name: str, download: Consent = False) -> str:
@@ -79,15 +107,16 @@ def explained() -> Iterator[None]:
     try:
         yield
     except ollama.ResponseError as error:
-        raise Error(f"Ollama failed: {error.error}", "Check the model and Ollama's log.") from error
+        kind = OutageError if error.status_code in _OVERLOADED else Error
+        raise kind(f"Ollama failed: {error.error}", "Check the model and Ollama's log.") from error
     except httpx.TimeoutException as error:
-        raise UnavailableError(
+        raise OutageError(
             "Ollama did not answer in time", "Use a smaller model or a longer --timeout."
         ) from error
     except (json.JSONDecodeError, ValidationError, AttributeError, TypeError) as error:
         raise Error("the server's reply is not Ollama's", "Check OLLAMA_HOST.") from error
     except (ConnectionError, httpx.TransportError) as error:
-        raise UnavailableError(
+        raise OutageError(
             "the connection to Ollama was lost", "Check that it still runs, and try again."
         ) from error
 
@@ -108,6 +137,24 @@ def _status(http: httpx.Client) -> int | None:
         return httpx.codes.SERVICE_UNAVAILABLE
 
 
+def _is_absent(http: httpx.Client) -> bool:
+    return is_this_machine(http.base_url.host) and _status(http) is None
+
+
+def _own_models() -> Path | None:
+    """Where the user keeps Ollama's models, if anywhere."""
+    if chosen := os.environ.get("OLLAMA_MODELS"):
+        return Path(chosen)
+    usual = Path(os.path.expanduser("~/.ollama/models"))
+    return usual if any(files for _, _, files in os.walk(usual / "manifests")) else None
+
+
+def _fetched_models() -> Path | None:
+    """Those that were fetched ahead, for a user who has no others."""
+    fetched = (cache / FETCHED for cache in settings.caches())
+    return _own_models() or next(filter(os.path.isdir, fetched), None)
+
+
 def _installed() -> str | None:
     fetched = conda.installed("ollama")
     return shutil.which("ollama") or (str(fetched / "ollama") if fetched else None)
@@ -117,21 +164,21 @@ def _log_file() -> Path:
     return settings.home() / "ollama.log"
 
 
-def _start() -> subprocess.Popen[bytes]:
+def _start(models: Path | None) -> subprocess.Popen[bytes]:
     program = _installed() or conda.install("ollama", "ollama[build=cpu*]") / "ollama"
+    home = os.path.expanduser("~")  # Ollama must write a key there.
+    places = {"HOME": home if os.access(home, os.W_OK) else str(settings.home())}
+    places |= {"OLLAMA_MODELS": str(models)} if models else {}
     with _log_file().open("wb") as output:
         # In a session of its own, so that it outlives this command and its Ctrl-C.
-        server = subprocess.Popen(
+        return subprocess.Popen(
             [program, "serve"],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={"OLLAMA_NO_CLOUD": "1", "HOME": str(Path.home()), **os.environ},
+            env={"OLLAMA_NO_CLOUD": "1", **os.environ, **places},
             start_new_session=True,
         )
-    (settings.home() / "ollama.pid").write_text(f"{server.pid}\n")
-    log.info("Started Ollama, which keeps running as process %d", server.pid)
-    return server
 
 
 def _wait(http: httpx.Client, started: subprocess.Popen[bytes] | None) -> None:
@@ -143,8 +190,8 @@ def _wait(http: httpx.Client, started: subprocess.Popen[bytes] | None) -> None:
         # If ours ended while something listens, another server won the port: wait for that one.
         if status is None and started and started.poll() is not None:
             raise UnavailableError("Ollama stopped as it started", f"See {_log_file()}.")
-        if httpx.codes.is_client_error(status or 0) or time.monotonic() > deadline:
-            raise UnavailableError(
+        if (is_refused := httpx.codes.is_client_error(status or 0)) or time.monotonic() > deadline:
+            raise (UnavailableError if is_refused else OutageError)(
                 f"no Ollama answers at {where}",
                 "Start it there, or set OLLAMA_HOST to its HOST:PORT, with no /v1.",
             )

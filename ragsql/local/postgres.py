@@ -82,7 +82,7 @@ class Server:
     def pid(self) -> int | None:
         """The server's process, if it accepts connections."""
         with suppress(OSError, ValueError):
-            if psycopg.pq.PGconn.ping(self.url().encode()) == psycopg.pq.Ping.OK:
+            if _accepts(self.url()):
                 return int(self._pid_file()[0])
         return None
 
@@ -234,6 +234,17 @@ class Server:
         return UnavailableError(
             f"the embedded database {what}", f"See {self.log_file}, or pass --database URL."
         )
+
+
+def _accepts(url: str) -> bool:
+    """A ping holds the GIL, so it would stop every thread while a server hangs."""
+    try:
+        psycopg.connect(url).close()
+    except psycopg.errors.ConnectionTimeout:
+        return False
+    except psycopg.OperationalError:  # It may refuse only this role, or be full.
+        return psycopg.pq.PGconn.ping(url.encode()) == psycopg.pq.Ping.OK
+    return True
 
 
 def _account() -> tuple[int, int]:

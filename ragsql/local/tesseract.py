@@ -23,5 +23,10 @@ def data_for(language: str) -> tuple[str, str]:
     for folder in filter(None, own):
         if Path(folder, f"{code}.traineddata").is_file():
             return str(folder), code
+    return str(all_data()), code
+
+
+def all_data() -> Path:
+    """The folder of conda-forge's data, for every language."""
     programs = conda.install("ocr", "tesseract", alone="the data for OCR (180 MB)")
-    return str(programs.with_name("share") / "tessdata"), code
+    return programs.with_name("share") / "tessdata"

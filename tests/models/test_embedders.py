@@ -202,6 +202,7 @@ def test_a_download_that_is_cut_off_gives_one_line(url, tmp_path, monkeypatch):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setenv("RAGSQL_CACHE", str(tmp_path))
         write(tmp_path, {"sitecustomize.py": "import time; time.sleep = lambda _: None"})
         monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")  # The hub backs off for 23 s.
         errors = start("collections", "create", url=url).communicate(timeout=120)[1]

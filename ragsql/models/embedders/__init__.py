@@ -21,6 +21,7 @@ _SPELLINGS = {
 } | {"multilingual": MULTILINGUAL_EMBEDDER}
 
 _loading = threading.Lock()
+_fetching: dict[str, threading.Lock] = {}  # One for each name, as a download may hang.
 
 
 class Embedder(Protocol):
@@ -75,14 +76,22 @@ def is_on_hub(name: str) -> bool:
 
 def load(name: str, revision: str | None = None) -> Embedder:
     """`revision` is a commit on huggingface.co. Without one, any that is cached will do."""
+    if not is_local(name):
+        return _remote(name)
+    files = folder(name, revision)
     with _loading:
-        return _local(name, _folder(name, revision)) if is_local(name) else _remote(name)
+        return _local(name, files)
 
 
 def revision(name: str) -> str:
     """The commit that `load` takes for a model on huggingface.co, if it is given none."""
-    with _loading:
-        return _folder(name, None).name
+    return folder(name).name
+
+
+def folder(name: str, revision: str | None = None) -> Path:
+    """Where a local embedder's files are. They are downloaded if need be."""
+    with _fetching.setdefault(name, threading.Lock()):
+        return _folder(name, revision)
 
 
 @cache

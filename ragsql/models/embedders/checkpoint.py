@@ -11,14 +11,17 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from ragsql import settings
 from ragsql.aliases import Json
-from ragsql.errors import Error, UnavailableError
+from ragsql.errors import Error, OutageError
 from ragsql.models.embedders.prompts import Prompts, known_prompts
 
 log = logging.getLogger(__name__)
 
 QUERY_TOKENS = 128  # A query is cut here, in Python and in SQL alike.
 QUERY_CHARACTERS = 10_000
+
+FETCHED = "embedders"  # The folder of ragsql's own cache that `ragsql fetch` fills.
 
 _WEIGHTS = "model.safetensors"
 _PROMPTS = "config_sentence_transformers.json"
@@ -143,8 +146,22 @@ def _missing_data(folder: Path) -> set[str]:
     return {name for name in names if not (folder / name).exists()}
 
 
-def download(name: str, revision: str | None) -> Path:
-    """The cache's folder for a commit of ORG/NAME[@REVISION], with no request if it is complete."""
+def _cached(repository: str, revision: str | None, cache: Path | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(PermissionError):
+        config = try_to_load_from_cache(repository, "config.json", cache, revision)
+        folder = Path(config).parent if isinstance(config, str) else None
+        if folder and _is_complete(folder) and not _missing_data(folder):
+            return folder
+    return None
+
+
+def download(name: str, revision: str | None, into: Path | None = None) -> Path:
+    """A cache's folder for a commit of ORG/NAME[@REVISION], with no request if it is complete.
+
+    Unless one is given, that is Hugging Face's own cache, or one that was filled ahead.
+    """
     import huggingface_hub as hub
     from huggingface_hub import errors
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -152,15 +169,16 @@ def download(name: str, revision: str | None) -> Path:
     repository, _, named = name.partition("@")
     revision = revision or named or None
     try:
-        cached = hub.try_to_load_from_cache(repository, "config.json", revision=revision)
-        folder = Path(cached).parent if isinstance(cached, str) else None
-        if folder and _is_complete(folder) and not _missing_data(folder):
-            return folder
+        for cache in [into] if into else [None, *(each / FETCHED for each in settings.caches())]:
+            if folder := _cached(repository, revision, cache):
+                return folder
 
         log.info("Fetching %s from huggingface.co", name)
         # The large file comes last, so that whoever has it has the rest.
         with disable_progress_bars():
-            small = hub.snapshot_download(repository, revision=revision, allow_patterns="*.json")
+            small = hub.snapshot_download(
+                repository, revision=revision, cache_dir=into, allow_patterns="*.json"
+            )
         folder = Path(small)
         listed = hub.list_repo_files(repository, revision=folder.name)
         if _is_bert(folder) and _WEIGHTS in listed:
@@ -168,9 +186,9 @@ def download(name: str, revision: str | None) -> Path:
         else:
             large = sorted((file for file in listed if file.startswith(_GRAPHS)), reverse=True)
         for file in large:
-            hub.hf_hub_download(repository, file, revision=folder.name)
+            hub.hf_hub_download(repository, file, revision=folder.name, cache_dir=into)
         for file in _missing_data(folder).intersection(listed):
-            hub.hf_hub_download(repository, file, revision=folder.name)
+            hub.hf_hub_download(repository, file, revision=folder.name, cache_dir=into)
     except Error:
         raise
     except errors.RevisionNotFoundError as error:
@@ -182,7 +200,7 @@ def download(name: str, revision: str | None) -> Path:
         raise Error(f'there is no embedder "{name}"', _CHOICES) from error
     except Exception as error:  # Which HTTP library raises it differs between the hub's versions.
         suspects = f"the name, the revision {revision}" if revision else "the name"
-        raise UnavailableError(
+        raise OutageError(
             f'could not download the embedder "{name}" from huggingface.co',
             f"Check {suspects} and the network. {_CHOICES}",
         ) from error

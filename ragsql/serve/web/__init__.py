@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 
 from ragsql.agent import AgentOptions
 from ragsql.client.asynchronous import connect_async
-from ragsql.serve.web import api, completions, replies
+from ragsql.serve.web import api, completions, health, replies
 from ragsql.serve.web.guard import Guard
 
 
@@ -31,5 +31,6 @@ def app(database: str | None, token: str, chat: AgentOptions) -> Guard:
     described = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
     web.include_router(api.router, prefix="/api", dependencies=described)
     web.include_router(completions.router, prefix="/v1", dependencies=described)
+    web.include_router(health.router)
     web.mount("/", StaticFiles(packages=[(__name__, "page")], html=True))
     return Guard(web, token)

@@ -13,8 +13,8 @@ from ragsql.serve.web.replies import failure
 BODY_BYTES = 16_000_000
 
 _TOO_LARGE = f"the request is larger than the limit of {BODY_BYTES // 1_000_000} MB"
-# The page's own files hold no data, and a link to an original carries a signature.
-_OPEN = re.compile(r"/(\w+\.(js|css|svg))?|/api/original")
+# The page's own files and the probe hold no data, and a link to an original carries a signature.
+_OPEN = re.compile(r"/(\w+\.(js|css|svg))?|/health|/api/original")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
