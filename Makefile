@@ -40,7 +40,7 @@ $(BIN)/pip:
 
 .venv-lowest/.dev: pyproject.toml
 	$(PYTHON) -m venv .venv-lowest
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' $< > .venv-lowest/pins.txt
+	sed -n '/^dependencies/,/^dev/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' $< > .venv-lowest/pins.txt
 	.venv-lowest/bin/pip install --quiet --disable-pip-version-check --no-compile \
 		--requirement .venv-lowest/pins.txt --editable ".[dev]"
 	touch $@
