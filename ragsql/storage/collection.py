@@ -97,12 +97,12 @@ class Collection:
         self.complete_embedder(tell=is_new)
         return is_new
 
-    def complete_embedder(self, tell: bool = False) -> None:
+    def complete_embedder(self, tell: bool = False, with_weights: bool = True) -> None:
         """Pins the embedder's revision and loads its weights, if that is due and this role may."""
         setup = self.setup()
         if embedders.is_on_hub(setup.embedder) and not setup.embedder_revision and self.is_owned():
             weights.pin(self.database, setup.embedder)
-        if setup.wants_weights and not setup.embeds_in_sql and self.is_owned():
+        if with_weights and setup.wants_weights and not setup.embeds_in_sql and self.is_owned():
             try:
                 self.load_weights()
             except weights.CannotRunInSqlError as error:

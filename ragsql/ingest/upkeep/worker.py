@@ -43,7 +43,8 @@ def drain(database: Database, collection: str | None) -> IngestReport:
                 turns.append((current, queue))
             else:
                 current.rows(sql.check_in, lately=_NOW)
-                current.complete_embedder()
+                # Weights take many seconds to load, and an app's test would roll them back.
+                current.complete_embedder(with_weights=database.is_pooled)
                 Upkeep(current).recover()
         except Error as error:  # One collection must not hold up the others.
             if collection:
