@@ -15,7 +15,7 @@ from ragsql.agent.setup import BUILT_IN, Setup
 from ragsql.agent.tools import Tool, imported
 from ragsql.aliases import Json
 from ragsql.errors import EmptyCollectionError, UsageError, require
-from ragsql.filters import Filters
+from ragsql.filters import Filters, Uris
 from ragsql.local.downloads import Consent
 from ragsql.models.chat import ChatModel
 from ragsql.storage.collection import Collection
@@ -41,7 +41,7 @@ class AgentOptions(TypedDict, total=False):
     metadata: Json | None
     filter: str | None
     variables: Json | None
-    uris: list[str] | None
+    uris: Uris | None
     retrieval: Literal["auto", "always", "never"] | None
     k: int | None  # Passages for each search.
     context: int | None  # Tokens.
@@ -103,8 +103,6 @@ def _check(session: str | None, options: AgentOptions) -> None:
 
 
 def _scope(collections: Sequence[Collection], session: str | None, options: AgentOptions) -> Scope:
-    if not any(collection.has_documents() for collection in collections):
-        raise EmptyCollectionError(collections[0].name)
     given: Json = {key: options.get(key) for key in _FILTERS}
     filters = Filters.of(**given)
     if session and filters == Filters():
@@ -114,7 +112,10 @@ def _scope(collections: Sequence[Collection], session: str | None, options: Agen
             "with a login of its own, the sql tool would not see a table's rows as the asker does",
             "Leave out --sql-url.",
         )
-    return replace(Scope.of(collections, filters), sql_url=url)
+    scope = Scope.of(collections, filters)
+    if not any(collection.has_documents() for collection in scope.collections):
+        raise EmptyCollectionError(collections[0].name)
+    return replace(scope, sql_url=url)
 
 
 def _tools(options: AgentOptions) -> tuple[list[str], dict[str, Tool]]:

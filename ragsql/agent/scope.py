@@ -28,11 +28,16 @@ class Scope:
 
     @staticmethod
     def of(collections: Sequence[Collection], filters: Filters) -> "Scope":
-        """Bad filters are refused now, and not to the model."""
+        """A bad filter or tenant is refused now, and not to the model."""
         first = collections[0]
-        scope = Scope(tuple(collections), filters, Searcher(first.database, first.embed_in_sql))
-        scope.hits(k=0)
-        return scope
+        Scope._on(first.database, collections, filters).hits(k=0)
+        checked = first.database.asked_by(replace(first.database.asker, is_checked=True))
+        return Scope._on(checked, collections, filters)
+
+    @staticmethod
+    def _on(database: Database, collections: Sequence[Collection], filters: Filters) -> "Scope":
+        moved = tuple(Collection(database, each.name, each.embed_in_sql) for each in collections)
+        return Scope(moved, filters, Searcher(database, moved[0].embed_in_sql))
 
     @property
     def request(self) -> Json:

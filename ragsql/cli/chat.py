@@ -24,6 +24,7 @@ def _agent_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--continue", "resume", is_flag=True, help="Resume the latest session."),
         click.option("--session", metavar="NAME", help="The session to resume or start."),
         options.where,
+        options.tenant,
         options.collections,
         options.database,
     ):

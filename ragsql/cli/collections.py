@@ -21,6 +21,7 @@ def collections() -> None:
 
 @collections.command("list")
 @options.as_json
+@options.tenant
 @options.database
 def list_collections(as_json: bool) -> None:
     """List the collections that this role may read."""
@@ -35,13 +36,18 @@ def list_collections(as_json: bool) -> None:
 @_name
 @options.collection
 @options.as_json
+@options.tenant
 @options.database
 def show(name: str | None, collection: str, as_json: bool) -> None:
     """Show a collection's settings and size, and what it holds."""
     client, name = options.client(), name or collection
     summary = client.collections.show(name)
     # A followed collection that can't be searched counts none, and still has its settings shown.
-    held = client.describe(name) if summary["documents"] else {}
+    is_open = summary["documents"] > 0
+    if (summary["follows"] or {}).get("tenant") and options.named_tenant() is None:
+        is_open = False
+        say("To see what one tenant has in it, add --tenant.")
+    held = client.describe(name) if is_open else {}
     print_json(summary | held) if as_json else print_fields(summary | _in_words(held))
 
 

@@ -20,6 +20,7 @@ def documents() -> None:
 @options.where
 @click.option("--limit", type=click.IntRange(0, 10**18), metavar="N", help="Only the first N.")
 @options.as_json
+@options.tenant
 @options.database
 def list_documents(collection: str, where: str | None, limit: int | None, as_json: bool) -> None:
     """List the documents of a collection."""
@@ -39,6 +40,7 @@ def list_documents(collection: str, where: str | None, limit: int | None, as_jso
 @options.collection
 @click.option("--text", is_flag=True, help="Print the document itself.")
 @options.as_json
+@options.tenant
 @options.database
 def show(uri: str, collection: str, text: bool, as_json: bool) -> None:
     """Show how a document was cut into parents and chunks, or its text."""

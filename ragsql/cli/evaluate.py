@@ -20,6 +20,7 @@ from ragsql.cli.progress import progress
 @options.embedder
 @options.language
 @options.as_json
+@options.tenant
 @options.database
 def evaluate(
     path: Path, collection: str | None, embedder: str | None, language: str | None, as_json: bool

@@ -7,6 +7,7 @@ from ragsql.settings import DEFAULT_COLLECTION
 
 
 @click.command()
+@options.tenant
 @options.database
 @options.collections
 @options.where

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 from ragsql.aliases import Json
+from ragsql.cli import options
 from ragsql.cli.output import short_place
 from ragsql.errors import EmptyCollectionError
 
@@ -25,6 +26,8 @@ def reason(client: "Client", request: Json) -> str:
         raise EmptyCollectionError(summaries[0]["name"])
     if not all(summary["follows"]["table"] for summary in followed):
         return "Nothing matches."  # The search itself has said that one is closed.
+    if is_empty and (tenant := options.named_tenant()):
+        return f'This role sees no rows of the tenant "{tenant}".'
     if is_empty:
         return "This role sees no rows. If a policy needs a setting, pass it in $PGOPTIONS."
     if request["where"] and (cause := fault(client, request["collection"], request["where"])):

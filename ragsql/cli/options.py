@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from ragsql.errors import Error
 from ragsql.settings import DEFAULT_COLLECTION
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
     from ragsql.client.admin import Admin
 
 
-def _remember(context: click.Context, _: click.Parameter, url: str | None) -> None:
+def _remember(context: click.Context, flag: click.Parameter, value: str | None) -> None:
     # A flag in front of the subcommand counts, and beats the environment.
-    if context.get_parameter_source("database") is click.core.ParameterSource.COMMANDLINE:
-        context.meta["database"] = url
+    if context.get_parameter_source(name := str(flag.name)) is ParameterSource.COMMANDLINE:
+        context.meta[name] = value
 
 
 database = click.option(
@@ -26,6 +27,13 @@ database = click.option(
     expose_value=False,
     callback=_remember,
     help="A PostgreSQL URL. Default: $RAGSQL_DATABASE_URL, else the embedded server.",
+)
+tenant = click.option(
+    "--tenant",
+    metavar="VALUE",
+    expose_value=False,
+    callback=_remember,
+    help="Only this tenant's rows and sessions, in a collection that has tenants.",
 )
 collection = click.option(
     "-c",
@@ -72,14 +80,20 @@ def database_url() -> str | None:
     return click.get_current_context().meta.get("database")
 
 
+def named_tenant() -> str | None:
+    """What `--tenant` gave."""
+    return click.get_current_context().meta.get("tenant")
+
+
 def client() -> "Client":
-    """A client on the chosen database, closed when the command ends.
+    """A client on the chosen database and for the chosen tenant, closed when the command ends.
 
     A command makes few searches, so it is quicker for SQL to embed them than to load a model.
     """
     from ragsql.client import connect
 
-    return click.get_current_context().with_resource(connect(database_url(), embed_in_sql=True))
+    rag = click.get_current_context().with_resource(connect(database_url(), embed_in_sql=True))
+    return rag.scoped(tenant=named_tenant())
 
 
 def admin() -> "Admin":

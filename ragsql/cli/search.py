@@ -55,6 +55,7 @@ from ragsql.text import counted
 @options.where
 @click.option("--explain", is_flag=True, help="Show the scores, and what each signal gave.")
 @options.as_json
+@options.tenant
 @options.database
 def search(
     query: tuple[str, ...],

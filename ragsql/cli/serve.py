@@ -27,6 +27,7 @@ _LOOPBACK = "127.0.0.1"
 @click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on.")
 @click.option("--no-open", is_flag=True, help="Don't open the page in a browser.")
 @click.option("--watch", is_flag=True, help="Also follow the paths of every collection.")
+@options.tenant
 @options.database
 @agent_options
 def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: Any) -> None:
@@ -37,12 +38,15 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
     import uvicorn
 
     from ragsql.agent import AgentOptions
+    from ragsql.client import connect
     from ragsql.serve import web
 
     token = os.environ.get("RAGSQL_SERVE_TOKEN", "").strip() or secrets.token_urlsafe(24)
     if not (token.isascii() and token.isprintable()):
         raise UsageError("RAGSQL_SERVE_TOKEN can't go in a header", "Use ASCII letters and digits.")
-    options.client().close()  # Here, a fault of the database gets its usual message.
+    tenant = options.named_tenant()
+    with connect(options.database_url()) as rag:  # Here, a fault gets its usual message.
+        rag.scoped(tenant=tenant)
     listener = _listener(host, port)
     bound, port, *_ = listener.getsockname()
     if bound not in (_LOOPBACK, "::1"):
@@ -55,7 +59,8 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
     background.start_worker(options.database_url())
     if watch:
         background.start_watches(options.database_url())
-    app = web.app(options.database_url(), token, cast(AgentOptions, chat | {"download": yes}))
+    chosen = cast(AgentOptions, chat | {"download": yes})
+    app = web.app(options.database_url(), token, chosen, tenant)
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     browser = _opened(address, port) if _has_screen() and not no_open else nullcontext()
     with suppress(KeyboardInterrupt), browser:

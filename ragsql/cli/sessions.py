@@ -53,6 +53,7 @@ def sessions() -> None:
 
 @sessions.command("list")
 @_choice
+@options.tenant
 @options.database
 @options.as_json
 def list_(as_json: bool, **choice: Any) -> None:
@@ -63,6 +64,7 @@ def list_(as_json: bool, **choice: Any) -> None:
     elif found:
         keys = ["session", "collection", "turns", "last_asked_at", "first_question"]
         keys = ["role", "user", *keys] if choice["all_users"] or choice["user"] else keys
+        keys = ["tenant", *keys] if len({s["tenant"] for s in found}) > 1 else keys
         rows = ({**s, "first_question": " ".join(s["first_question"].split())[:60]} for s in found)
         columns = [key.removesuffix("_at").replace("_", " ") for key in keys]
         print_table(columns, ([row[key] for key in keys] for row in rows))
@@ -74,6 +76,7 @@ def list_(as_json: bool, **choice: Any) -> None:
 
 @sessions.command()
 @click.argument("name")
+@options.tenant
 @options.database
 @options.as_json
 def show(name: str, as_json: bool) -> None:
@@ -91,6 +94,7 @@ def show(name: str, as_json: bool) -> None:
     show_default=True,
     help="JSON also holds every tool call and result.",
 )
+@options.tenant
 @options.database
 @options.as_json
 def export(name: str, form: str, as_json: bool) -> None:
@@ -102,6 +106,7 @@ def export(name: str, form: str, as_json: bool) -> None:
 @click.argument("name", required=False)
 @_choice
 @options.yes
+@options.tenant
 @options.database
 def delete(name: str | None, yes: bool, **choice: Any) -> None:
     """Delete a session with all its turns, or a user's sessions, or old ones."""

@@ -37,6 +37,7 @@ class Asker:
 
     tenant: str | None = None
     user: str | None = None
+    is_checked: bool = False  # It reads some collections, of which one is known to have tenants.
 
     def narrowed(self, tenant: Name | None, user: Name | None) -> "Asker":
         return Asker(_kept("tenant", self.tenant, tenant), _kept("user", self.user, user))
@@ -44,6 +45,7 @@ class Asker:
     def signed(self, query: Query, params: Parameters) -> tuple[Query, Parameters]:
         """The same statement, run with the settings. Only a SELECT reads documents or sessions."""
         given = {"ragsql.tenant": self.tenant, "ragsql.app_user": self.user}
+        given["ragsql.is_checked"] = "on" if self.is_checked and self.tenant else None
         settings = {name: value for name, value in given.items() if value}
         if not (settings and isinstance(query, str) and query.lstrip().startswith("select")):
             return query, params
@@ -63,6 +65,6 @@ def _kept(what: str, present: str | None, given: Name | None) -> str | None:
         raise UsageError(f"{what} can't be {given!r:.60}", "Pass its id: text, a number or a UUID.")
     if present not in (None, text):
         raise UsageError(
-            f"this client is for another {what}", "Call scoped on the client that connect gave."
+            f"another {what} is named already", "Name one only. A scoped client keeps its own."
         )
     return text

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from ragsql.aliases import Json
 from ragsql.errors import require
 from ragsql.text import storable
+
+Uris = list[Any] | dict[str, list[Any] | None]  # Text or numbers; or those for each collection.
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +20,7 @@ class Filters:
     filter: str | None = None  # A jsonpath predicate.
     where: Json | None = None  # The syntax tree of a SQL condition.
     variables: Json | None = None
-    uris: list[str] | None = None
+    uris: Uris | None = None
 
     @staticmethod
     def of(
@@ -25,11 +28,11 @@ class Filters:
         metadata: Json | None = None,
         filter: str | None = None,
         variables: Json | None = None,
-        uris: list[str] | None = None,
+        uris: Uris | None = None,
     ) -> "Filters":
         require(str, where=where, filter=filter)
         require(dict, metadata=metadata, variables=variables)
-        require(list, uris=uris)
+        require(dict if isinstance(uris, dict) else list, uris=uris)
         filters = Filters(storable(metadata), filter, None, storable(variables), storable(uris))
         if where is None:
             return filters

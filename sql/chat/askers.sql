@@ -110,9 +110,23 @@ begin
         from present);
 end $$;
 
+-- One collection's, of the audiences or of the present tenants.
 create or replace function ragsql._audience(audiences jsonb, collection_name text) returns text
 language sql immutable parallel safe
 return coalesce(audiences ->> collection_name, audiences ->> '');
+
+-- The tenant that is set, as each collection that has tenants writes it, and under '' as it was
+-- given. A turn keeps that, and is shown only while it is the same.
+create or replace function ragsql._present_tenants() returns jsonb
+language plpgsql stable set search_path from current as $$
+declare
+    tenant constant text := _set_tenant();
+begin
+    return jsonb_build_object('', coalesce(tenant, '')) || coalesce((
+        select jsonb_object_agg(name, _written_tenant(row(c.*)::_collections, tenant))
+        from _readable_collections as c
+        where tenant is not null and follows ->> 'tenant' is not null), '{}');
+end $$;
 
 -- Whether a turn of a named user shows whatever its audience: one of a release, which noted neither
 -- that nor the name, or any while all of the user's are being chosen.
@@ -131,6 +145,9 @@ begin
             using errcode = 'insufficient_privilege',
                   hint = 'Leave out the owner, and name a collection that the role may read.';
     end if;
+    perform _scope_of(c) from _collection(new.collection) as c
+    where _has_tenants(c);  -- For its error, if no tenant is set.
+    new.tenant := _audience(_present_tenants(), new.collection);
     new.owner := _session_owner();
     new.role := nullif(_asking_role(), _owner());
     new.app_user := _app_user();

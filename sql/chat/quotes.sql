@@ -62,7 +62,7 @@ begin
                     else documents <> (select count(*) from %s as d where %s <= q.newest and %s) end)
         $sql$, _quote_test(c, s.on_document), c.documents, _quoted_version(c),
             case when exists (select from unnest(quotes) where newest is not null)
-                then (_scope_of(c)).on_document else 'false' end)
+                then (_whole_scope(c)).on_document else 'false' end)
         into holds using quotes, number;
         if not holds then
             return false;

@@ -31,7 +31,8 @@ select
             where q.turn_id = any(t.rests_on)
         ), t.scope
     ) as is_shown,
-    t.warnings
+    t.warnings,
+    t.tenant
 from ragsql._turns as t
 where
     t.owner = any(array[(select ragsql._session_owner())])
@@ -39,6 +40,10 @@ where
     and (
         t.audience = ragsql._audience((select ragsql._audiences()), t.collection)
         or ragsql._spans_tenants(t.app_user)
+    )
+    and (
+        t.tenant = ragsql._audience((select ragsql._present_tenants()), t.collection)
+        or ragsql._set_tenant() is null and ragsql._spans_tenants(t.app_user)
     )
     and ((select ragsql._is_owner()) or t.collection in (select ragsql._readable_names()));
 
@@ -60,7 +65,8 @@ select
     app_user,
     id,
     rests_on,
-    case when is_shown then warnings else '[]' end as warnings
+    case when is_shown then warnings else '[]' end as warnings,
+    tenant
 from ragsql._own_turns;
 comment on view ragsql.sessions is
 'Your chat turns, less what quotes text that you can''t see now.';
@@ -112,12 +118,13 @@ end $$;
 
 -- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one
 -- user's, or everyone's. The schema's owner looks for a user under every role, and others under
--- their own: among all its tenants if none is set, or if all of the user's sessions are to go.
+-- their own: among all its audiences if none is set, or if all of the user's sessions are to go.
+-- Nobody looks beyond the tenant that is set.
 create or replace function ragsql._choose_sessions(
     name text, of_user text, all_users boolean, older_than interval, is_deleting boolean
 ) returns table (
     session text, collection text, turns bigint, last_asked_at timestamptz, first_question text,
-    "user" text, role text  -- noqa: RF06
+    "user" text, role text, tenant text  -- noqa: RF06
 )
 language plpgsql set search_path from current as $$
 declare
@@ -140,14 +147,16 @@ begin
                    (array_agg(question order by turn))[1] as first_question,
                    coalesce(max(app_user), owner::text) collate "default" as asker,
                    regexp_replace(owner, '/[0-9a-f]{24}$', '') collate "default" as role,
-                   array_agg(id) as ids
+                   nullif(tenant, '') as tenant, array_agg(id) as ids
             from %s
             where ($1 is null or session = $1)
                 and ($2 is null or owner::text = $2 or right(owner, 25) = _user_suffix($2))
-            group by owner, session %s
+                and (_set_tenant() is null
+                     or tenant = _audience((select _present_tenants()), collection))
+            group by owner, session, tenant %s
             having $3 is null or max(started_at) < clock_timestamp() - $3
         ) %s
-        select session, collection, turns, last_asked_at, first_question, asker, role
+        select session, collection, turns, last_asked_at, first_question, asker, role, tenant
         from chosen order by last_asked_at desc
     $sql$, source, case when is_across_roles then ', audience' end, case when is_deleting then format(
         ', gone as (delete from %s where id = any(array(select unnest(ids) from chosen)))', source

@@ -30,10 +30,15 @@ declare
 begin
     perform _await_sessions('row exclusive');
     t := jsonb_populate_record(null::sessions, given);
-    -- A turn about several collections is filed under one that tells its askers apart least.
+    -- A turn about several collections is filed under one that tells its askers apart least, or
+    -- else under one that has tenants.
     t.collection := coalesce((
         select min(name) from jsonb_array_elements_text(t.scope -> 'collection') as name
-        where _audiences() ->> name = 'unknown'), t.collection);
+        where _audiences() ->> name = 'unknown'
+    ), (
+        select min(name) from _readable_collections
+        where t.scope -> 'collection' ? name and follows ->> 'tenant' is not null
+    ), t.collection);
     perform _collection(t.collection);  -- For its error, if that has gone.
     select coalesce(max(turn), 0) into t.turn from sessions where session = t.session;
     while id is null loop  -- A number may be taken, by another process or by a hidden turn.
@@ -89,7 +94,7 @@ begin
         execute format($sql$
             insert into _new_quotes (turn_id, collection_id, newest, documents)
             select $1, $2, coalesce(max(revision), 0), count(*) from %s as d where %s
-        $sql$, c.documents, (_scope_of(c)).on_document) using turn_id, c.id;
+        $sql$, c.documents, (_whole_scope(c)).on_document) using turn_id, c.id;
     elsif c.follows is null then
         execute format($sql$
             insert into _new_quotes (turn_id, collection_id, document_id)

@@ -19,7 +19,7 @@ returns table (
 )
 language plpgsql stable set search_path from current as $$
 declare
-    s constant _scope := _quiet_scope(c);
+    s constant _scope := _listed(_quiet_scope(c, is_counting => true));
 begin
     select 0, 0 into documents, chunks;
     if s.on_document is not null then
@@ -45,6 +45,8 @@ create or replace function ragsql._list_documents(
     id bigint, uri text, title text, metadata jsonb, status text, error text, updated_at timestamptz
 )
 language plpgsql stable set search_path from current as $$
+declare
+    s constant _scope := _scope_of(c, request);
 begin
     return query execute format($sql$
         select d.id, d.uri collate "default", d.title, d.metadata,
@@ -53,7 +55,8 @@ begin
         from %s as d left join %s as j using (revision)
         where ($1 is null or d.uri = any($1)) and ($2 is null or d.id = any($2)) and %s
         order by d.uri limit $3
-    $sql$, c.documents, c.jobs, (_scope_of(c, request)).on_document)
+    $sql$, c.documents, c.jobs,
+        (case when uris is null and ids is null then _listed(s) else s end).on_document)
     using uris, ids, size;
 end $$;
 
@@ -92,5 +95,6 @@ begin
         select coalesce(jsonb_object_agg(language, documents), '{}')
         from (select language, count(*) as documents from %s as d
               where language is not null and %s group by language) as counted
-    $sql$, c.documents, coalesce((_quiet_scope(c)).on_document, 'false')) into counts;
+    $sql$, c.documents,
+        coalesce((_listed(_quiet_scope(c, is_counting => true))).on_document, 'false')) into counts;
 end $$;

@@ -67,7 +67,6 @@ language plpgsql stable set search_path from current set enable_seqscan = off se
 declare
     enough constant integer := 25;
     sampled constant integer := 100;
-    few constant integer := 2000;  -- Rows. Listing them is quicker than looking among all.
     held _type_counts := (0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     counts jsonb;
 begin
@@ -93,9 +92,8 @@ begin
         from jsonb_object_keys($2) as type,
              lateral (select count(*) from first where types ? type) as sample(seen)
     $sql$, c.documents, visible, case when c.follows is null then 'true' else format(
-        'typed @? %L and ($6 is null or uri = any($6))', path || '.type') end)
-    into counts using path, to_jsonb(held), enough, sampled, c.follows is not null,
-        case when c.follows is not null then _few_visible_uris(c, few) end;
+        'typed @? %L', path || '.type') end)
+    into counts using path, to_jsonb(held), enough, sampled, c.follows is not null;
     held := jsonb_populate_record(held, counts);
     if c.follows is not null then  -- Had the table meant numbers, it would not hold them as text.
         select held.code + held.numeral, 0 into held.code, held.numeral;

@@ -59,6 +59,7 @@ begin
             _qualified(f.source), c.binding ->> 'numbers', c.binding ->> 'names',
             _source_object(c, 'note'), c.binding ->> 'shape') end,
         _source_object(c, 'fitting'), _fitting_sql(c), _owner());
+    perform _create_tenancy(c);
     perform _create_trigger_function(
         c, _trigger_body(c, case when is_readable then _short_cuts(c) end))
     where f.source is not null;

@@ -1,6 +1,6 @@
--- Under a policy, a search reads the index through views. A view reads with its owner's rights, yet
--- tests each row as the caller, and it does that last, so that few rows are tested. It takes no
--- arguments, so settings say what to look up (search/guarded.sql).
+-- Under a policy or for a tenant, a search reads the index through views. A view reads with its
+-- owner's rights, yet tests each row as the caller, and it does that last, so that few rows are
+-- tested. It takes no arguments, so settings say what to look up (search/guarded.sql).
 --
 --   _seen_chunks_N     the chunks of the visible documents, to look up by uri
 --   _seen_terms_N      those of the terms that a visible chunk holds, the commonest first
@@ -14,6 +14,8 @@ declare
     prefix constant text := format(setting, 'prefix', 'text');
     listed constant text := format(setting, 'chunks', 'bigint[]');
     is_listed constant text := format('(%1$s is null or id in (select unnest(%1$s)))', listed);
+    is_visible constant text := format(
+        '%s and %s', _tenant_test(c, format(setting, 'of_tenant', 'text')), _row_test(c, 'd'));
     -- A format for the rows of a table that are asked for.
     asked constant text := format($sql$(
         select * from %%1$s where term = any(%1$s::text[]) union all
@@ -25,7 +27,7 @@ declare
         select k.parent_id, k.document_id
         from %s as k, lateral (select * from %s where id = k.document_id offset 0) as d
         where k.id = posted.id and %s offset 0)
-    $sql$, c.chunks, c.documents, _row_test(c, 'd'));
+    $sql$, c.chunks, c.documents, is_visible);
     few_chunks constant integer := 500;
     ranking text;
     name text;
@@ -37,7 +39,7 @@ begin
              lateral (select id from %s where document_id = d.id offset 0) as p,
              lateral (select id from %s where parent_id = p.id offset 0) as k
     $sql$, _source_object(c, 'seen_chunks'), c.documents, format(setting, 'uris', 'text[]'),
-        _row_test(c, 'd'), _newest_test(c), c.parents, c.chunks);
+        is_visible, _newest_test(c), c.parents, c.chunks);
 
     -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings
     -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list. If the scope

@@ -4,7 +4,7 @@ create or replace function ragsql._is_filtered(s ragsql._scope) returns boolean
 language sql immutable parallel safe
 return s.filters <> 'true' or s.on_parent <> 'true';
 
--- Whether a policy or the request keeps anything of the collection out.
+-- Whether a policy, a tenant or the request keeps anything of the collection out.
 create or replace function ragsql._is_partial(s ragsql._scope) returns boolean
 language sql immutable parallel safe
 return ragsql._is_filtered(s) or (s.c).follows is not null;
@@ -45,14 +45,15 @@ begin
 end $$;
 
 -- Those of some rows of a followed table. A reader's own query would test each row three times.
-create or replace function ragsql._chunks_of_rows(c ragsql._collections, uris text[], most integer)
+create or replace function ragsql._chunks_of_rows(s ragsql._scope, uris text[], most integer)
 returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
     ids bigint[];
 begin
-    perform set_config('ragsql.uris', uris::text, true);
-    execute format('select array(table %s limit $1)', _source_object(c, 'seen_chunks'))
+    perform set_config('ragsql.uris', uris::text, true),
+            set_config('ragsql.of_tenant', coalesce(s.tenant, ''), true);
+    execute format('select array(table %s limit $1)', _source_object(s.c, 'seen_chunks'))
         into ids using most + 1;
     return case when cardinality(ids) <= most then ids end;
 end $$;
@@ -79,11 +80,9 @@ begin
     end if;
 
     longest_list := greatest(always_listed, listed_per_root * sqrt((_size(c)).chunks));
-    if s.is_guarded then
-        uris := _few_visible_uris(c, longest_list);
-    end if;
+    uris := _few_visible_uris(s, longest_list);
     if uris is not null and not _is_filtered(s) then
-        s.chunk_ids := _chunks_of_rows(c, uris, 2 * longest_list);  -- A parent has about two.
+        s.chunk_ids := _chunks_of_rows(s, uris, 2 * longest_list);  -- A parent has about two.
     elsif uris is not null or _is_filtered(s) then
         listed.uris := coalesce(uris, s.uris);
         parent_ids := _passing_parents(listed, longest_list + 1);

@@ -66,9 +66,8 @@ begin
     return s;
 end $$;
 
--- Of a request, this reads the filters and `uris`.
-create or replace function ragsql._scope_of(c ragsql._collections, request jsonb default null)
-returns ragsql._scope
+-- All that the role may see, of whatever tenant.
+create or replace function ragsql._open_scope(c ragsql._collections) returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
     s _scope;
@@ -82,25 +81,125 @@ begin
     s.filters := 'true';
     s.on_document := s.visible;
     s.on_parent := 'true';
-    if request <> '{}' then
-        s := _narrowed(s, _filter_condition(c, s.visible, request - 'uris'));
+    return s;
+end $$;
+
+-- The part of that which is one tenant's: the request's, or else the transaction's. From here on,
+-- other tenants' rows are hidden just as a policy hides rows.
+--
+-- A collection that has no tenants is everyone's, so it may be searched beside one that has. But to
+-- name a tenant for it alone is to rely on something that is not there. A chat checks that once,
+-- for all its collections, and then reads them one by one.
+create or replace function ragsql._tenants_scope(s ragsql._scope, request jsonb)
+returns ragsql._scope
+language plpgsql stable set search_path from current as $$
+declare
+    c constant _collections := s.c;
+    named constant text := coalesce(request ->> 'tenant', _set_tenant());
+begin
+    if not _has_tenants(c) then
+        if named is not null and current_setting('ragsql.is_checked', true) is distinct from 'on' then
+            perform _require(
+                exists (select from _readable_collections
+                        where request -> 'collection' ? name and follows ->> 'tenant' is not null),
+                format('collection "%s" has no tenants, and a tenant is named', c.name),
+                'If all may see it, name none, or search it together with one that has tenants. '
+                'Else follow its table with the option tenant.');
+        end if;
+        return s;
     end if;
-    if request -> 'uris' <> 'null' then
+    perform _require(
+        named is not null, format('collection "%s" has tenants, and none is named', c.name),
+        'Name one: with --tenant in a command, rag.scoped(tenant=…) in Python, the key "tenant" in '
+        'the options or the request, or the header Ragsql-Tenant over HTTP.');
+    if s.visible = 'false' then
+        return s;
+    end if;
+    s.tenant := _written_tenant(c, named);
+    if s.tenant is null then
+        perform _require(false, format('tenant can''t be "%s"', left(named, 60)), format(
+            'Pass a value of the column "%s", which is of type %s.', name, type))
+        from _tenant_column(c);
+    elsif named <> _set_tenant() then
+        perform _require(s.tenant = _written_tenant(c, _set_tenant()),
+                         'the request names another tenant than the one that is set',
+                         'Leave tenant out of the request.');
+    end if;
+    s.is_guarded := true;
+    s.visible := concat_ws(
+        ' and ', _tenant_test(c, quote_literal(s.tenant) || '::text'), nullif(s.visible, 'true'));
+    s.on_document := s.visible;
+    return s;
+end $$;
+
+-- The uris of the rows that a guarded scope shows, or null if there are more than `most`.
+create or replace function ragsql._few_visible_uris(s ragsql._scope, most integer) returns text[]
+language plpgsql stable set search_path from current as $$
+declare
+    c constant _collections := s.c;
+    uris text[];
+begin
+    if s.is_guarded then
+        execute format('select array(select %1$s from %2$s as t where %3$s) '
+                       'where not exists (select from %2$s as t where %3$s offset $1)',
+                       (_row_sql(c, c.follows)).uri, _source(c),
+                       case when s.tenant is null then 'true' else (_tenant_sql(c, '$2')).test end)
+        into uris using most, s.tenant;
+    end if;
+    return uris;
+end $$;
+
+-- The same scope, for a reader that goes through all its documents. If few rows are visible, to
+-- look those up is quicker than to test every document.
+create or replace function ragsql._listed(s ragsql._scope) returns ragsql._scope
+language plpgsql stable set search_path from current as $$
+declare
+    few constant integer := 5000;  -- To count so many takes about a millisecond.
+    uris constant text[] := _few_visible_uris(s, few);
+begin
+    return case when uris is null then s
+                else _narrowed(s, format('d.uri = any((select %L)::text[])', uris)) end;
+end $$;
+
+-- Of a request, this reads `tenant`, the filters and `uris`.
+create or replace function ragsql._scope_of(c ragsql._collections, request jsonb default null)
+returns ragsql._scope
+language plpgsql stable set search_path from current as $$
+declare
+    s _scope := _tenants_scope(_open_scope(c), request);
+    uris constant jsonb := case jsonb_typeof(request -> 'uris')
+        when 'object' then coalesce(request -> 'uris' -> c.name, '[]') else request -> 'uris' end;
+begin
+    if request ?| '{metadata,filter,where}' then
+        s := _narrowed(s, _filter_condition(
+            c, (case when request ? 'where' then _listed(s) else s end).on_document, request));
+    end if;
+    if uris <> 'null' then
         s.uris := array(  -- An accent may be stored in either of its forms.
             select unnest(case when octet_length(uri) = length(uri) then array[uri]
                                else array[uri, normalize(uri, nfc), normalize(uri, nfd)] end)
-            from jsonb_array_elements_text(request -> 'uris') as uri);
+            from jsonb_array_elements_text(uris) as uri);
         -- "is true" has the list hashed once, and the subquery keeps it from the planner.
         s := _narrowed(s, format('(d.uri in (select unnest((select %L::text[])))) is true', s.uris));
     end if;
     return s;
 end $$;
 
--- Null if the role may see nothing. What lists all collections must not fail for the sake of one.
-create or replace function ragsql._quiet_scope(c ragsql._collections) returns ragsql._scope
-language plpgsql stable as $$
+-- All that the caller may see of one among several collections, whether or not it has tenants.
+create or replace function ragsql._whole_scope(c ragsql._collections) returns ragsql._scope
+language sql stable
+return case when ragsql._has_tenants(c) then ragsql._scope_of(c) else ragsql._open_scope(c) end;
+
+-- Null if the caller may see nothing. What lists all collections must not fail for the sake of one.
+-- With no tenant, one who `is_counting` is told a collection's whole size.
+create or replace function ragsql._quiet_scope(
+    c ragsql._collections, is_counting boolean default false
+) returns ragsql._scope
+language plpgsql stable set search_path from current as $$
 begin
-    return ragsql._scope_of(c);
-exception when insufficient_privilege or object_not_in_prerequisite_state then
+    return case when is_counting and _set_tenant() is null then _open_scope(c)
+                else _whole_scope(c) end;
+exception when insufficient_privilege or object_not_in_prerequisite_state
+    or invalid_parameter_value then
     return null;
 end $$;

@@ -1,4 +1,4 @@
--- The keyword index, for a role that a followed table's policy binds. It is read through the views
+-- The keyword index, for a tenant or under a followed table's policy. It is read through the views
 -- of following/index_views.sql, so a word that only hidden rows hold is like one that no row holds.
 
 create or replace function ragsql._look_up(
@@ -10,7 +10,7 @@ begin
     perform set_config('ragsql.' || name, coalesce(value, ''), true) from (values
         ('terms', coalesce(terms, '{}')::text), ('prefix', prefix), ('weights', weights::text),
         ('budget', budget::text), ('heaviest', heaviest::text),
-        ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text)
+        ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text), ('of_tenant', s.tenant)
     ) as setting(name, value);
 end $$;
 

@@ -10,6 +10,8 @@ declare
     is_count constant text := '$.type() == "number" && $ == $.floor() && $ >= 0 && $ <= 1000';
     list constant text := '$.type() == "array" && $.size() <= %s && !exists($[*] ? (!(%s)))';
     of_text constant text := '@.type() == "string"';
+    uris constant text := '@.type() == "array" && @.size() <= 1000000 '
+        '&& !exists(@[*] ? (@.type() != "string" && @.type() != "number"))';
     of_names constant text := '@.type() == "string" && @ like_regex "^.{1,200}$"';
     of_turns constant text := $path$
         exists(@ ? (@.role like_regex "^(user|assistant)$" && @.content.type() == "string"))
@@ -48,7 +50,11 @@ begin
         ('counts', is_flag, 'true or false'),
         ('exact', is_flag, 'true or false'),
         ('offset', is_count, 'a whole number from 0 to 1000'),
-        ('uris', format(list, 1000000, of_text), 'a list of up to 1,000,000 uris, as text'),
+        ('uris', format('exists($ ? (%1$s)) || $.type() == "object" '
+                        '&& !exists($.* ? (!(@ == null || %1$s)))', uris),
+         'a list of up to 1,000,000 uris, or an object with such a list for each collection'),
+        ('tenant', is_text || ' && $ != "" || $.type() == "number"',
+         'its value in the table, as text or a number'),
         ('variables', '$.type() == "object"', 'an object such as {"team": "ops"}'),
         ('where', '$.type() == "object"', 'it from Python or over HTTP. In SQL, use filter'),
         ('without', format(list, 100, of_names),
@@ -83,7 +89,7 @@ create or replace function ragsql._read_request(given jsonb) returns ragsql._req
 language plpgsql stable set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 declare
-    scope_keys constant text[] := '{metadata,filter,variables,where,uris}';
+    scope_keys constant text[] := '{metadata,filter,variables,where,uris,tenant}';
     wrong record;
     r _request;
 begin
@@ -106,6 +112,9 @@ begin
     if jsonb_typeof(given -> 'collection') = 'array' then
         r.collection := array(
             select distinct jsonb_array_elements_text(given -> 'collection') order by 1);
+    end if;
+    if coalesce(given ->> 'tenant', _set_tenant()) is not null then  -- Any of them may have it.
+        r.scope := coalesce(r.scope, '{}') || jsonb_build_object('collection', r.collection);
     end if;
     if jsonb_typeof(given -> 'embedding') = 'object' then
         r.embeddings := given -> 'embedding';
@@ -134,7 +143,7 @@ begin
 end $$;
 
 -- The request that a function's arguments make. Its options may be any other keys that a list of
--- hits can use, unless only some are `allowed`.
+-- hits can use, unless only some are `allowed` beside the tenant.
 create or replace function ragsql._request_of(
     query text, name text, embedding vector, options jsonb, arguments jsonb,
     allowed text[] default null
@@ -144,13 +153,13 @@ declare
     r _request;
 begin
     if options is not null then
-        perform _check_options(options, coalesce(allowed, array(
+        perform _check_options(options, case when allowed is not null then allowed || '{tenant}' else array(
             select key from jsonb_object_keys(_request_keys()) as key
             where not arguments ? key
-                and key <> all('{query,collection,embedding,sort,facets,counts}'))));
+                and key <> all('{query,collection,embedding,sort,facets,counts}')) end);
     end if;
-    r := _read_request(
-        coalesce(options, '{}') || arguments || jsonb_build_object('query', _query_text(query)));
+    r := _read_request(coalesce(options, '{}') || arguments
+                       || jsonb_build_object('query', _query_text(query), 'collection', name));
     r.collection := array[name];
     r.embedding := embedding;
     return r;
@@ -169,6 +178,9 @@ begin
         s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
         if s.may_lack_rows then
             perform _warn_of_problem(s.c);
+        end if;
+        if coalesce(r.query, '') !~ '\S' and num_nonnulls(r.like, r.embedding, r.embeddings) = 0 then
+            s := _listed(s);
         end if;
         s.has_phrases := r.required_phrases <> '{}';
         if s.has_phrases or r.without is not null then

@@ -52,22 +52,6 @@ return format(
     || 'and later.fingerprint = d.fingerprint and later.id > d.interim offset 0)', c.changes
 );
 
--- The uris of the rows that a followed table shows the role, or null if there are more than `most`.
-create or replace function ragsql._few_visible_uris(c ragsql._collections, most integer)
-returns text[]
-language plpgsql stable set search_path from current as $$
-declare
-    source constant regclass := _source(c);
-    uris text[];
-begin
-    if row_security_active(source) then
-        execute format('select array(select %1$s from %2$s as t) '
-                       'where not exists (select from %2$s offset $1)',
-                       (_row_sql(c, c.follows)).uri, source) into uris using most;
-    end if;
-    return uris;
-end $$;
-
 -- Whether the role sees a row of which neither a document nor a change is true. A search waits for
 -- this, so it tries only the first rows, and is null if there may be others.
 create or replace function ragsql._has_lost_rows(c ragsql._collections, out has boolean)

@@ -61,8 +61,9 @@ return case when c.follows is not null then array[
 create or replace function ragsql._drop_source_objects(c ragsql._collections) returns void
 language plpgsql set search_path from current set client_min_messages = warning as $$
 begin
-    execute format('drop function if exists %s, %s, %s cascade; drop view %s; drop sequence %s',
+    execute format('drop function if exists %s, %s, %s, %s cascade; drop view %s; drop sequence %s',
                    _source_object(c, 'note'), _source_object(c, 'fitting'),
+                   _source_object(c, 'tenancy'),
                    _source_object(c, 'is_bound'), _source_object(c, 'backlog'),
                    _source_object(c, 'missed'));
 end $$;

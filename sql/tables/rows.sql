@@ -66,13 +66,14 @@ begin
 end $$;
 
 create or replace function ragsql.table_rows(
-    uri text, collection text default 'default', name text default null
+    uri text, collection text default 'default', name text default null, options jsonb default null
 ) returns setof jsonb
 language plpgsql stable set search_path from current set jit = off set work_mem = '64MB'
 set enable_sort = off as $$  -- The key has the rows in order.
 declare
     c constant _collections := _collection(collection);
-    t constant record := _named_table(_scope_of(c), uri, name);
+    t constant record := _named_table(
+        (_scopes(_request_of(null, collection, null, options, '{}', '{}')))[1], uri, name);
     gaps constant jsonb := (
         select jsonb_object_agg(col ->> 'name', null::text)
         from jsonb_array_elements(t.columns) as col where col ? 'empty');

@@ -116,7 +116,7 @@ def test_a_scoped_client_can_not_become_anothers(rag):
         lambda: client.scoped(user="bob"),
         lambda: client.find("refunds", tenant=8),
     ):
-        with pytest.raises(ragsql.UsageError, match="is for another"):
+        with pytest.raises(ragsql.UsageError, match="is named already"):
             widen()
 
 

@@ -14,11 +14,11 @@ from ragsql.serve.web import api, completions, health, replies
 from ragsql.serve.web.guard import Guard
 
 
-def app(database: str | None, token: str, chat: AgentOptions) -> Guard:
+def app(database: str | None, token: str, chat: AgentOptions, tenant: str | None = None) -> Guard:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with await connect_async(database) as rag:
-            yield {"rag": rag, "chat": chat, "token": token}
+            yield {"rag": rag.scoped(tenant=tenant), "chat": chat, "token": token}
 
     web = FastAPI(
         title="ragsql",

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Body, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from ragsql.agent import Answer, Notice, Retraction, ToolCall, ToolResult
 from ragsql.agent.events import Event
@@ -25,6 +25,7 @@ router = APIRouter()
 
 # Some 250,000 tokens. A body may hold far more, which takes seconds to find too long for the model.
 CHAT_CHARACTERS = 1_000_000
+TENANT_HEADER = "Ragsql-Tenant"
 
 
 class Question(BaseModel):
@@ -36,10 +37,18 @@ class Question(BaseModel):
     where: str | None = None
     metadata: Json | None = None
     filter: str | None = None
+    tenant: str | StrictInt | None = None
 
 
 def client(request: Request) -> AsyncClient:
+    """The server's tenant, a proxy's header and the request may each name one, and must agree."""
     rag: AsyncClient = request.state.rag
+    headers = request.headers.getlist(TENANT_HEADER)
+    for named in [
+        *(value.encode("latin-1").decode(errors="surrogateescape") for value in headers),
+        *request.query_params.getlist("tenant"),
+    ]:
+        rag = rag.scoped(tenant=named)
     return rag
 
 
