@@ -212,8 +212,8 @@ class Journal:
 def _missing(name: str) -> Error:
     return Error(
         f'there is no session "{name}"',
-        "Only your own open. Another's needs its role and its --tenant, and in $PGOPTIONS its "
-        "ragsql.app_user and the settings that policies read. List yours with: ragsql sessions list",
+        "Only your own open. Another's needs its role, its --tenant, and in $PGOPTIONS its "
+        "ragsql.app_user and what policies read. List yours with: ragsql sessions list",
     )
 
 

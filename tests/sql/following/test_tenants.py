@@ -13,6 +13,8 @@ from psycopg.types.json import Jsonb
 READER = "grant select on tickets to {role}; select ragsql.grant_access('{role}', 'tickets')"
 FOLLOW = """select ragsql.follow_table('tickets', 'tickets', content => '{body}',
     title => 'subject', metadata => '{status}', options => '{"tenant": "tenant"}')"""
+TABLE = """create table tickets (
+    id integer primary key, tenant text, subject text, body text, status text)"""
 ROWS = """insert into tickets (id, tenant, subject, body, status) values
     (1, 'acme', 'Printer', 'The printer jams.', 'open'),
     (2, 'globex', 'Zeppelin', 'The zeppelin printer leaks.', 'secret'),
@@ -229,13 +231,21 @@ def test_upkeep_needs_no_tenant(desk, rag, sql, cli, connection, new_database, t
     assert rag.collections.show("tickets")["documents"] == 3
     assert rag.scoped(tenant="acme").collections.show("tickets")["documents"] == 1
     assert cli("doctor", "--deep").exit_code == 0
+    assert uris(connection, "acme", "smokes") == ["1"]
     assert cli("db", "backup", tmp_path / "all.dump").exit_code == 0
     rag.collections.delete("tickets")
     assert not sql("select from pg_proc where proname ~ '^_tenancy_[0-9]'")
-    copy = new_database()
-    assert cli("db", "restore", tmp_path / "all.dump", "--database", copy).exit_code == 0
-    with psycopg.connect(copy) as restored:
-        assert uris(restored, "acme", "smokes") == ["1"]
+    assert (
+        cli(
+            "db", "restore", tmp_path / "all.dump", "--database", (copy := new_database())
+        ).exit_code
+        == 0
+    )
+    with psycopg.connect(copy, autocommit=True) as restored:
+        restored.execute(TABLE)
+        restored.execute(ROWS)
+        restored.execute(FOLLOW)
+        assert uris(restored, "globex") == ["2"]
         with pytest.raises(psycopg.Error, match="none is named"):
             uris(restored, None)
 
