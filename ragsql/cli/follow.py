@@ -13,6 +13,16 @@ def _columns(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> l
     return [name.strip() for names in lists for name in names.split(",")]
 
 
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter(f"Write it as {option.metavar}.")
+    return {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in given)}
+
+
+def _pair_option(flag: str, name: str, metavar: str, help: str) -> Any:
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=_pairs, help=help)
+
+
 @click.command()
 @click.argument("table")
 @options.collection
@@ -33,12 +43,29 @@ def _columns(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> l
     callback=_columns,
     help="The columns that searches can filter by.",
 )
+@_pair_option("--column", "columns", "NAME=SQL", "A column that SQL computes from the row t.")
+@_pair_option(
+    "--watch",
+    "watch",
+    "TABLE=KEYS",
+    "A table that such SQL reads, with its column that holds the key, or a select over its row r.",
+)
+@click.option("--where", metavar="SQL", help="Follow only the rows t that pass this condition.")
+@_pair_option("--format", "formats", "COLUMN=SUFFIX", "Read a column as a file, such as body=html.")
+@_pair_option("--file", "files", "COLUMN=NAME", "Read a column as the file that another names.")
+@click.option(
+    "--expose",
+    multiple=True,
+    metavar="TABLE",
+    help="A watched table whose text shows to all who see a row, whatever its own rights.",
+)
 @click.option("--tenant", metavar="COLUMN", help="The column whose value each search must name.")
 @options.embedder
 @options.as_json
 @options.database
 def follow(table: str, collection: str, as_json: bool, **given: Any) -> None:
     """Keep a collection in step with a table, and take in the rows that it has."""
+    given["formats"] |= {column: {"name": name} for column, name in given.pop("files").items()}
     client = options.client()
     with progress("Taking in rows") as update:
         report = client.follow(table, collection, **given, progress=update)

@@ -108,7 +108,7 @@ note_run = Function("_note_run")
 # The worker
 poll = Function("_poll", "rows_inserted, collections")
 check_in = Function("_check_in")
-claim_jobs = Function("_claim_jobs", "revision, uri, title, metadata, content, is_new")
+claim_jobs = Function("_claim_jobs", "*")
 fail_job = Function("_fail_job")
 
 # Following a table

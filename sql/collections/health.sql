@@ -170,7 +170,7 @@ begin
     end if;
     execute format($sql$
         with pending as (
-            select d.uri, d.fingerprint, d.interim, d.updated_at, j.error
+            select d.id, d.uri, d.fingerprint, d.put_digest, d.interim, d.updated_at, j.error
             from %s as j join %s as d on d.id = j.document_id and d.revision = j.revision
         )
         select (select count(*) from pending where error is null),

@@ -33,7 +33,7 @@ begin
     return query select
         c.name, c.embedder, c.dimensions, c.language, _dense_weight(c), c.model_id is not null,
         c.next_embedder, c.created_at, documents, chunks,
-        jsonb_build_object('table', _source(c)::text) || c.follows;
+        jsonb_build_object('table', _source(c)::text) || c.follows - 'compiled';
 end $$;
 
 -- The first `size` documents that pass a filter and have one of these uris or ids, without their

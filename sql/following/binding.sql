@@ -20,13 +20,16 @@ create or replace function ragsql._binding(c ragsql._collections, former jsonb) 
 language plpgsql stable set search_path from current as $$
 begin
     return (
-        select c.binding || jsonb_build_object(
+        select c.binding || case when _is_computed(c) then jsonb_build_object(
+            'checked', (select shape from _related_fault(c, c.follows, source) where fault is null),
+            'objects', md5(_same_names_sql(c)), 'watches', _watches(c)
+        ) else '{}' end || jsonb_build_object(
             'oids', _oids(c, source), 'former', former, 'numbers', array_agg(distinct number)::text,
             'names', array_agg(given order by given) filter (where given is not null)::text,
-            'columns', jsonb_object_agg(label, jsonb_build_object(
+            'columns', coalesce(jsonb_object_agg(label, jsonb_build_object(
                 'given', given, 'number', number,
                 'name', coalesce(name, c.binding -> 'columns' -> label ->> 'name')
-            )) filter (where label is not null),
+            )) filter (where label is not null), '{}'),
             'is_readable', (_source_facts(c)).fault is null,
             'shape', _shape(_qualified(source), array_agg(number), array_agg(given)::name[],
                             _source_object(c, 'note')))
@@ -60,6 +63,7 @@ begin
             _source_object(c, 'note'), c.binding ->> 'shape') end,
         _source_object(c, 'fitting'), _fitting_sql(c), _owner());
     perform _create_tenancy(c);
+    perform _create_computing(c, is_readable) where _is_computed(c);
     perform _create_trigger_function(
         c, _trigger_body(c, case when is_readable then _short_cuts(c) end))
     where f.source is not null;

@@ -39,20 +39,22 @@ end $$;
 -- first, and deferrable keys may trade places. So the versions are counted in and out, and the one
 -- that is left over is the row. If all cancel out, the row is as its lasting document has it. A
 -- role that sees every row just looks.
+--
+-- Where documents take more than their row to make, one must look. If a fault prevents that, they go.
 create or replace function ragsql._outcomes_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
-declare
-    r constant record := _row_sql(c, c.follows);
 begin
     return format($sql$
         select g.ids, g.was_deleted, lasting.fingerprint as stored,
-               (o.id, u.uri, o.title, o.metadata, o.content, null, o.fingerprint)::_change as present
-        from (select distinct uri from (select uri from %1$s order by id limit $1) as first) as u
+               (o.id, u.uri, o.title, o.metadata, o.content, null, o.fingerprint, o.parts, null,
+                o.fault)::_change as present
+        from (select distinct uri
+              from (select uri from %1$s where watched is null order by id limit $1) as first) as u
         left join lateral (
             select fingerprint from %2$s where uri = u.uri and interim = 0 offset 0
         ) as lasting on true, lateral (
             select array_agg(id) as ids, bool_or(fingerprint is null) as was_deleted
-            from %1$s where uri = u.uri
+            from %1$s where uri = u.uri and watched is null
         ) as g, lateral (
             select array_agg(version) filter (where net > 0) as left_over,
                    bool_and(net = 0) as is_undone
@@ -64,11 +66,8 @@ begin
         where not exists (select from %1$s where uri is null)
         order by g.ids[1]
     $sql$, c.changes, c.documents, case
-        when _sees_every_row(c) and (_source_facts(c)).fault is null then format(
-            'select null::bigint as id, %s as title, %s as metadata, %s as content, %s as fingerprint
-             from %s as t where %s and %s = u.uri offset 0',
-            r.title, r.metadata, r.content, r.fingerprint, _source(c),
-            (_key_sql(c, 'u.uri')).equal, r.uri)
+        when _sees_every_row(c) and (_source_facts(c)).fault is null then _present_sql(c, 'u.uri')
+        when _is_related(c.follows) then format('select * from %s where false', c.changes)
         else format($sql$
             select * from %s
             where uri = u.uri and (fingerprint = any(n.left_over)
@@ -87,7 +86,17 @@ declare
     ids bigint[];
     outcome record;
     r _change;
+    f record;
 begin
+    if _is_related(c.follows) then
+        f := _source_facts(c);
+        if f.source is not null and f.fault is null and not _sees_every_row(c) then
+            return false;
+        end if;
+    end if;
+    if _name_touched(c, size) then
+        return true;
+    end if;
     for outcome in execute _outcomes_sql(c) using size loop
         r := outcome.present;
         if r.fingerprint is null or outcome.was_deleted and outcome.stored <> r.fingerprint then
@@ -95,7 +104,7 @@ begin
                            c.documents) using r.uri, outcome.ids;
         elsif outcome.stored is null then  -- A new row's document keeps its id and its chunks.
             execute format($sql$
-                update %1$s set interim = 0
+                update %1$s set interim = 0, put_digest = null
                 where uri = $1 and interim = (
                     select max(interim) from %1$s
                     where uri = $1 and interim = any($2) and fingerprint = $3 having not exists (
@@ -109,5 +118,10 @@ begin
         with applied as (delete from %s where id = any($1) returning id, uri)
         delete from %s as d using applied where d.uri = applied.uri and d.interim = applied.id
     $sql$, c.changes, c.documents) using ids;
+    if _is_related(c.follows) and ids is not null
+        and not (_sees_every_row(c) and (_source_facts(c)).fault is null)
+    then
+        perform _call_for_sweep(c);
+    end if;
     return ids is not null;
 end $$;

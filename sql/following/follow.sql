@@ -1,45 +1,5 @@
 -- Making a collection follow a table, and ending that.
 
-create or replace function ragsql._check_source(source regclass) returns void
-language plpgsql stable set search_path from current as $$
-declare
-    r constant pg_class := (select t from pg_class as t where oid = source);
-begin
-    perform
-        _require(r.relkind in ('r', 'p') and r.relpersistence <> 't',
-                 format('%s is not a lasting table', coalesce(source::text, 'null')),
-                 'Name a table, not a view or a temporary one.'),
-        _require(r.relkind = 'p' or not exists (select from pg_inherits where inhparent = source),
-                 format('other tables inherit from %s, so its key need not be unique', source),
-                 'Follow each of those tables.');
-    -- The triggers run as ragsql's owner, and so would the table's own code that they call.
-    if not pg_has_role(r.relowner, 'usage') then
-        raise exception 'role "%" does not own %', current_user, source
-            using errcode = 'insufficient_privilege',
-                  hint = format('As an administrator, run: GRANT %s TO %I',
-                                r.relowner::regrole, current_user);
-    end if;
-end $$;
-
-create or replace function ragsql._check_columns(source regclass, names text[]) returns void
-language plpgsql stable set search_path from current as $$
-declare
-    known constant text[] := array(
-        select attname from pg_attribute
-        where attrelid = source and attnum > 0 and not attisdropped order by attnum);
-    missing constant text :=
-        (select name from unnest(names) as name where name <> all(known) limit 1);
-begin
-    if not exists (select from pg_constraint where conrelid = source and contype = 'p') then
-        raise exception '% has no primary key', source
-            using errcode = 'invalid_table_definition',
-                  hint = format('Give it one: ALTER TABLE %s ADD PRIMARY KEY (…)', source);
-    elsif missing is not null then
-        raise exception '% has no column "%"', source, missing
-            using errcode = 'undefined_column', hint = 'Use one of: ' || array_to_string(known, ', ');
-    end if;
-end $$;
-
 create or replace function ragsql._delete_dependants() returns trigger
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 begin
@@ -89,51 +49,47 @@ begin
     c.binding := c.binding || jsonb_build_object('table', _qualified(source), 'token', md5(
         concat(extract(epoch from c.created_at), ' ', c.name, ' ', _qualified(source))));
     perform _create_trigger_function(c, _trigger_body(c, null));
-    perform _create_triggers(c, source);
+    perform _create_triggers(c, source, '', c.binding ->> 'token');
+    perform _create_triggers(c, relation, 'watch_', _watch_token(c, name))
+    from _read_tables(c.follows) where is_watched;
     return _bind(c);
 end $$;
 
-create or replace function ragsql.follow_table(
-    source regclass,
-    collection text,
-    content text[],
-    title text default null,
-    metadata text[] default null,
-    options jsonb default null
+create or replace function ragsql._follow(
+    source regclass, collection text, content text[], title text, metadata text[], options jsonb,
+    path text
 ) returns void
 language plpgsql
 set search_path from current set client_min_messages = warning set lock_timeout = '5s' as $$
 declare
-    columns constant jsonb := jsonb_build_object(
-        'content', content, 'title', title, 'metadata', coalesce(metadata, '{}'))
-        || case when jsonb_typeof(options) = 'object' then jsonb_strip_nulls(options) else '{}' end;
+    layout jsonb;
+    watched regclass[];
     c _collections;
     is_first boolean;
     is_empty boolean;
-    has_other_table boolean;
+    was_computed boolean;
+    has_other_triggers boolean;
 begin
-    perform _require_owner('follow tables'), _check_options(options, '{tenant}');
-    perform _check_source(source);
-    perform
-        _require(cardinality(content) between 1 and 50, 'content names no column, or over 50',
-                 'Pass the columns that hold the text, as in ''{subject,body}''.'),
-        _require(coalesce(cardinality(metadata), 0) <= 50, 'metadata names over 50 columns',
-                 'Pass only those that searches will filter by.'),
-        _require(coalesce(jsonb_typeof(columns -> 'tenant'), 'string') = 'string',
-                 'tenant is not a column''s name', 'Pass one, as in {"tenant": "org_id"}.');
-    perform _check_columns(source, _labels_of(columns));
+    perform _require_owner('follow tables');
+    layout := _layout(source, content, title, metadata, options, path);
+    watched := array(select relation from _read_tables(layout) where is_watched);
     perform create_collection(collection);
     c := _collection(collection);
     perform _require(coalesce(_source(c) = source, true) or _namesake(c) = source,
                      format('collection "%s" follows %s', collection, _source(c)),
                      'Follow this table into another collection.');
 
-    -- The table first, as its writers do. Each write is then over, or will meet the triggers.
-    execute format('lock table %s in share row exclusive mode', source);
     is_first := c.follows is null;
-    has_other_table := exists (
+    was_computed := _is_computed(c) is true;
+    has_other_triggers := exists (
         select from pg_trigger
-        where oid = any(array(select _source_triggers(c))) and tgparentid = 0 and tgrelid <> source);
+        where tgfoid = to_regproc(_source_object(c, 'note')) and tgparentid = 0 and case
+            when _has_token(c, tgargs) then tgrelid <> source
+            when tgname ~ '^ragsql_\d+_watch_' then tgrelid <> all(watched) end);
+    -- The tables first, as their writers do. Each write is then over, or will meet the triggers.
+    perform _lock_tables(source || watched || case when has_other_triggers then array(
+        select t from unnest(_triggered_tables(c)) as t where has_table_privilege(t, 'update')) end,
+        case when has_other_triggers then 'access exclusive' else 'share row exclusive' end);
     if is_first then
         execute format('lock table %s', c.documents);
         perform _require(not _has_documents(c),
@@ -148,18 +104,24 @@ begin
     -- The documents of the old layout show, where they are true, until the sweep has replaced them.
     c.binding := jsonb_build_object(
         'former', array(
-            select distinct layout
-            from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
-            where layout <> columns),
+            select distinct older
+            from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as older
+            where older <> layout),
         'columns', coalesce(coalesce(_binding(c, c.binding -> 'former'), c.binding) -> 'columns', '{}')
-            || (select jsonb_object_agg(name, jsonb_build_object('given', name, 'name', name))
-                from unnest(_labels_of(columns)) as name));
-    c.follows := columns;
-    if has_other_table then
-        execute format('drop function %s cascade', _source_object(c, 'note'));
-    end if;
+            || (select coalesce(jsonb_object_agg(name, jsonb_build_object('given', name, 'name', name)), '{}')
+                from unnest(_labels_of(layout)) as name)
+    ) || case when was_computed or layout ? 'compiled' then '{"is_computed": true}' else '{}' end::jsonb;
+    c.follows := layout;
+    perform _drop_triggers(c) where has_other_triggers;
     c := _attach(c, source);
-    perform _prepare_to_follow(c) where is_first;
+    perform _require(f.fault is null, format('%s can''t be followed: %s', f.source, f.fault),
+                     'Mend the options.')
+    from _source_facts(c) as f;
+    if is_first then
+        perform _prepare_to_follow(c);
+    elsif _is_computed(c) and not was_computed then
+        perform _guard_collection(c), _create_index_views(c);
+    end if;
 
     -- A role that can't see the rows can still tell that there are none.
     execute format('select not exists (select from %s)', c.documents) into is_empty;
@@ -177,6 +139,20 @@ begin
     perform _note_reading(c) where is_empty or is_first;
     perform _wake_workers(c.id);
 end $$;
+
+-- It keeps its caller's search_path, by which the options' SQL is read.
+create or replace function ragsql.follow_table(
+    source regclass,
+    collection text,
+    content text[],
+    title text default null,
+    metadata text[] default null,
+    options jsonb default null
+) returns void
+language sql
+return ragsql._follow(
+    source, collection, content, title, metadata, options, current_setting('search_path')
+);
 comment on function ragsql.follow_table is
 'Keeps a collection in step with a table, whose rights and policies then decide who finds what.';
 
@@ -191,8 +167,8 @@ begin
         _require(c.follows is not null, format('collection "%s" follows no table', collection),
                  'Name one that does.');
     c.binding := coalesce(_binding(c, c.binding -> 'former'), c.binding);  -- While it has a table.
-    execute format('drop function if exists %s cascade; update %s set backfill = null where true',
-                   _source_object(c, 'note'), c.upkeep);
+    perform _drop_triggers(c);
+    execute format('update %s set backfill = null where true', c.upkeep);
     perform _bind(c);
 end $$;
 comment on function ragsql.unfollow_table is

@@ -10,8 +10,10 @@
 create or replace function ragsql._row_fault(c ragsql._collections, r ragsql._change) returns text
 language plpgsql stable set search_path from current as $$
 begin
-    perform _check_text(c, r.uri, r.content, r.title, r.metadata);
-    return null;
+    if r.fault is null then
+        perform _check_text(c, r.uri, r.content, r.title, r.metadata);
+    end if;
+    return r.fault;
 exception when data_exception or program_limit_exceeded then
     return sqlerrm;
 end $$;
@@ -23,16 +25,26 @@ create or replace function ragsql._put_row(
 language plpgsql set search_path from current as $$
 declare
     fault constant text := _row_fault(c, r);
+    parts _part[];
+    content text := r.content;
     d record;
 begin
     if octet_length(r.uri) > _longest_key() then
         raise warning 'a key is too long for collection "%", so its row is left out', c.name;
     elsif fault is null then
-        perform _put_text(c, r.uri, _row_content(r.title, r.content), r.title, r.metadata,
-                          is_wanted_at_once, r.fingerprint);
+        parts := _row_parts(r);
+        if parts is not null then  -- What has been read of the same parts stays meanwhile.
+            execute format(
+                'select content from %s where uri = $1 and interim = 0 '
+                'and put_digest = _put_digest($2, title, metadata)', c.documents
+            ) into content using r.uri, _row_text(r);
+            content := coalesce(content, left(_rough_text(parts), 5000000));
+        end if;
+        perform _put_text(c, r.uri, _row_content(r.title, content), r.title, r.metadata,
+                          is_wanted_at_once, r.fingerprint, _row_digest(r), parts);
     else
         perform _delete(c, r.uri);
-        select * into d from _put(c, r.uri, null, '{}', '', fingerprint => r.fingerprint);
+        select * into d from _put(c, r.uri, null, '{}', '', _row_digest(r), fingerprint => r.fingerprint);
         execute format($sql$
             insert into %s (revision, document_id, error, tried_at) values ($1, $2, $3, 'infinity')
         $sql$, c.jobs) using d.revision, d.id, fault;
@@ -82,13 +94,13 @@ begin
     end if;
     execute format($sql$
         select true from %1$s
-        where uri = $1 and interim = 0 and fingerprint = $2 and content = $3
-            and coalesce(title = $4, true) and put_digest is not null
+        where uri = $1 and interim = 0 and fingerprint = $2 and ($4 is null or title = $4)
+            and (put_digest = _put_digest($3, title, metadata) or content = $3 and put_digest is not null)
             and not exists (select from %2$s where uri = $1)
             and not exists (select from %2$s where uri is null)
         for update skip locked
     $sql$, c.documents, c.changes) into is_free
-    using change.uri, change.replaces, _row_content(change.title, change.content), change.title;
+    using change.uri, change.replaces, _row_text(change), change.title;
     perform _put_row(c, change, true) where is_free;
     return is_free is true;
 end $$;
@@ -107,28 +119,91 @@ exception when others then
     return false;
 end $$;
 
+create or replace function ragsql._change_size(change ragsql._change) returns bigint
+language sql stable
+return octet_length((change).content) + ragsql._parts_size((change).parts)
++ octet_length(concat((change).title, (change).metadata));
+
+-- For a layout that reads other tables: the documents that changes name, as many as there is room
+-- for. They are read in a block that is then undone, which frees its locks.
+--
+-- A serializable transaction reads nothing, since any read can make it or another fail.
+create or replace function ragsql._read_at_once(c ragsql._collections, changes ragsql._change[])
+returns ragsql._change[]
+language plpgsql set search_path from current set lock_timeout = '1ms' as $$
+declare
+    most_documents constant integer := 100;
+    time_limit constant interval := nullif(current_setting('statement_timeout'), '0');
+    named _change[] := array(
+        select one from unnest(changes) as one where watched is null and fingerprint is not null);
+    change _change;
+    present _change;
+    read _change[] := '{}';
+    tally text;
+begin
+    if current_setting('transaction_isolation') = 'serializable' then
+        return read;
+    end if;
+    begin
+        if (changes[1]).watched is not null then
+            for change.uri in select _touched_uris(
+                c, (changes[1]).watched, array(select metadata from unnest(changes)), most_documents + 1
+            ) loop
+                change.id := nextval(c.ids);
+                change.fingerprint := _unknown();
+                named := named || change;
+            end loop;
+        end if;
+        foreach change in array case when cardinality(named) <= most_documents then named else '{}' end loop
+            execute _present_sql(c, '$1') into present using change.uri;
+            exit when not _has_room_for(coalesce(_change_size(present), 0));
+            present.id := change.id;
+            present.replaces := case when change.fingerprint = _unknown() then present.fingerprint
+                                     else change.replaces end;
+            read := read || present;
+        end loop;
+        tally := current_setting('ragsql.indexed', true);
+        raise using errcode = 'no_data_found';
+    exception
+        when query_canceled then  -- If this has used up the statement's time, that is no fault of its.
+            if (clock_timestamp() - statement_timestamp() >= time_limit) is not true then
+                raise;
+            end if;
+        when others then null;
+    end;
+    perform set_config('ragsql.indexed', tally, true) where tally is not null;
+    return read;
+end $$;
+
 -- Indexes as many of a trigger's changes as there is room for. Returns those left for a worker.
 create or replace function ragsql._index_at_once(number integer, changes ragsql._change[])
 returns ragsql._change[]
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
     c _collections;
+    is_related boolean;
+    ready _change[] := changes;
     change _change;
     d _documents;
     documents _documents[];
     interims _documents[];
+    is_relabelled boolean;
 begin
     begin
         select * into strict c from _collections where id = number;
-        foreach change in array changes loop
-            continue when change.content is null or octet_length(change.uri) > _longest_key()
-                or not _has_room_for(octet_length(change.content)::bigint
-                                     + octet_length(concat(change.title, change.metadata)));
+        is_related := _is_related(c.follows);
+        if is_related then
+            ready := _read_at_once(c, changes);
+        end if;
+        foreach change in array ready loop
+            continue when change.content is null or octet_length(change.uri) > _longest_key();
+            continue when not is_related and not _has_room_for(_change_size(change));
             continue when _row_fault(c, change) is not null;
-            d := _new_document(c, change.uri, change.title, change.metadata,
-                               _row_content(change.title, change.content));
+            d := _new_document(c, change.uri, change.title, change.metadata, _row_content(
+                change.title, coalesce(_rough_text(_row_parts(change)), change.content)));
             d.interim := change.id;
             d.fingerprint := change.fingerprint;
+            d.put_digest := case when _is_computed(c) then _row_digest(change) end;
             documents := documents || d;
         end loop;
     exception when others then
@@ -136,11 +211,18 @@ begin
     end;
 
     foreach d in array coalesce(documents, '{}') loop
-        select * into change from unnest(changes) where id = d.interim;
-        if _relabel(c, change) then
-            changes := array(select one from unnest(changes) as one where one.id <> change.id);
-        else
+        select * into change from unnest(ready) where id = d.interim;
+        is_relabelled := _relabel(c, change);
+        if not is_relabelled then
             interims := interims || d;
+        end if;
+        if is_relabelled or is_related then
+            changes := array(select one from unnest(changes) as one where one.id <> change.id);
+        end if;
+        if is_related then  -- A concurrent write may have changed it too, so a worker must look.
+            select null, null, null, null, case when is_relabelled then _unknown() else d.fingerprint end
+            into change.title, change.metadata, change.content, change.parts, change.fingerprint;
+            changes := changes || change;
         end if;
     end loop;
     if interims is not null then

@@ -34,8 +34,7 @@ begin
     loop
         last := r.uri;
         continue when not r.differs;
-        perform _put_row(c, (null, r.uri, r.title, r.metadata, r.content, null, r.fingerprint),
-                         is_wanted_at_once => false);
+        perform _put_row(c, r.present, is_wanted_at_once => false);
         size := size - 1;
         exit when size = 0;
     end loop;
@@ -47,7 +46,7 @@ create or replace function ragsql._prune_rows(c ragsql._collections, after text,
 returns text
 language plpgsql set search_path from current set jit = off as $$
 declare
-    has_row constant text := case when (_source_facts(c)).fault is null then _row_test(c, 'd')
+    has_row constant text := case when (_source_facts(c)).fault is null then _kept_test(c)
         else format('exists (select from %s as t where %s offset 0)',
                     _source(c), (_key_sql(c, 'd.uri')).equal) end;
     last text;

@@ -45,15 +45,20 @@ create or replace function ragsql._qualified(source regclass) returns text
 language sql stable
 return (pg_identify_object('pg_class'::regclass, source, 0)).identity;
 
--- The table that now has the name by which the source was followed.
-create or replace function ragsql._namesake(c ragsql._collections) returns regclass
-language plpgsql stable set search_path from current as $$
+-- The table of a qualified name. Unlike to_regclass, this needs no right on its schema.
+create or replace function ragsql._table_named(qualified text) returns regclass
+language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
-    name constant name[] := parse_ident(c.binding ->> 'table');
+    name constant name[] := parse_ident(qualified);
 begin
     return (select r.oid from pg_class as r join pg_namespace as n on n.oid = relnamespace
             where nspname = name[1] and relname = name[2] and relkind in ('r', 'p'));
 end $$;
+
+-- The table that now has the name by which the source was followed.
+create or replace function ragsql._namesake(c ragsql._collections) returns regclass
+language sql stable
+return ragsql._table_named(c.binding ->> 'table');
 
 -- A restore renumbers tables and their columns. While these stay the same, there has been none.
 create or replace function ragsql._oids(c ragsql._collections, source regclass) returns jsonb
@@ -104,105 +109,25 @@ begin
     from _source_columns(c) as f where label = c.follows ->> 'tenant';
 end $$;
 
--- The labels in a layout, which is what ragsql.follow_table was given.
-create or replace function ragsql._labels_of(layout jsonb) returns text[]
+-- The names that a layout takes a document's parts from. A layout is what ragsql.follow_table was
+-- given, with its options.
+create or replace function ragsql._named_in(layout jsonb) returns text[]
 language sql immutable parallel safe
 return array(
-    select jsonb_path_query(layout, 'lax $.*[*] ? (@ != null)') #>> '{}'
+    select jsonb_path_query(jsonb_build_array(
+        layout -> 'title', layout -> 'content', layout -> 'metadata',
+        jsonb_path_query_array(layout, 'lax $.formats.*.name')
+    ), 'lax $[*][*] ? (@ != null)') #>> '{}'
 );
 
--- The command that follows a table with those of the collection's columns that it has.
-create or replace function ragsql._follow_command(c ragsql._collections, target regclass)
-returns text
-language plpgsql stable set search_path from current as $$
-declare
-    table_name constant text := coalesce(target::text, c.binding ->> 'table', 'TABLE');
-    content text[];
-    title text;
-    metadata text[];
-    tenant text;
+-- The labels of all the table's own columns that a layout relies on.
+create or replace function ragsql._labels_of(layout jsonb) returns text[]
+language plpgsql immutable parallel safe set search_path from current
+set plan_cache_mode = force_generic_plan as $$
 begin
-    select coalesce(array_agg(name order by place) filter (where part = 'content'), '{COLUMNS}'),
-           min(name) filter (where part = 'title'),
-           array_agg(name order by place) filter (where part = 'metadata'),
-           min(name) filter (where part = 'tenant')
-    into content, title, metadata, tenant
-    from jsonb_each(c.follows) as layout(part, labels),
-         unnest(_labels_of(jsonb_build_object(part, labels))) with ordinality as l(label, place),
-         lateral (
-            select name from unnest(array[
-                c.binding #>> array['columns', label, 'given'],
-                (select s.name from _source_columns(c) as s where s.label = l.label),
-                c.binding #>> array['columns', label, 'name']]) as name
-            where name is not null and (target is null or name in (
-                select attname from pg_attribute where attrelid = target))
-            limit 1) as present;
-    if exists (select from unnest(content || metadata) as name where name ~ ',|^\s|\s$') then
-        return format('SELECT ragsql.%I(%L, %L, %L, %L, %L, %L)',  -- No flag can name it.
-                      'follow_table', table_name, c.name, content, title, metadata,
-                      jsonb_strip_nulls(jsonb_build_object('tenant', tenant)));
-    end if;
-    return concat_ws(' ', 'ragsql follow', _shell_word(table_name), '-c', _shell_word(c.name),
-                     '--content', _shell_word(array_to_string(content, ',')),
-                     '--title ' || _shell_word(title),
-                     '--meta ' || _shell_word(array_to_string(metadata, ',')),
-                     '--tenant ' || _shell_word(tenant));
-end $$;
-
--- All that a search asks of the source, in one look.
-create or replace function ragsql._source_facts(
-    c ragsql._collections,
-    out source regclass,
-    out may_read boolean,
-    out has_key boolean,
-    out fault text,  -- Why no row can be read as a document.
-    out fix text,
-    out reading text,  -- Stays the same as long as a row gives the same document.
-    out versions text  -- Changes whenever one of the columns is altered in any way.
-)
-language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
-declare
-    labels constant text[] := _labels_of(c.follows);
-    gone text;
-    successor regclass;
-begin
-    select min(f.source), bool_and(has_column_privilege(f.source, number, 'select')),
-           min(label) filter (where name is null and label = any(labels)), count(key_place) > 0,
-           md5(c.follows::text || string_agg(concat(label, key_place, ' ', number, ' ', type), ','
-               order by label, key_place) filter (where label is null or label = any(labels))),
-           string_agg(version::text, ' ' order by label, key_place)
-               filter (where label is null or label = any(labels))
-    into source, may_read, gone, has_key, reading, versions
-    from _source_columns(c) as f;
-    may_read := may_read and (
-        select has_schema_privilege(relnamespace, 'usage') from pg_class where oid = source);
-    if _qualified(source) <> c.binding ->> 'table' then
-        successor := _namesake(c);
-    end if;
-    if successor is not null then
-        fault := format('the table that it follows is now called %s, and %s is another',
-                        source, successor);
-        fix := format('To keep to the old one, follow %s. To follow the new one, run: %s',
-                      source, _follow_command(c, successor));
-    elsif gone is not null then
-        fault := format('%s has lost its column "%s"', source, gone);
-        fix := 'Follow it again with the columns that it has: ' || _follow_command(c, source);
-    elsif source is not null and not has_key then
-        fault := format('%s has no primary key', source);
-        fix := format('Give it one: ALTER TABLE %s ADD PRIMARY KEY (…)', source);
-    end if;
-end $$;
-
--- Whether upkeep can trust that a row which it does not find is gone.
-create or replace function ragsql._sees_every_row(c ragsql._collections) returns boolean
-language plpgsql stable set search_path from current as $$
-declare
-    f constant record := _source_facts(c);
-begin
-    return coalesce(f.may_read and f.has_key and (not row_security_active(f.source) or (
-        select bool_or(pg_get_expr(polqual, polrelid) = 'true') and bool_and(polpermissive)
-        from pg_policy
-        where polrelid = f.source and polcmd in ('r', '*') and exists (
-            select from unnest(polroles) as role where role = 0 or pg_has_role(role, 'usage'))
-    )), false);
+    return array(
+        select label from unnest(_named_in(layout)) as label
+        where (layout -> 'columns' ? label) is not true
+        union all select jsonb_array_elements_text(layout #> '{compiled,inputs}')
+        union all select layout ->> 'tenant' where layout ? 'tenant');
 end $$;

@@ -10,12 +10,14 @@ begin
     if f.source is null or f.fault is not null then
         return 'select true where false';
     end if;
-    return format('select true from %s as t where %s and (%s)',
+    return format('select true from %s as t where %s and (%s)%s',
                   _qualified(f.source), (_key_sql(c, '$1')).equal, (
         select string_agg('$2 operator(pg_catalog.=) ' || (_row_sql(c, layout)).fingerprint, ' or ')
         from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout
         where _labels_of(layout) <@ array(
-            select label from _source_columns(c) where name is not null)));
+            select label from _source_columns(c) where name is not null)
+    ), case when c.follows ? 'watch'
+        then format(' and (select ragsql._withheld_table(%L) is null)', c.follows) end);
 end $$;
 
 create or replace function ragsql._fits(number integer, uri text, fingerprint bigint)
@@ -35,13 +37,34 @@ end $$;
 -- caller, so the source's own policies apply. _fitting_N holds it ready, and is used if the table
 -- still has the shape that it was written for: the planner asks _is_bound_N, and drops the other
 -- branch unread. "offset 0" has it probe the key, not list every row.
-create or replace function ragsql._row_test(c ragsql._collections, document text) returns text
+create or replace function ragsql._fitting_test(c ragsql._collections, document text) returns text
 language sql stable
 return format(
     'case when %2$s() then exists (select from %3$s(%1$s.uri, %1$s.fingerprint) offset 0) '
     || 'else ragsql._fits(%4$s, %1$s.uri, %1$s.fingerprint) end',
     document, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'fitting'), c.id
 );
+
+-- The same, and that it is true of the related tables too. following/computed.sql has the functions.
+-- The caller's own look serves if a policy hides the row from ragsql's owner.
+create or replace function ragsql._row_test(c ragsql._collections, document text) returns text
+language sql stable
+return case when not ragsql._is_computed(c) or document = c.changes
+    then ragsql._fitting_test(c, document)
+    else format(
+        'case when %2$s then %3$s(%1$s.uri, %1$s.id, (select %4$s())) is not false '
+        || 'or %5$s(%1$s.uri, %1$s.put_digest) else false end',
+        document, ragsql._fitting_test(c, document), ragsql._source_object(c, 'is_current'),
+        ragsql._source_object(c, 'doubt'), ragsql._source_object(c, 'matches')
+    )
+end;
+
+-- For upkeep: the test that a document `d` has a row, and one that the layout keeps.
+create or replace function ragsql._kept_test(c ragsql._collections) returns text
+language sql stable
+return ragsql._fitting_test(c, 'd') || case when c.follows ? 'where'
+    then format(' and exists (%s)', ragsql._present_sql(c, 'd.uri')) else ''
+end;
 
 -- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep
 -- in a long text.
@@ -53,18 +76,22 @@ return format(
 );
 
 -- Whether the role sees a row of which neither a document nor a change is true. A search waits for
--- this, so it tries only the first rows, and is null if there may be others.
+-- this, so it tries only the first rows, and is null if there may be others. It is also null if `where`
+-- may have left them out.
 create or replace function ragsql._has_lost_rows(c ragsql._collections, out has boolean)
 language plpgsql stable set search_path from current as $$
 declare
     tried constant integer := 100;
 begin
+    if c.follows ? 'where' then
+        return;
+    end if;
     execute format($sql$
         select case when bool_or(octet_length(r.uri) <= _longest_key()
                 and not exists (select from %1$s as d where d.uri = r.uri and %3$s offset 0)
                 and not exists (select from %2$s as d where d.uri = r.uri and %3$s offset 0))
             then true when count(*) < $1 then false end
         from (select %4$s as uri from %5$s as t limit $1) as r
-    $sql$, c.documents, c.changes, _row_test(c, 'd'), (_row_sql(c, c.follows)).uri, _source(c))
+    $sql$, c.documents, c.changes, _fitting_test(c, 'd'), (_row_sql(c, c.follows)).uri, _source(c))
     into has using tried;
 end $$;

@@ -29,6 +29,13 @@ return case
     else ragsql._steady_jsonb(array[value]) -> 0
 end;
 
+-- The settings under which expressions run, so that a row gives the same text in every session.
+create or replace function ragsql._steady_settings() returns text
+language sql immutable parallel safe
+return 'set timezone = ''UTC'' set datestyle = ''ISO, MDY'' set intervalstyle = ''iso_8601'' '
+|| 'set bytea_output = ''hex'' set lc_monetary = ''C'' set lc_numeric = ''C'' set lc_time = ''C'' '
+|| 'set standard_conforming_strings = on';
+
 -- This leaves the rest of a long text packed.
 create or replace function ragsql._head(content text) returns text
 language sql immutable parallel safe
@@ -50,68 +57,140 @@ begin
             else pg_catalog.hashtextextended(ragsql._head(head), size) end)));
 end $$;
 
--- SQL for each column of a row `t`.
-create or replace function ragsql._rendered_columns(c ragsql._collections)
-returns table (label text, key_place bigint, as_is text, as_text text, as_json text)
+-- SQL for each column of a row `t`, and for each that a layout computes. Those are computed only
+-- where the settings are steady.
+create or replace function ragsql._rendered_columns(c ragsql._collections, layout jsonb default null)
+returns table (
+    label text, key_place bigint, is_own boolean, is_binary boolean,
+    as_is text, as_text text, as_json text
+)
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
     steady constant regtype[] := '{int2, int4, int8, numeric, uuid}';  -- And text, booleans, enums.
     steady_as_json constant regtype[] := '{date, timestamp, jsonb, text[], varchar[]}';
 begin
     return query
-        select f.label, f.key_place, field,
+        select f.label, f.key_place, true,
+               layout ?| '{formats,compiled}' and 'bytea'::regtype in (type, typbasetype), field,
                case when is_steady then field || '::pg_catalog.text'
                     else format('ragsql._steady_text(%s)', field) end || ' collate pg_catalog."C"',
                case when is_steady or type = any(steady_as_json) then field
                     else format('ragsql._steady_jsonb(%s)', field) end
         from _source_columns(c) as f join pg_type on oid = type,
              concat('t.', quote_ident(name)) as field,
-             lateral (select typcategory in ('S', 'B', 'E') or type = any(steady)) as s(is_steady);
+             lateral (select typcategory in ('S', 'B', 'E') or type = any(steady)) as s(is_steady)
+        union all
+        select key, null, false, (value -> 'is_binary')::boolean, field,
+               field || '::text collate "C"', field
+        from jsonb_each(layout #> '{compiled,columns}'), format('computed.%I', key) as field;
 end $$;
 
 -- SQL for the parts of the document that a layout makes of a row `t`, and for the row's `columns`.
--- Content past the limit is null, and so the document fails.
+-- `joined` goes after the row in a query, and computes the layout's columns if the row is `kept`.
+-- Content past the limit is null, and so the document fails. With formats, it is in `parts`.
+--
+-- The fingerprint runs no expression. It reads the row's own columns, and among them those that the
+-- expressions read.
 create or replace function ragsql._row_sql(
     c ragsql._collections, layout jsonb,
-    out uri text, out title text, out metadata text, out content text, out fingerprint text,
-    out columns text[]
+    out uri text, out title text, out metadata text, out content text, out parts text,
+    out fingerprint text, out columns text[], out joined text, out kept text
 )
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
-    head text;
-    size text;
+    plus constant text := ' operator(pg_catalog.+) ';
+    bytes text;
+    inputs text[];
+    input text;
 begin
-    with rendered as materialized (select * from _rendered_columns(c))
-    select key.uri, (select as_text from rendered where label = layout ->> 'title'),
-           (select format('pg_catalog.jsonb_build_object(%s)', string_agg(
-                format('%s, %s', quote_literal(label), as_json), ', ' order by label))
-            from rendered where layout -> 'metadata' ? label),
-           body.content, body.head, body.size,
+    with rendered as materialized (
+        select *, case when is_binary
+                then format('pg_catalog.encode(pg_catalog.substr(%s, 1, 1000), ''hex'')', as_is)
+                else format('ragsql._head(%s)', as_text) end as head,
+            format('coalesce(pg_catalog.int48pl(pg_catalog.octet_length(%s), 2), 0)',
+                   case when is_binary then as_is else as_text end) as size
+        from _rendered_columns(c, layout)
+    ), named as materialized (
+        select *, format('%s, %s', quote_literal(label), as_json) as pair from rendered
+        where not is_own or (layout -> 'columns' ? label) is not true
+    )
+    select key.uri, titled.as_text, format('pg_catalog.jsonb_build_object(%s)', facets.pairs),
+           body.content, body.size, case when layout ? 'formats' then body.parts end,
+           format('ragsql._fingerprint(%s, %s, pg_catalog.jsonb_build_object(%s), '
+                  'pg_catalog.concat_ws(%L, %s), %s)',
+                  key.uri, coalesce(case when titled.is_own then titled.as_text end, 'null'),
+                  facets.own_pairs, E'\n\n', coalesce(body.own_heads, 'null'),
+                  coalesce(body.own_size, '0')),
+           array(select format('pg_catalog.concat(%s, '' '', %s)', size, head) from rendered
+                 where is_own and (layout #> '{compiled,inputs}' ? label
+                                   or jsonb_path_query_array(layout, '$.formats.*.name') ? label)
+                 order by label collate "C"),
            (select array_agg(distinct as_is) from rendered
-            where label is null or label = any(_labels_of(layout)))
-    into uri, title, metadata, content, head, size, columns
+            where is_own and (label is null or label = any(_labels_of(layout - 'tenant'))))
+    into uri, title, metadata, content, bytes, parts, fingerprint, inputs, columns
     from (
         select case count(*) when 1 then min(as_text) else format(
             'pg_catalog.jsonb_build_array(%s)::pg_catalog.text collate pg_catalog."C"',
             string_agg(case when as_text ^@ 't.' then as_is else as_text end, ', ' order by key_place)
         ) end as uri
         from rendered where key_place is not null
-    ) as key, (
+    ) as key cross join (
+        select string_agg(pair, ', ' order by label) as pairs,
+               string_agg(pair, ', ' order by label) filter (where is_own) as own_pairs
+        from named where layout -> 'metadata' ? label
+    ) as facets cross join (
         select string_agg(as_text, ', ' order by place) as content,
-               string_agg(format('ragsql._head(%s)', as_text), ', ' order by place) as head,
-               string_agg(format('coalesce(pg_catalog.int48pl(pg_catalog.octet_length(%s), 2), 0)',
-                                 as_text), ' operator(pg_catalog.+) ' order by place) as size
-        from jsonb_array_elements_text(layout -> 'content') with ordinality as named(label, place)
-        join rendered using (label)
-    ) as body;
-    title := coalesce(title, 'null::pg_catalog.text');
-    fingerprint := format(
-        'ragsql._fingerprint(%s, %s, %s, pg_catalog.concat_ws(%L, %s), %s)',
-        uri, title, metadata, E'\n\n', head, size);
-    title := format('case when octet_length(%1$s) > 1000000 then left(%1$s, 1000001) else %1$s end '
-                    'collate "default"', title);
-    content := format('case when %s <= 20000002 then concat_ws(%L, %s) end collate "default"',
-                      size, E'\n\n', content);
+               string_agg(size, plus order by place) as size,
+               string_agg(head, ', ' order by place) filter (where is_own) as own_heads,
+               string_agg(size, plus order by place) filter (where is_own) as own_size,
+               string_agg(format('(%L, %s, %s)::ragsql._part',
+                   case when jsonb_typeof(given) = 'string' and (is_binary or given #>> '{}' <> 'md')
+                       then given #>> '{}' end,
+                   coalesce((select format('coalesce(%s, %L)', n.as_text, '') from named as n
+                             where n.label = given ->> 'name'), 'null'),
+                   case when is_binary then 'null, ' || as_is else as_text || ', null' end
+               ), ', ' order by place) as parts
+        from jsonb_array_elements_text(layout -> 'content') with ordinality as listed(label, place)
+        join named using (label), jsonb_extract_path(layout, 'formats', label) as given
+    ) as body
+    left join named as titled on titled.label = layout ->> 'title';
+    foreach input in array inputs loop
+        fingerprint := format(
+            'pg_catalog.hashtextextended(%s collate pg_catalog."C", %s)', input, fingerprint);
+    end loop;
+
+    title := coalesce(title, 'null::text');
+    title := format('case when octet_length(%1$s) > 1000000 then left(%1$s, 1000001) else %2$s end '
+                    'collate "default"', title, case
+        when layout #>> array['formats', layout ->> 'title'] in ('html', 'htm', 'xhtml')
+        then format('ragsql._html_text(%s)', title) else title end);
+    content := format('case when %s <= 20000002 then %s end collate "default"', bytes, case
+        when parts is null then format('concat_ws(%L, %s)', E'\n\n', content) else quote_literal('') end);
+    parts := case when parts is null then 'null::ragsql._part[]'
+        else format('case when %s <= 20000002 then array[%s] end', bytes, parts) end;
+    kept := case when layout ? 'where' then 'computed."ragsql.kept"' end;
+    joined := case when not layout ? 'compiled' then '' else format(
+        'left join lateral (select true as "ragsql.kept"%s where %s offset 0) as computed on true',
+        (select string_agg(format(', %s as %I', value ->> 'sql', key), '')
+         from jsonb_each(layout #> '{compiled,columns}')),
+        coalesce(layout #>> '{compiled,where}', 'true')) end;
+end $$;
+
+-- A query for the documents that a layout makes of `rows`, as ragsql._change has them. It ends in a
+-- condition on the row `t`.
+create or replace function ragsql._documents_sql(c ragsql._collections, layout jsonb, rows text)
+returns text
+language plpgsql stable set search_path from current as $$
+declare
+    r constant record := _row_sql(c, layout);
+begin
+    return format($sql$
+        select null::bigint as id, %s as uri, %s as title, %s as metadata, %s as content,
+               null::bigint as replaces, %s as fingerprint, %s as parts, null::text as watched,
+               null::text as fault
+        from %s as t %s where %s
+    $sql$, r.uri, r.title, r.metadata, r.content, r.fingerprint, r.parts, rows, r.joined,
+        coalesce(r.kept, 'true'));
 end $$;
 
 -- A part of the uri of a key that has several columns.
@@ -147,6 +226,31 @@ begin
     ) as key;
 end $$;
 
+-- The test that a row `t` has this uri.
+create or replace function ragsql._uri_test(c ragsql._collections, uri text) returns text
+language sql stable
+return format(
+    '%s and %s = %s', (ragsql._key_sql(c, uri)).equal, (ragsql._row_sql(c, c.follows)).uri, uri
+);
+
+-- Whether the collection has, or once had, a layout with expressions. It then has the functions of
+-- following/computed.sql.
+create or replace function ragsql._is_computed(c ragsql._collections) returns boolean
+language sql immutable parallel safe
+return c.binding ? 'is_computed';
+
+-- A query for the document that the row of a uri gives now, if it gives one.
+create or replace function ragsql._present_sql(c ragsql._collections, uri text) returns text
+language sql stable
+return case
+    when ragsql._is_computed(c)
+        then format('select * from %s(%s, false)', ragsql._source_object(c, 'composed'), uri)
+    else format(
+        '%s and %s offset 0',
+        ragsql._documents_sql(c, c.follows, ragsql._source(c)::text), ragsql._uri_test(c, uri)
+    )
+end;
+
 -- An index takes no longer uri.
 create or replace function ragsql._longest_key() returns integer
 language sql immutable parallel safe
@@ -155,3 +259,19 @@ return 2600;
 create or replace function ragsql._row_content(title text, content text) returns text
 language sql immutable parallel safe
 return case when content !~ '\S' then coalesce(title, '') else content end;
+
+-- What stands for a row's text in its digest.
+create or replace function ragsql._row_text(r ragsql._change) returns text
+language plpgsql stable parallel safe set search_path from current as $$
+begin
+    if r.parts is null then
+        return _row_content(r.title, r.content);
+    end if;
+    return array(
+        select (format, name, encode(sha256(coalesce(bytes, convert_to(text, 'utf8'))), 'hex'))
+        from unnest(r.parts))::text;
+end $$;
+
+create or replace function ragsql._row_digest(r ragsql._change) returns bytea
+language sql stable parallel safe
+return ragsql._put_digest(ragsql._row_text(r), (r).title, (r).metadata);

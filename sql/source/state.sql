@@ -10,27 +10,42 @@ begin
         or exists (select from pg_catalog.pg_inherits where inhrelid = source);
 end $$;
 
--- Whether every write to the table meets a trigger, in replica mode too.
-create or replace function ragsql._has_triggers(c ragsql._collections) returns boolean
+-- Whether every write to a table meets a trigger that has this token, in replica mode too.
+create or replace function ragsql._has_triggers(c ragsql._collections, source regclass, token text)
+returns boolean
 language plpgsql stable set search_path from current as $$
-declare
-    source constant regclass := _source(c);
 begin
     return (
         select string_agg(tgenabled::text, '' order by tgname) filter (where tgrelid = source)
                    = case when _needs_row_triggers(source) then 'AAAA' else 'OORAO' end
                and bool_and(tgenabled = 'A' or tgrelid = source)
-        from pg_trigger where oid = any(array(select _source_triggers(c)))
+        from pg_depend, lateral (select * from pg_trigger where oid = objid offset 0) as t
+        where (classid, refclassid) = ('pg_trigger'::regclass, 'pg_proc'::regclass)
+            and refobjid = to_regproc(_source_object(c, 'note'))
+            and position(convert_to(token, 'utf8') in tgargs) = 1
     ) and not exists (
         select from pg_inherits join pg_class on oid = inhrelid
         where inhparent = source and not relispartition);
+end $$;
+
+-- The followed table or a watched one, if writes to it can pass the triggers.
+create or replace function ragsql._open_table(c ragsql._collections) returns regclass
+language plpgsql stable set search_path from current as $$
+begin
+    return (
+        select relation
+        from (select _source(c), c.binding ->> 'token'
+              union all
+              select relation, _watch_token(c, name) from _read_tables(c.follows) where is_watched
+        ) as tables(relation, token)
+        where _has_triggers(c, relation, token) is not true limit 1);
 end $$;
 
 -- A digest of all that can change rows behind the triggers: a change of the columns or of an enum's
 -- labels, a rewrite, a partition that came, went or was emptied, a trigger that was switched off
 -- for a while, and the count of writes that a trigger had to miss. It is null if writes may be
 -- passing unseen right now. A transaction that has missed one keeps the counter locked until it
--- ends.
+-- ends. The stamp of related tables, if there are any, is its second word.
 create or replace function ragsql._source_stamp(c ragsql._collections) returns text
 language plpgsql set search_path from current as $$
 declare
@@ -39,7 +54,7 @@ declare
     missed bigint;
 begin
     execute format('select last_value + is_called::integer from %s', counter) into missed;
-    if f.fault is not null or _has_triggers(c) is not true or exists (
+    if f.fault is not null or f.source is null or _open_table(c) is not null or exists (
         select from pg_locks where relation = counter and mode = 'RowExclusiveLock'
             and database = (select oid from pg_database where datname = current_database())
             and pid is distinct from pg_backend_pid()
@@ -51,7 +66,9 @@ begin
         where oid = any(array(select _source_triggers(c))) order by oid
     ), array(
         select enumlabel from _source_columns(c) join pg_type as t on t.oid = type
-        join pg_enum on enumtypid in (type, typelem, typbasetype) order by pg_enum.oid)));
+        join pg_enum on enumtypid in (type, typelem, typbasetype) order by pg_enum.oid))
+    ) || case when not _is_related(c.follows) then ''
+        else ' ' || _related_stamp(c.follows, to_regproc(_source_object(c, 'note')), missed) end;
 end $$;
 
 -- The table's files. They are new after TRUNCATE, VACUUM FULL, or a retype that computes values.
@@ -99,20 +116,26 @@ language plpgsql stable set search_path from current as $$
 declare
     source constant regclass := _source(c);
     run constant text := 'run: ragsql worker --once -c ' || _shell_word(c.name);
-    make_role constant text := format(
-        'run: GRANT SELECT ON %1$s TO ROLE; CREATE POLICY indexing ON %1$s FOR SELECT TO ROLE '
-        'USING (true), or give it BYPASSRLS. Then run: ragsql grant ROLE -c %2$s --write',
-        source, _shell_word(c.name));
+    tables constant regclass[] := source || array(
+        select relation from _read_tables(c.follows) where relation <> source);
 begin
     return (
         select case
-            when not relrowsecurity then 'As a role that may read it, ' || run
+            when not bool_or(relrowsecurity) then format(
+                'As a role that may read %s, %s', case count(*) when 1 then 'it' else 'its tables' end, run)
             when _sees_every_row(c) then 'As this role, ' || run
-            when not relforcerowsecurity then format(
+            when not bool_or(relforcerowsecurity) and count(distinct relowner) = 1 then format(
                 'As %s, which owns it, %s. To let another role see every row, %s',
-                relowner::regrole, run, make_role)
+                min(relowner)::regrole, run, make_role)
             else 'Run a worker as a role that sees every row. To make one, ' || make_role end
-        from pg_class where oid = source);
+        from pg_class, lateral (
+            select format(
+                'run: GRANT SELECT ON %s TO ROLE; %s, or give it BYPASSRLS. '
+                'Then run: ragsql grant ROLE -c %s --write', array_to_string(tables, ', '),
+                string_agg(format('CREATE POLICY indexing ON %s FOR SELECT TO ROLE USING (true)',
+                                  oid::regclass), '; '), _shell_word(c.name))
+            from pg_class where oid = any(tables) and relrowsecurity) as r(make_role)
+        where oid = any(tables) group by make_role);
 end $$;
 
 -- The command that follows the table again. That of a closed collection may have been replaced.
@@ -132,24 +155,31 @@ language plpgsql set search_path from current as $$
 declare
     f constant record := _source_facts(c);
     is_reading boolean;
+    has_changes boolean;
 begin
     if c.follows is null then
         return;
     end if;
-    execute format('select backfill is not null from %s', c.upkeep) into is_reading;
+    execute format('select backfill is not null, exists (table %s) from %s',
+                   _source_object(c, 'backlog'), c.upkeep) into is_reading, has_changes;
     is_error := false;
     if f.source is null then
         select 'it follows no table any more, so it is closed', _follow_again(c) into problem, fix;
     elsif f.fault is not null then
         select f.fault, f.fix, true into problem, fix, is_error;
-    elsif not _has_triggers(c) then
-        select format('writes to %s can pass its triggers', f.source), _follow_again(c), true
+    elsif _open_table(c) is not null then
+        select format('writes to %s can pass its triggers', _open_table(c)), _follow_again(c), true
         into problem, fix, is_error;
     elsif is_reading then
         select format('rows of %s are still to be read', f.source), _sweep_hint(c) into problem, fix;
     elsif _is_sweep_due(c, false) then
         problem := format('%s may have changed in ways that no trigger reports, and such rows are '
                           'hidden until they are read again', f.source);
+        fix := _sweep_hint(c);
+    elsif has_changes and _is_related(c.follows) and has_table_privilege(c.documents, 'insert')
+        and not _sees_every_row(c)
+    then
+        problem := 'writes wait for a worker that sees every row of the tables that it reads';
         fix := _sweep_hint(c);
     end if;
 end $$;
@@ -164,22 +194,23 @@ begin
     end if;
 end $$;
 
--- A query for the rows of `rows` as documents. One `differs` if its stored document is not the
--- same, and no change will see to that.
+-- A query for the uris of `rows`, with the documents that they give at `present`. One `differs` if
+-- its stored document is not the same, and no change will see to that.
 create or replace function ragsql._compared_sql(c ragsql._collections, rows text) returns text
 language plpgsql stable set search_path from current as $$
-declare
-    r constant record := _row_sql(c, c.follows);
 begin
     return format($sql$
-        select *, octet_length(uri) <= _longest_key() and not exists (
-                select from %s where uri = r.uri and interim = 0 and fingerprint = r.fingerprint
-                    and coalesce(put_digest = _put_digest(
-                        _row_content(r.title, r.content), r.title, r.metadata), true) offset 0
-            ) and not exists (select from %s where uri = r.uri offset 0) as differs
-        from (select %s as uri, %s as title, %s as metadata, %s as content, %s as fingerprint
-              from %s as t offset 0) as r
-    $sql$, c.documents, c.changes, r.uri, r.title, r.metadata, r.content, r.fingerprint, rows);
+        select *, (present).fingerprint is not null and octet_length(uri) <= _longest_key()
+            and not exists (
+                select from %s where uri = r.uri and interim = 0 and fingerprint = (present).fingerprint
+                    and coalesce(put_digest = _row_digest(present), true) offset 0
+            ) and not exists (select from %s where uri = r.uri and watched is null offset 0) as differs
+        from (%s offset 0) as r(uri, present)
+    $sql$, c.documents, c.changes, case
+        when _is_computed(c) then format(
+            'select uri, (select row(one.*)::_change from (%s) as one) from (select %s as uri from %s as t) as u',
+            _present_sql(c, 'u.uri'), (_row_sql(c, c.follows)).uri, rows)
+        else format('select uri, row(one.*)::_change from (%s) as one', _documents_sql(c, c.follows, rows)) end);
 end $$;
 
 -- How many rows and documents differ, among the rows that the role sees.
@@ -194,10 +225,10 @@ begin
                 select uri from (%s) as r where differs
                 union
                 select uri from %s as d
-                where $1 and not %s and not exists (select from %s where uri = d.uri)
+                where $1 and not (%s) and not exists (select from %s where uri = d.uri)
             ) as differing
-            where not exists (select from %4$s where uri is null)
-        $sql$, _compared_sql(c, f.source::text), c.documents, _row_test(c, 'd'), c.changes)
+            where not exists (select from %4$s where uri is null or watched is not null)
+        $sql$, _compared_sql(c, f.source::text), c.documents, _kept_test(c), c.changes)
         into differences using _sees_every_row(c);
     end if;
 exception when undefined_object or invalid_text_representation then

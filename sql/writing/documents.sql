@@ -302,20 +302,21 @@ begin
     end if;
 end $$;
 
--- Stores a text, with a job for the worker. Returns the document's id.
+-- Stores a text, with a job for the worker. Returns the document's id. If it only stands for `parts`
+-- until the worker has read those, the `given_digest` is theirs.
 create or replace function ragsql._put_text(
     c ragsql._collections, uri text, content text, title text, metadata jsonb,
-    is_wanted_at_once boolean default true, fingerprint bigint default null
+    is_wanted_at_once boolean default true, fingerprint bigint default null,
+    given_digest bytea default null, parts ragsql._part[] default null
 ) returns bigint
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
-    given_digest bytea;
     d record;
     stored _documents;
     is_same_text boolean;
 begin
     perform _check_text(c, uri, content, title, metadata);
-    given_digest := _put_digest(content, title, metadata);
+    given_digest := coalesce(given_digest, _put_digest(content, title, metadata));
     execute format('select * from %s where uri = $1 and interim = 0 for update', c.documents)
         into stored using uri;
     if stored.put_digest = given_digest and stored.fingerprint is not distinct from fingerprint then
@@ -331,8 +332,8 @@ begin
         perform from _add_parents(c, _provisional_parents(
             d.id, case when content ~ '\S' then content else title end));
     end if;
-    execute format('insert into %s (revision, document_id) values ($1, $2)', c.jobs)
-        using d.revision, d.id;
+    execute format('insert into %s (revision, document_id, parts) values ($1, $2, $3)', c.jobs)
+        using d.revision, d.id, parts;
     perform _clear_away(c, stored.revision);
     return d.id;
 end $$;

@@ -88,7 +88,8 @@ return least(4 ^ least(attempts, 6), 3600) * interval '1 second';
 create or replace function ragsql._claim_jobs(
     c ragsql._collections, after bigint, size integer, honours_backoff boolean
 ) returns table (
-    revision bigint, uri text, title text, metadata text, content text, is_new boolean
+    revision bigint, uri text, title text, metadata text, content text, is_new boolean,
+    formats text[], names text[], texts text[], files bytea[]  -- Of its parts, if it has any.
 )
 language plpgsql set search_path from current set enable_seqscan = off set jit = off as $$
 declare
@@ -98,11 +99,11 @@ begin
     return query execute format($sql$
         with claimed as (
             select j.revision, d.uri, d.title, d.metadata, d.content, d.id = j.revision as is_new,
-                   sum(octet_length(d.content)) over (
+                   j.parts, sum(octet_length(d.content) + _parts_size(j.parts)) over (
                        order by j.revision rows unbounded preceding exclude current row)
                        as bytes_before
             from (
-                select revision, document_id from %1$s
+                select revision, document_id, parts from %1$s
                 where revision > $1 and (tried_at is null or tried_at < case
                     when $3 then now() - _backoff(attempts) else 'infinity' end)
                 order by revision limit $2 for update skip locked
@@ -114,7 +115,10 @@ begin
             delete from %1$s
             where revision = any(array(select revision from claimed where uri is null))
         )
-        select revision, uri collate "default", title, metadata::text, content, is_new from claimed
+        select revision, uri collate "default", title, metadata::text, content, is_new, p.*
+        from claimed, lateral (
+            select array_agg(format), array_agg(name), array_agg(text), array_agg(bytes)
+            from unnest(parts)) as p
         where coalesce(bytes_before, 0) < $4
         order by revision
     $sql$, c.jobs, c.documents) using after, size, honours_backoff, enough_bytes;

@@ -11,7 +11,7 @@ begin
     perform _require_owner('follow tables'), _check_source(source);
     perform _check_columns(source, columns);
     return query execute format($sql$
-        select left(concat_ws(E'\n\n', %1$s), $2)
+        select _html_text(left(concat_ws(E'\n\n', %1$s), $2))
         from (select %1$s from %2$s as t order by hashtid(t.ctid) limit $1) as t
     $sql$, (select string_agg(distinct format('t.%I', name), ', ') from unnest(columns) as name),
         source) using sample_size, characters;

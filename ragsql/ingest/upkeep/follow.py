@@ -19,6 +19,7 @@ from ragsql.storage.collection import Collection
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.2
+_TEXTS = ("md", "markdown", "txt", "rst", "html", "htm")  # The formats that SQL can sample.
 
 
 def follow(
@@ -28,7 +29,7 @@ def follow(
     embedder: str | None,
     progress: Progress | None,
 ) -> IngestReport:
-    """`columns` are the arguments `content`, `title` and `metadata` of `ragsql.follow_table`."""
+    """`columns` are the arguments of `ragsql.follow_table` from `content` on."""
     upkeep, statements = collection.for_upkeep(), []
     if not collection.exists():
         name = embedders.canonical(embedder) if embedder else _suited(upkeep, table, columns)
@@ -47,7 +48,13 @@ def follow(
 
 
 def _suited(collection: Collection, table: str, columns: Json) -> str:
-    names = [name for name in (columns["title"], *columns["content"]) if name is not None]
+    """It goes by the row's own columns of text."""
+    computed, formats = (columns["options"].get(key, {}) for key in ("columns", "formats"))
+    names = [
+        name
+        for name in (columns["title"], *columns["content"])
+        if name is not None and name not in computed and formats.get(name, "md") in _TEXTS
+    ]
     sampling = sql.sample_rows(source=table, columns=names)
     texts = collection.database.column(*sampling) if names else []
     return languages.choose_embedder(collection, Counter(filter(None, map(tell, texts))))

@@ -10,11 +10,11 @@ from ragsql.database.cursors import Cursor
 from ragsql.errors import BusyError, Error, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing.drafts import Draft, from_text
-from ragsql.ingest.writing.texts import from_row
+from ragsql.ingest.writing.rows import Part, from_parts, from_row
 from ragsql.ingest.writing.writer import Embedded, Writer
 from ragsql.models.embedders import or_raise
 from ragsql.storage import statements as sql
-from ragsql.storage.collection import Collection
+from ragsql.storage.collection import Collection, Setup
 from ragsql.text import storable
 
 TURN_SECONDS = 1.0
@@ -96,7 +96,7 @@ class Queue:
         """
         try:
             new = [job for job in jobs if job["revision"] not in results]
-            drafts = [_draft(job, writer.setup.is_followed) for job in new]
+            drafts = [_draft(job, writer.setup) for job in new]
             coming = writer.embed_each([(draft, writer.cut(draft)) for draft in drafts])
             for job, result in zip(new, coming, strict=True):
                 results[job["revision"]] = result
@@ -118,7 +118,18 @@ class Queue:
             return 0
 
 
-def _draft(job: Json, is_row: bool) -> Draft:
-    read = from_row if is_row else from_text
-    draft = read(job["uri"], job["content"], job["title"], json.loads(job["metadata"]))
+def _draft(job: Json, setup: Setup) -> Draft:
+    uri, text, title, metadata = (
+        job["uri"],
+        job["content"],
+        job["title"],
+        json.loads(job["metadata"]),
+    )
+    if not setup.is_followed:
+        draft = from_text(uri, text, title, metadata)
+    elif job["formats"] is None:
+        draft = from_row(uri, text, title, metadata)
+    else:
+        parts = map(Part, job["formats"], job["names"], job["texts"], job["files"])
+        draft = from_parts(uri, [*parts], title, metadata, setup.language)
     return replace(draft, job=job["revision"])

@@ -2,15 +2,11 @@
 
 from ragsql.aliases import Json
 from ragsql.ingest import readers
-from ragsql.ingest.readers import files
-from ragsql.ingest.readers.document import Document
-from ragsql.ingest.readers.text import markdown
 from ragsql.ingest.report import IngestReport
 from ragsql.ingest.writing import drafts
 from ragsql.ingest.writing.writer import Writer, tally
 from ragsql.storage.collection import Collection
 from ragsql.storage.languages import choose_embedder
-from ragsql.text import storable
 
 
 def add(
@@ -28,13 +24,3 @@ def add(
     writer.upkeep.tidy()
     report.embedded = writer.embedded
     return report
-
-
-def from_row(uri: str, text: str, title: str | None, metadata: Json) -> drafts.Draft:
-    """Whoever writes a followed row's text must not set its title or metadata by that.
-
-    So it is Markdown with no front matter, whatever its key ends in.
-    """
-    sections = markdown.outline(files.normalise(text), without=()).sections(line=1)
-    document = Document(sections, storable(title) or None, metadata)
-    return drafts.Draft(storable(uri), document, document.title, storable(text), name="row.md")
