@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ragsql.errors import Error, UnavailableError, UsageError
     from ragsql.ingest.readers.document import RecordFields
     from ragsql.ingest.report import IngestReport, Problem
-    from ragsql.storage.hits import Hit
+    from ragsql.storage.hits import Hit, Hits
     from ragsql.storage.sessions import Session, Turn
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "Finding",
     "Health",
     "Hit",
+    "Hits",
     "IngestReport",
     "Notice",
     "Problem",

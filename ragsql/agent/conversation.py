@@ -84,7 +84,7 @@ class Agent:
             history, numbering = memory.recall(earlier, partial(still_held, self._setup.scope))
             history = memory.exchanges(self._told) + history
             spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
-            library = Library(self._setup.scope, self._setup.k, numbering, self._journal)
+            library = Library(self._setup.scope.afresh(), self._setup.k, numbering, self._journal)
             with closing(self._run(library, history, spoken, turn, schema)) as running:
                 for event in running:
                     if isinstance(event, ToolResult):
@@ -97,7 +97,8 @@ class Agent:
                         yield event
             unmarked = turn[-1].content.replace(MARK, "")
             sources, doubts = grounding.check(unmarked, seen := [*chain(*history), *turn])
-            warnings = tuple(dict.fromkeys(doubts + warnings + library.partly_read(seen)))
+            warnings += (*library.scope.warnings, *library.partly_read(seen))
+            warnings = tuple(dict.fromkeys(doubts + warnings))
             value = schema.model_validate_json(unmarked) if schema else None
             status = "done"
         except Exception:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from ragsql.aliases import Json
@@ -25,6 +25,7 @@ class Scope:
     filters: Filters
     searcher: Searcher
     sql_url: str | None = None  # A login for queries, in place of the client's.
+    warnings: list[str] = field(default_factory=list, compare=False)  # Of all its searches.
 
     @staticmethod
     def of(collections: Sequence[Collection], filters: Filters) -> "Scope":
@@ -42,6 +43,10 @@ class Scope:
     @property
     def request(self) -> Json:
         return self.filters.request | {"collection": [each.name for each in self.collections]}
+
+    def afresh(self) -> "Scope":
+        """For one turn or call. The scopes that are narrowed from it share its `warnings`."""
+        return replace(self, warnings=[])
 
     def having(self, *trees: Json | None) -> "Scope":
         return replace(self, filters=self.filters.having(*trees))
@@ -63,7 +68,9 @@ class Scope:
         return among.having(comparison("uri", "in", *{hit["uri"]: None for hit in hits}))
 
     def find(self, **request: object) -> Json:
-        return self.searcher.find(**self.request | request)
+        found = self.searcher.find(**self.request | request)
+        self.warnings.extend(found["warnings"])
+        return found
 
     def hits(self, **request: object) -> list[Json]:
         return list(self.find(counts=False, **request)["hits"])

@@ -20,7 +20,7 @@ from ragsql.ingest.report import IngestReport
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
-from ragsql.storage.hits import Hit
+from ragsql.storage.hits import Hits
 from ragsql.storage.search import Searcher
 from ragsql.text import storable
 
@@ -193,7 +193,7 @@ class Client:
         embedding: Sequence[float] | None = None,
         tenant: Name | None = None,
         options: Json | None = None,
-    ) -> list[Hit]:
+    ) -> Hits:
         """The hits of `ragsql.search`. `where` is a SQL condition on the documents' metadata."""
         require(str, query=query, collection=collection)
         require(dict, options=options)

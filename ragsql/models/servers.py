@@ -57,6 +57,7 @@ def retried(
     request: Callable[[], T],
     is_temporary: Callable[[RefusedError], bool],
     sleep: Callable[[float], None] = tenacity.sleep,
+    attempts: int = ATTEMPTS,
 ) -> T:
     """Waits for as long as the server asks."""
 
@@ -68,7 +69,7 @@ def retried(
 
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_worth_it),
-        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        stop=tenacity.stop_after_attempt(attempts),
         wait=wait,
         sleep=sleep,
         reraise=True,

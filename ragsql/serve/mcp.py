@@ -44,25 +44,28 @@ class Server(MCPServer):
                 input_schema=described["parameters"],
                 annotations=_READ_ONLY,
             )
-            for described in (self._tool(name).schema["function"] for name in NAMES)
+            for described in (_tool(self._scope, name).schema["function"] for name in NAMES)
         ]
 
     async def call_tool(
         self, name: str, arguments: Json, context: Any = None
     ) -> types.CallToolResult:
         result = failure(f"there is no tool {name}. Use: {', '.join(NAMES)}")
+        scope = self._scope.afresh()
         if name in NAMES:
-            result = await asyncio.to_thread(self._tool(name), arguments)
+            result = await asyncio.to_thread(_tool(scope, name), arguments)
         if result.failed:
             return types.CallToolResult(content=[_text(result.content)], is_error=True)
-        written = json.dumps(_structured(name, result), default=float, ensure_ascii=False)
+        told = _structured(name, result) | ({"warnings": scope.warnings} if scope.warnings else {})
+        written = json.dumps(told, default=float, ensure_ascii=False)
         return types.CallToolResult(
             content=[_text(written)], structured_content=json.loads(written)
         )
 
-    def _tool(self, name: str) -> Tool:
-        """A new one for each call, as a client has no turns in which passages keep a number."""
-        return Tool(Library(self._scope, _PASSAGES).tools()[name], hidden=["passage"])
+
+def _tool(scope: Scope, name: str) -> Tool:
+    """A new one for each call, as a client has no turns in which passages keep a number."""
+    return Tool(Library(scope, _PASSAGES).tools()[name], hidden=["passage"])
 
 
 def _structured(name: str, result: ToolResult) -> Json:

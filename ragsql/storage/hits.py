@@ -38,3 +38,9 @@ class Hit:
 
     def to_dict(self) -> Json:
         return asdict(self)
+
+
+class Hits(list[Hit]):
+    """A list of hits, with the `warnings` that `find` would give."""
+
+    warnings: tuple[str, ...] = ()

@@ -3,16 +3,18 @@
 import json
 from asyncio import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, SupportsFloat
 
 from ragsql import lanes
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
-from ragsql.errors import UsageError
+from ragsql.errors import OutageError, UsageError
 from ragsql.models import embedders
+from ragsql.models.embedders import outages
 from ragsql.settings import DEFAULT_COLLECTION, LONGEST_QUERY
 from ragsql.storage import statements as sql
-from ragsql.storage.hits import Hit
+from ragsql.storage.hits import Hit, Hits
 from ragsql.text import storable
 
 
@@ -21,15 +23,20 @@ class Searcher:
 
     Mostly that is the query's own, from the same embedder as last time. So it is sent unasked, and
     a search takes one statement.
+
+    If an embedder can't be had, SQL embeds in its place, or else searches without a vector.
     """
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
         self._models: dict[str, _Model] = {}  # Each collection's, when SQL last asked.
 
-    def search(self, /, **request: object) -> list[Hit]:
+    def search(self, /, **request: object) -> Hits:
         """The rows of `ragsql.search`."""
-        return [Hit(**hit) for hit in self._reply(request, only_hits=True)["hits"]]
+        reply = self._reply(request, only_hits=True)
+        hits = Hits(Hit(**hit) for hit in reply["hits"])
+        hits.warnings = tuple(reply["warnings"])
+        return hits
 
     def find(self, /, **request: object) -> Json:
         """The response of `ragsql.find`."""
@@ -39,19 +46,27 @@ class Searcher:
         request = _as_json(given)
         names = request.get("collection", DEFAULT_COLLECTION)
         vectors = self._guessed(names if isinstance(names, list) else [names], request)
+        prefers_sql, warnings = self._embed_in_sql, list[str]()
         while not lanes.is_cancelled():  # Its caller may leave while the query is embedded.
             reply: Json = self._database.value(
                 *sql.reply(
-                    request=request,
-                    vectors=vectors,
-                    prefers_sql=self._embed_in_sql,
-                    only_hits=only_hits,
+                    request=request, vectors=vectors, prefers_sql=prefers_sql, only_hits=only_hits
                 )
             )
             if not (asked := reply.get("embed")):
-                return reply
-            model = self._models[asked["collection"]] = _Model(asked["embedder"], asked["revision"])
-            model.add_vectors(vectors, asked["texts"])
+                return reply | {"warnings": warnings}
+            model = _Model(asked["embedder"], asked["revision"])
+            if asked["runs_in_sql"] and not model.is_at_hand():
+                prefers_sql = True
+                continue
+            try:
+                model.add_vectors(vectors, asked["texts"])
+                self._models[asked["collection"]] = model
+            except OutageError:
+                if model.is_free or request.get("mode") == "dense":
+                    raise
+                vectors[model.key] = None
+                warnings.append(f"Searched by keywords only, as the embedder {model.name} is down.")
         raise CancelledError
 
     def _guessed(self, collections: list[object], request: Json) -> Json:
@@ -73,13 +88,28 @@ class _Model:
         """A server may charge for a vector that was not needed."""
         return embedders.is_local(self.name)
 
+    @property
+    def key(self) -> str:
+        """Its vectors go under this, so none is used for a collection that has moved to another."""
+        return f"{self.name}@{self.revision or ''}"
+
+    def is_at_hand(self) -> bool:
+        """Whether its files are on this machine, or come soon."""
+        try:
+            return outages.folder(self.name, self.revision).is_dir()
+        except OutageError:
+            return False
+
     def add_vectors(self, vectors: Json, texts: list[str]) -> None:
-        """Under its own key, so that none is used for a collection that has moved to another."""
-        known = vectors.setdefault(f"{self.name}@{self.revision or ''}", {})
-        embedder = embedders.load(self.name, self.revision)
+        known = vectors.setdefault(self.key, {})
+        embed = (
+            embedders.load(self.name, self.revision).embed_query
+            if self.is_free
+            else partial(outages.embed_query, self.name)
+        )
         for text in texts:
             if text not in known:
-                known[text] = json.dumps(embedder.embed_query(text).tolist())
+                known[text] = json.dumps(embed(text).tolist())
 
 
 def _needs_vector(request: Json) -> bool:

@@ -148,8 +148,8 @@ def test_a_search_does_not_outwait_a_limit(rag, server, clock, headers):
     rag.add("a", "Otters.")
     server.refuse = lambda texts: (429, "Slow down", *headers)
     with pytest.raises(ragsql.UnavailableError, match="Slow down"):
-        rag.search("otters")
-    assert clock.now < 10
+        rag.search("otters", mode="dense")
+    assert rag.search("otters").warnings and clock.now < 10
 
 
 def test_ctrl_c_ends_a_wait_and_keeps_what_was_paid_for(rag, url, folder, embedding_server):

@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ragsql.models import embedders
+from ragsql.models.embedders import outages
 
 
 class EmbeddingServer(ThreadingHTTPServer):
@@ -82,6 +83,7 @@ def embedding_server(monkeypatch):
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         yield server
         embedders._remote.cache_clear()
+        outages._breaker.cache_clear()
         server.shutdown()
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 import httpx
 import numpy as np
 
-from ragsql.errors import Error, UnavailableError
+from ragsql.errors import Error, OutageError, UnavailableError
 from ragsql.models import servers
 from ragsql.models.embedders import or_raise
 from ragsql.models.embedders.pacing import Pace, patience
@@ -21,7 +21,8 @@ from ragsql.models.servers import NO_ANSWER, RATE_LIMITED, TIMED_OUT, OpenAIServ
 Role = Literal["query", "document"]
 
 _BATCH = 32
-_QUERY_WAIT = 5.0  # Seconds. If the server asks for more, a search fails at once.
+_QUERY_WAIT = 5.0  # Seconds. If the server asks for more, a query fails at once.
+_QUERY_ATTEMPTS = 3  # They take two seconds, unless the server asks for longer waits.
 _SHORTEST = 16  # Characters. A text that is no longer is not split.
 _PROBE = "size"  # A server that can't embed this is at fault itself.
 _BAD_REPLY = 200  # The status of a reply that is of no use.
@@ -69,10 +70,13 @@ class RemoteEmbedder:
     def embed_query(self, text: str) -> Vectors:
         text = text[:2000]
         try:
-            return servers.retried(partial(self._ask_query, [text]), _may_pass_soon, servers.pause)
+            asking = partial(self._ask_query, [text])
+            return servers.retried(asking, _may_pass_soon, servers.pause, _QUERY_ATTEMPTS)
         except RefusedError as error:
             if _is_too_long(error) and len(text) > _SHORTEST:
                 return in_halves(text, lambda parts: np.array([*map(self.embed_query, parts)]))
+            if _is_temporary(error) or error.status in _OVER_THE_LIMIT:
+                raise self._failure(error, OutageError) from error
             is_the_querys = _is_too_long(error) or error.status in (400, 422)
             raise self._failure(error, Error if is_the_querys else UnavailableError) from error
 
