@@ -29,6 +29,7 @@ class Style:
     is_full: bool = False
     explains: bool = False
     names_collection: bool = False
+    sorted_by: str | None = None
 
 
 def is_doubtful(hit: Json) -> bool:
@@ -44,11 +45,12 @@ def line(hit: Json, style: Style) -> str:
     shown = click.style(f"{hit['rank']}. {_one_line(where)}", fg="cyan", bold=True)
     if hit["link"] and sys.stdout.isatty():
         shown = f"\x1b]8;;{_one_line(hit['link'])}\x1b\\{shown}\x1b]8;;\x1b\\"
-    about = dict.fromkeys(filter(None, (hit["title"], *(hit["heading"] or "").split(" > "))))
+    value = ({"dated": hit["dated"]} | hit["metadata"]).get(style.sorted_by)
     parts = (
         shown,
         f"[{hit['collection']}]" if style.names_collection else "",
-        _one_line(" > ".join(about)),
+        _about(hit),
+        _one_line(f"({style.sorted_by}: {value})") if value is not None else "",
         click.style("(recognised by OCR)", dim=True) if is_recognised else "",
         click.style(f"(stale: {_one_line(hit['stale'])})", dim=True) if hit["stale"] else "",
         click.style("(doubtful)", dim=True) if is_doubtful(hit) else "",
@@ -59,6 +61,21 @@ def line(hit: Json, style: Style) -> str:
 def block(hit: Json, style: Style) -> str:
     lines = [*_passage(hit, style.is_full), *(_scores(hit) if style.explains else ())]
     return f"{line(hit, style)}\n" + textwrap.indent("\n".join(lines), _INDENT) + "\n"
+
+
+def _about(hit: Json) -> str:
+    title = hit["title"] or ""
+    headings = dict.fromkeys((hit["heading"] or "").split(" > "))
+    marked = _marked(title, 0, len(title), hit["title_highlights"])
+    path = filter(None, (marked, *(printable(each) for each in headings if each != title)))
+    return _coloured(" ".join(" > ".join(path).split()))
+
+
+def _coloured(marked: str) -> str:
+    """Matches are coloured on a terminal, and between asterisks elsewhere."""
+    is_terminal = sys.stdout.isatty()
+    marks = click.style("|", fg="yellow", bold=True).split("|") if is_terminal else ("**", "**")
+    return marked.replace(_OPEN, marks[0]).replace(_CLOSE, marks[1])
 
 
 def _is_code(hit: Json) -> bool:
@@ -75,7 +92,6 @@ def _one_line(text: str) -> str:
 
 
 def _passage(hit: Json, is_full: bool) -> Iterator[str]:
-    """Matches are coloured on a terminal, and between asterisks elsewhere."""
     content = hit["content"]
     start = 0 if is_full else content.find(hit["snippet"])
     if is_full or start < 0:
@@ -87,13 +103,11 @@ def _passage(hit: Json, is_full: bool) -> Iterator[str]:
     text = _marked(content, start, end, hit["highlights"])
 
     is_fenced = sum(bool(_FENCE.match(above)) for above in content[:start].split("\n")) % 2 == 1
-    is_terminal = sys.stdout.isatty()
-    marks = click.style("|", fg="yellow", bold=True).split("|") if is_terminal else ("**", "**")
     width = min(shutil.get_terminal_size().columns, _WIDEST) - len(_INDENT) - 1
     for part, is_prose in _parts(text, _is_code(hit), is_fenced):
-        if is_terminal and is_prose:
+        if is_prose and sys.stdout.isatty():
             part = textwrap.fill(part, width, break_long_words=False, break_on_hyphens=False)
-        yield part.replace(_OPEN, marks[0]).replace(_CLOSE, marks[1])
+        yield _coloured(part)
 
 
 def _marked(content: str, start: int, end: int, highlights: list[list[int]]) -> str:

@@ -52,6 +52,12 @@ from ragsql.text import counted
     default=None,
     help="Whether to correct typing errors. By default only hybrid search does.",
 )
+@click.option(
+    "--sort",
+    metavar="KEY",
+    help="List the matching documents by this metadata key, the least first.",
+)
+@click.option("--descending", is_flag=True, help="With --sort: the greatest first.")
 @options.where
 @click.option("--explain", is_flag=True, help="Show the scores, and what each signal gave.")
 @options.as_json
@@ -62,11 +68,16 @@ def search(
     files: bool,
     form: str | None,
     full: bool,
+    sort: str | None,
+    descending: bool,
     explain: bool,
     as_json: bool,
     **request: Any,
 ) -> None:
     """Find the parts of documents that best answer QUERY. A "quoted phrase" must appear."""
+    if descending and not sort:
+        raise click.UsageError("--descending needs --sort KEY.")
+    request["sort"] = {"key": sort, "descending": descending} if sort else None
     client, text = options.client(), " ".join(query)
     if not text.strip():  # That would list the documents.
         request["k"] = 0
@@ -75,6 +86,8 @@ def search(
     for name, progress in (found["ingesting"] or {}).items():
         share = f"{progress['done']:,} of the {progress['files']:,} files"
         say(f'Only {share} of "{name}" are in. An ingest is at work, or was cut off.')
+    for warning in found["warnings"]:
+        say(warning)
     if found["waiting"]:
         say(
             f"Not yet found by meaning: {counted(found['waiting'], 'document')} that no worker "
@@ -97,7 +110,7 @@ def search(
         for line in pipes.paths(found["hits"]) if form == "paths" else pipes.lines(found["hits"]):
             click.echo(line)
         return None
-    style = hits.Style(full, explain, names_collection=len(set(request["collection"])) > 1)
+    style = hits.Style(full, explain, len(set(request["collection"])) > 1, sorted_by=sort)
     for hit in found["hits"]:
         click.echo(hits.line(hit, style) if files else hits.block(hit, style))
     return None

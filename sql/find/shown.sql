@@ -44,8 +44,14 @@ language plpgsql stable set search_path from current set enable_seqscan = off as
 begin
     hits := array(select h from unnest(hits) as h where h.collection = c.name);
     return query execute format($sql$
+        with marked as materialized (  -- The contents, and then the titles.
+            select * from _highlights(
+                $2, $3, array(select content from unnest($1)) || array(select title from unnest($1)),
+                array(select parent_id from unnest($1 || $1)))
+        )
         select to_jsonb($1[number]) || jsonb_build_object(
-            'highlights', coalesce(highlights, '[]'),
+            'highlights', coalesce(in_content.highlights, '[]'),
+            'title_highlights', coalesce(in_title.highlights, '[]'),
             'snippet_lines', (select array[start_line, end_line] where start_line is not null),
             'stale', stale_reason,
             'dated', dated,
@@ -59,8 +65,8 @@ begin
         ) as d on true
         left join lateral (
             select start_line, end_line from %s where id = ($1[number]).chunk_id offset 0) as k on true
-        left join _highlights($2, $3, array(select content from unnest($1)),
-                              array(select parent_id from unnest($1))) using (number)
+        left join marked as in_content using (number)
+        left join marked as in_title(place) on in_title.place = number + cardinality($1)
     $sql$, c.files, c.parents, c.documents, c.chunks) using hits, c, terms;
 end $$;
 

@@ -34,8 +34,8 @@ begin
             select from %s where id = any(array(select chunk_id from found))
                 and lexemes @@ all(array(select test from unnest($2))))
     $sql$, (q.c).documents, (q.c).chunks) into share using array(
-        select _scored(q, q.embedding, _by_keywords(q, 1, effort => 0.25)
-                                       || _by_meaning(q, q.embedding, nearest, breadth => 64))),
+        select chunk from _scored(q, q.embedding, _by_keywords(q, 1, effort => 0.25)
+                                                  || _by_meaning(q, q.embedding, nearest, breadth => 64))),
         q.clauses;
     share := least(greatest((too_far - coalesce(share, too_far)) / (too_far - as_near), 0), 1);
 end $$;

@@ -74,19 +74,29 @@ begin
         ) as parts);
 end $$;
 
--- That a parent's text holds a plain phrase. To match the text itself is ten times as quick as to
--- make it plain, and does for ASCII.
+-- That a parent `p` passes a test of its text, which is %1$s there. A document's first may pass by
+-- its title.
+create or replace function ragsql._in_text_or_title(test text, arguments text[]) returns text
+language sql stable parallel safe
+return format(
+    '(%s or p.position = 1 and %s)',
+    format(test, variadic 'p.content'::text || arguments),
+    format(test, variadic 'p.prefix'::text || arguments)
+);
+
+-- That a parent holds a plain phrase. To match the text itself is ten times as quick as to make it
+-- plain, and does for ASCII.
 create or replace function ragsql._phrase_condition(phrase text) returns text
-language plpgsql immutable parallel safe set search_path from current as $$
+language plpgsql stable parallel safe set search_path from current as $$
 declare
     pattern constant text := '(?:^|_)' || _phrase_pattern(btrim(phrase)) || '(?:$|_)';
     in_ascii constant text := replace(pattern, '_', '[^a-z0-9]');
     other_letter constant text := E'[^\x01-\x7F\u00A0\u2010-\u2027\u2190-\u21FF\u2500-\u27BF]';
 begin
-    return format($sql$
-        case when octet_length(p.content) = length(p.content) then p.content collate "C" ~* %L
-        else p.content collate "C" ~* %L and _plain(p.content) ~ %L end
-    $sql$, in_ascii, in_ascii || '|' || other_letter, replace(pattern, '_', ' '));
+    return _in_text_or_title($sql$
+        case when octet_length(%1$s) = length(%1$s) then %1$s collate "C" ~* %2$L
+        else %1$s collate "C" ~* %3$L and _plain(%1$s) ~ %4$L end
+    $sql$, array[in_ascii, in_ascii || '|' || other_letter, replace(pattern, '_', ' ')]);
 end $$;
 
 -- A test that a parent in one language passes if it holds these plain phrases: it has each word as
@@ -137,7 +147,7 @@ begin
               coalesce(_phrase_terms(c, tag, plain), nullif(tag, '')::tsquery) as test
          having count(test) = count(*)),
         (select string_agg(distinct case when place = 1 then _phrase_condition(part)
-             else format('strpos(lower(p.content collate "C"), %L) > 0', part) end, ' and ')
+             else _in_text_or_title('strpos(lower(%s collate "C"), %L) > 0', array[part]) end, ' and ')
          from unnest(phrases) as whole,
               string_to_table(whole, E'\t') with ordinality as t(part, place)
          where part <> ' '));

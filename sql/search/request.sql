@@ -61,7 +61,10 @@ begin
          'a list of up to 100 words or phrases, of up to 200 characters each'),
         ('distinct', is_text || ' && $ != ""', '"document", or a metadata key'),
         ('min_confidence', is_share, 'a number from 0 to 1'),
-        ('like', is_text, 'the uri of a document'),
+        ('like', $path$ $.type() like_regex "string|number" || $.collection.type() == "string"
+            && $.uri.type() like_regex "string|number"
+            && !exists($.keyvalue() ? (@.key != "collection" && @.key != "uri")) $path$,
+         'the uri of a document, or an object such as {"collection": "tickets", "uri": "2"}'),
         ('boost', format(list, 20, of_boosts),
          'a list of up to 20 objects such as {"filter": "$.pinned == true", "weight": 0.5} or '
          '{"recent": "modified", "half_life_days": 30, "weight": 0.5}, with weights within 1000'),
@@ -175,7 +178,7 @@ declare
     languages text[];
 begin
     foreach name in array r.collection loop
-        s := _narrowed(_scope_of(_collection(name), r.scope), 'd.uri <> ' || quote_literal(r.like));
+        s := _scope_of(_collection(name), r.scope);
         if s.may_lack_rows then
             perform _warn_of_problem(s.c);
         end if;

@@ -80,15 +80,24 @@ declare
     s _scope;
     q _query;
     queries _query[];
+    example record;
 begin
+    if r.like is not null then
+        example := _example(r, scopes);
+    end if;
     foreach s in array scopes loop
-        q := _query_for(s);
+        if r.like is null then
+            q := _with_text(_query_for(s), r.query, r.prefix);
+        else
+            s := _narrowed(s, case (s.c).id
+                when (example.c).id then 'd.uri <> ' || quote_literal(example.uri) end);
+            q := _with_text(_query_for(s), example.opening, is_unfinished => false);
+            q.embedding := case (s.c).embedder when (example.c).embedder then example.centroid end;
+        end if;
         q.mode := r.mode;
         q.is_exact := r.exact;
         q.dense_weight := coalesce(r.dense_weight, _dense_weight(q.c));
         q.preferred_phrases := r.preferred_phrases;
-        q := case when r.like is null then _with_text(q, r.query, r.prefix)
-                  else _with_example(q, r.like, scopes) end;
         queries := queries || q;
     end loop;
     -- An error is a word that every scope lacks, and so the last one too.
@@ -285,15 +294,19 @@ begin
     $sql$, c.vectors, c.chunks) using ids, target;
 end $$;
 
--- Their exact cosine and BM25.
+-- Their exact cosine and BM25. A title that holds the whole query adds more than a text can score.
 create or replace function ragsql._scored(q ragsql._query, embedding vector, ids bigint[])
-returns setof ragsql.candidate
+returns table (chunk ragsql.candidate, title_match float8)
 language sql stable as $$
-    select k.document_id, k.parent_id, k.id, null::float8, k.cosine,
-           case when q.mode = 'dense' then null when ragsql._is_only_scope(q) then 1
-                else words.score end
+    select (k.document_id, k.parent_id, k.id, null, k.cosine,
+            case when q.mode = 'dense' then null when ragsql._is_only_scope(q) then 1
+                 else words.score + title_match * ragsql._saturated()
+                                    * (select coalesce(sum(weight), 0) from unnest(q.clauses))
+            end)::ragsql.candidate, title_match
     from ragsql._read_chunks(q.c, ids, embedding) as k,
-         ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words
+         ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words,
+         lateral (select * from ragsql._title_match(k.lexemes, q.clauses) offset 0) as title
+    offset 0
 $$;
 
 -- The k best chunks.
@@ -304,6 +317,8 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     per_side constant integer := greatest(k, _pool_size());
     breadth constant integer := 64;  -- Narrow, as the keywords find most of what the graph misses.
+    -- A title's match counts as much as both sides together, unless meaning outweighs words.
+    title_share constant float8 := least(2 * (1 - q.dense_weight), 1);
     target vector;
     by_keywords bigint[];
     by_meaning bigint[];
@@ -317,16 +332,18 @@ begin
     return array(
         with pool as (
             select * from (
-                select *, row_number() over (order by keyword_score desc, chunk_id) as place
+                select (chunk).*, title_share * title_match as title, row_number() over (
+                    order by (chunk).keyword_score desc, (chunk).chunk_id) as place
                 from _scored(q, target, by_keywords || by_meaning)
             ) as scored
             where chunk_id = any(by_meaning) or place <= per_side and keyword_score > 0
         ), mixed as (
-            select *, _mixed(
+            select *, (title + _mixed(
                 q.dense_weight,
                 _scaled(dense_score, min(dense_score) over (), max(dense_score) over ()),
                 _scaled(keyword_score, min(keyword_score) over (),
-                        greatest(max(keyword_score) over (), q.full_score))) as score
+                        greatest(max(keyword_score) over (), q.full_score))
+            )) / (1 + max(title) over ()) as score
             from pool
         )
         select (document_id, parent_id, chunk_id, score,
@@ -380,6 +397,7 @@ set plan_cache_mode = force_generic_plan as $$
 declare
     parent_share constant float8 := 0.4;  -- The mix of cosine and BM25, for all its text.
     coverage_share constant float8 := 0.2;  -- How much of the query it holds, by weight.
+    title_share constant float8 := 2;  -- Its title holds the query. This beats a passing mention.
     whole_share constant float8 := 3;  -- It holds an identifier whole. This beats what is above.
     heading_share constant float8 := 4;  -- The query is its heading. This beats even that.
     phrases_share constant float8 := 0.2;  -- It holds what a long query has in quotes.
@@ -400,11 +418,12 @@ begin
         -- How well the parent answers the query itself.
         with measured as materialized (
             select p.*, inner_product(p.centroid, q.embedding) as cosine, words.score as bm25,
-                   words.matched, evidence,
+                   words.matched, evidence, title_match,
                    case when _may_match_heading(heading, q.text)
                        then _heading_match(heading, q.text) end as heading_match
             from _read_parents(q, parents, wants_vectors => true) as p,
                  _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words,
+                 _title_match(p.lexemes, q.clauses),
                  _evidence(p.lexemes, (chunk).dense_score, q.background, q.clauses)
         ), direct_signals as (
             select chunk, document_id, place, text_digest, evidence, lexemes, length, centroid,
@@ -415,12 +434,13 @@ begin
                 ) as parent,
                 coverage_share * _coverage(matched / greatest(query_weight, q.full_score), q.crossing)
                     as coverage,
+                title_share * title_match as title,
                 whole_share * is_whole::integer as whole,
                 heading_share * heading_match as heading,
                 phrases_share * phrase_share as phrases
             from measured
         ), direct as materialized (
-            select *, child + parent + coverage + whole + coalesce(heading, 0)
+            select *, child + parent + coverage + title + whole + coalesce(heading, 0)
                       + coalesce(phrases, 0) as subtotal
             from direct_signals
         ),
@@ -446,7 +466,7 @@ begin
                   order by weight desc, term collate "C" limit subject_terms) as heaviest
         ), likeness as materialized (
             select chunk, document_id, place, text_digest, evidence,
-                   child, parent, coverage, whole, heading, phrases, subtotal,
+                   child, parent, coverage, title, whole, heading, phrases, subtotal,
                    alike.score as in_words, inner_product(d.centroid, t.centroid) as in_meaning
             from direct as d, subject as t,
                  _bm25(d.lexemes, d.length, mean_length, coalesce(t.terms, '{}'), t.weights) as alike
@@ -463,7 +483,7 @@ begin
         -- How good the better of the parents before and after it is, if they are among these.
         -- Where a document repeats a passage, all get the same, and so the first of them leads.
         flanked as (
-            select *, max(subtotal + feedback - whole - coalesce(heading, 0)) over (
+            select *, max(subtotal + feedback - title - whole - coalesce(heading, 0)) over (
                 partition by document_id order by place
                 range between 1 preceding and 1 following exclude current row) as beside
             from fed_back
@@ -474,8 +494,8 @@ begin
         )
         select (chunk, subtotal + feedback + neighbours,
                 jsonb_strip_nulls(jsonb_build_object(
-                    'child', child, 'parent', parent, 'coverage', coverage, 'whole', whole,
-                    'heading', heading, 'phrases', phrases, 'feedback', feedback,
+                    'child', child, 'parent', parent, 'coverage', coverage, 'title', nullif(title, 0),
+                    'whole', whole, 'heading', heading, 'phrases', phrases, 'feedback', feedback,
                     'neighbours', neighbours)),
                 evidence, text_digest, null, null, null)::_ranked
         from placed order by subtotal + feedback + neighbours desc, (chunk).chunk_id);

@@ -8,12 +8,12 @@ begin
     if q.mode = 'dense' then
         return array(
             select chunk
-            from _scored(q, q.embedding, _by_meaning(q, q.embedding, k, breadth => 1000)) as chunk
-            order by dense_score desc, chunk_id limit k);
+            from _scored(q, q.embedding, _by_meaning(q, q.embedding, k, breadth => 1000))
+            order by (chunk).dense_score desc, (chunk).chunk_id limit k);
     end if;
     return array(
-        select chunk from _scored(q, null, _by_keywords(q, k, effort => 2.3)) as chunk
-        where keyword_score > 0 order by keyword_score desc, chunk_id limit k);
+        select chunk from _scored(q, null, _by_keywords(q, k, effort => 2.3))
+        where (chunk).keyword_score > 0 order by (chunk).keyword_score desc, (chunk).chunk_id limit k);
 end $$;
 
 create or replace function ragsql._first_stage(r ragsql._request, k integer)

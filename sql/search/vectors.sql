@@ -1,7 +1,7 @@
 -- Where a query's vector comes from: the caller, a client that has the model, or the model in SQL.
 
 -- The vectors of these texts, from those that a client has sent. If it has not sent them all, this
--- error asks for them, and ragsql._reply passes that on.
+-- error asks for them, and ragsql._reply passes that on. Null if it has said that it can't embed.
 create or replace function ragsql._sent_vectors(sent jsonb, c ragsql._collections, texts text[])
 returns vector[]
 language plpgsql stable set search_path from current as $$
@@ -10,11 +10,13 @@ declare
     text text;
     vectors vector[];
 begin
-    if (sent -> key ?& texts) is not true then
+    if sent -> key = 'null' then
+        return null;
+    elsif (sent -> key ?& texts) is not true then
         raise exception 'the client must embed the query' using errcode = 'RG001',
             detail = jsonb_build_object(
                 'collection', c.name, 'embedder', c.embedder, 'revision', c.embedder_revision,
-                'texts', texts);
+                'texts', texts, 'runs_in_sql', c.model_id is not null);
     end if;
     foreach text in array texts loop
         vectors := array_append(vectors, (sent -> key ->> text)::vector);
@@ -48,8 +50,8 @@ begin
     else  -- Each text takes long to embed here, so one earlier turn must do.
         vectors := array(select embed(text, c.name) from unnest(texts[:2]) as text);
     end if;
-    return case cardinality(vectors)
-        when 1 then vectors[1] else _followed_up(vectors[1], vectors[2:], earlier.weights) end;
+    return case when cardinality(vectors) > 1
+        then _followed_up(vectors[1], vectors[2:], earlier.weights) else vectors[1] end;
 end $$;
 
 -- The cosine of a query with a text that has nothing to do with it: about 0 for some embedders, and
@@ -129,29 +131,6 @@ begin
     execute format('select l2_normalize(avg(embedding)) from %s where chunk_id = any($1)',
                    (q.c).vectors)
     into centroid using array(
-        select chunk_id from _scored(q, null, chunk_ids)
-        where keyword_score > 0 order by keyword_score desc, chunk_id limit best);
-end $$;
-
--- A query for the documents that are like this one: its opening, and its mean vector.
-create or replace function ragsql._with_example(q ragsql._query, uri text, scopes ragsql._scope[])
-returns ragsql._query
-language plpgsql stable set search_path from current set enable_seqscan = off as $$
-declare
-    s _scope;
-    content text;
-begin
-    foreach s in array scopes loop
-        execute format($sql$
-            select _query_text(concat_ws(' ', title, _query_text(content))), (
-                select l2_normalize(sum(v.embedding::vector))
-                from %s as p join %s as v on v.parent_id = p.id where $2 and p.document_id = d.id)
-            from %s as d where uri = $1 and %s
-        $sql$, (s.c).parents, (s.c).vectors, (s.c).documents, s.visible)
-        into content, q.embedding using uri, (s.c).embedder = (q.c).embedder;
-        exit when content is not null;
-    end loop;
-    perform _require(content is not null, format('like names no document: %s', left(uri, 200)),
-                     'Pass the uri of a hit.');
-    return _with_text(q, content, is_unfinished => false);
+        select (chunk).chunk_id from _scored(q, null, chunk_ids) where (chunk).keyword_score > 0
+        order by (chunk).keyword_score desc, (chunk).chunk_id limit best);
 end $$;

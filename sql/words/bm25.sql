@@ -7,11 +7,23 @@ language sql immutable parallel safe
 return frequency * 2.2::float8
 / (frequency + 1.2::float8 * (0.25::float8 + 0.75::float8 * length / mean_length));
 
--- That factor in whole sixteenths, so that the chunks of a term fall into a few postings lists.
-create or replace function ragsql._impact(frequency float8, length float8, mean_length float8)
-returns float8
+-- What that factor nears, however often a text has a term.
+create or replace function ragsql._saturated() returns float8
 language sql immutable parallel safe
-return round(ragsql._saturation(frequency, length, mean_length) * 16);
+return 2.2;
+
+-- What an impact has more if the term is in the title. It is above any other.
+create or replace function ragsql._title_flag() returns integer
+language sql immutable parallel safe
+return 64;
+
+-- That factor in whole sixteenths, so that the chunks of a term fall into a few postings lists.
+create or replace function ragsql._impact(
+    positions smallint[], weights text[], length float8, mean_length float8
+) returns float8
+language sql immutable parallel safe
+return round(ragsql._saturation(cardinality(positions), length, mean_length) * 16)
++ case weights[1] when 'B' then ragsql._title_flag() else 0 end;
 
 -- The weight of a term that `holders` of the collection's chunks hold.
 create or replace function ragsql._idf(holders float8, chunks float8) returns float8

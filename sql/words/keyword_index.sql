@@ -21,7 +21,7 @@ begin
     execute format($sql$
         with added as (
             insert into %s (term, impact, size, chunk_ids)
-            select lexeme collate "C", _impact(cardinality(positions), length, $1),
+            select lexeme collate "C", _impact(positions, weights, length, $1),
                    count(*), array_agg(id)
             from changed, unnest(lexemes)
             group by 1, 2
@@ -129,7 +129,7 @@ begin
         ), postings as (
             insert into %3$s (term, impact, size, chunk_ids)
             select lexeme collate "C",
-                   _impact(cardinality(positions), length, (select mean_length from totals)),
+                   _impact(positions, weights, length, (select mean_length from totals)),
                    count(*), array_agg(id)
             from %1$s, unnest(lexemes)
             group by 1, 2

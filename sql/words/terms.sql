@@ -5,7 +5,7 @@
 -- Collections that were indexed under a lower number are then due for a reindex.
 create or replace function ragsql._terms_version() returns integer
 language sql immutable parallel safe
-return 3;
+return 4;
 
 -- Scripts that are written without spaces: Thai, kana, Han and Hangul.
 create or replace function ragsql._unspaced() returns text

@@ -184,7 +184,9 @@ begin
                 end_line integer, heading text, anchor text, prefix text, content text,
                 chunks jsonb)
         ), parent as materialized (
-            select * from given
+            select given.*, headings, tag, stemmer,
+                   case position when 1 then opening else labels end as labels
+            from given
             join _labels($1, array(select document_id from given), array(select prefix from given), $3)
                 using (document_id, prefix)
             order by id
@@ -198,7 +200,7 @@ begin
             insert into %2$s (
                 id, document_id, position, page, start_line, end_line, heading, anchor, prefix,
                 content, lexemes, length)
-            select id, document_id, position, page, start_line, end_line, heading, anchor, prefix,
+            select id, document_id, position, page, start_line, end_line, heading, anchor, headings,
                    content, labels || words, _length(labels || words)
             from parent
             join (select parent_id as id, _concat(words order by position) as words
@@ -323,8 +325,11 @@ begin
         return stored.id;
     end if;
 
-    -- If the text is the same, its vectors stay, and the worker will find them.
-    is_same_text := coalesce(stored.content = content, false);
+    -- If the text is the same, its vectors stay, and the worker will find them. A new title must be
+    -- found at once, as a followed row's is by its interim document.
+    is_same_text := coalesce(
+        stored.content = content and (title is null or title = stored.title or c.follows is not null),
+        false);
     select * into d
     from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text,
               fingerprint => fingerprint, language => case when is_same_text then stored.language end);

@@ -10,10 +10,11 @@ set enable_seqscan = off set jit = off set work_mem = '64MB' as $$
 begin
     execute format($sql$
         with given as materialized (
-            select id, document_id, prefix, content from %1$s where id = any($2)
+            select id, document_id, position, prefix, content from %1$s where id = any($2)
         ), chunk as materialized (
             select k.id, k.parent_id, k.position, k.lexemes as before, k.length as length_before,
-                   labels, _tagged(_lexemes(
+                   case given.position when 1 then opening else labels end as labels,
+                   _tagged(_lexemes(
                        _chunk_text(content, k.start, k.size, k.own_text), stemmer), tag) as words
             from given
             join _labels($1, array(select document_id from given), array(select prefix from given))
@@ -34,7 +35,7 @@ begin
             select 0, sum(length - length_before), 0 from changed having count(*) > 0
         ), gained as (
             insert into %4$s (term, impact, size, chunk_ids)
-            select lexeme collate "C", _impact(cardinality(positions), length, $3),
+            select lexeme collate "C", _impact(positions, weights, length, $3),
                    count(*), array_agg(id)
             from changed, unnest(ts_delete(lexemes, tsvector_to_array(before)))
             group by 1, 2

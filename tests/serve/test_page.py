@@ -66,12 +66,13 @@ def test_searching_and_reading_by_keyboard_with_back_and_reload(filled, visit):
     box, hits = page.get_by_role("searchbox"), page.locator("#hits > li")
     expect(box).to_be_focused()
     page.keyboard.type("payr")
-    expect(hits.first.locator("mark")).to_have_text("payroll")
+    expect(hits.first.locator("p mark")).to_have_text("payroll")
 
     box.fill("refnuds take")
     box.press("Enter")
     expect(page.locator("#summary")).to_contain_text("Showing results for refunds take")
-    expect(hits.first.locator("mark").first).to_have_text("Refunds")
+    expect(hits.first.locator("p mark").first).to_have_text("Refunds")
+    expect(hits.first.locator(".title mark")).to_have_text("Refunds")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     for again in (lambda: None, page.reload):

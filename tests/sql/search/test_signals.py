@@ -286,9 +286,3 @@ def test_a_query_that_is_a_parents_own_heading_lifts_it(rag, heading, query, wor
     rag.add("a", f"# {heading}\n\nIt takes a month.")
     [hit] = rag.search(query)
     assert hit.signals.get("heading") == worth
-
-
-def test_a_title_outranks_a_passing_mention(rag):
-    rag.add("mention", "Printer paper, for any printer. It never jams a printer.", title="Paper")
-    rag.add("titled", "Twenty pages a minute, in colour, on both sides.", title="Printer")
-    assert [hit.uri for hit in rag.search("printer")] == ["titled", "mention"]

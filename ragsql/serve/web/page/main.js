@@ -52,7 +52,7 @@ function showHeader(view, chosen) {
 function choose(name) {
   const boxes = [...document.querySelectorAll("#collections input")];
   const c = boxes.filter((box) => box.checked).map((box) => box.value);
-  go({ c: c.length ? c : [name], f: [], page: null, like: null, hold: null, session: null });
+  go({ c: c.length ? c : [name], f: [], page: null, like: null, of: null, hold: null, session: null });
 }
 
 addEventListener("keydown", (event) => {

@@ -30,7 +30,7 @@ export async function draw(now, signal) {
       top(found.title ?? fileName(found.uri),
         found.original && outside(found.original, "Open the PDF"),
         /^https?:\/\//.test(found.uri) && outside(found.uri, "Open the page"),
-        link("a", { ...here, view: null, like: found.uri, q: null }, "More like this"),
+        link("a", { ...here, view: null, like: found.uri, of: null, q: null }, "More like this"),
         link("a", { ...here, view: "chat", hold: found.uri, session: null, f: [] }, "Chat about this")),
       rendered(found.html));
     $("#reader").scrollTop = 0;

@@ -4,7 +4,7 @@ import { find } from "./api.js";
 import { $, count, fileName, fill, h, message, place } from "./dom.js";
 import { filter, go, link, opening, pair, state, toggled } from "./state.js";
 
-export const KEYS = ["q", "c", "f", "page", "literal", "like"];
+export const KEYS = ["q", "c", "f", "page", "literal", "like", "of"];
 
 const PAGE = 10;
 const PAUSE = 400; // Milliseconds.
@@ -20,7 +20,7 @@ let hurry = () => {};
 input.oninput = () => {
   const replace = isTyping; // Back undoes a whole query, not a letter.
   isTyping = true;
-  go({ q: input.value, page: null, literal: null, like: null }, { replace });
+  go({ q: input.value, page: null, literal: null, like: null, of: null }, { replace });
 };
 $("#search form").onsubmit = (event) => {
   event.preventDefault();
@@ -37,7 +37,7 @@ export async function draw(now, signal) {
   if (input.value !== (now.q ?? "")) [input.value, isTyping] = [now.q ?? "", false];
   const page = Math.max(parseInt(now.page) || 1, 1);
   const request = {
-    ...(now.like ? { like: now.like } : { query: now.q?.trim() ? now.q : null }),
+    ...(now.like ? { like: now.of ? { collection: now.of, uri: now.like } : now.like } : { query: now.q?.trim() ? now.q : null }),
     collection: now.c, filter: filter(now.f), k: PAGE, offset: (page - 1) * PAGE, typos: now.literal ? false : null,
   };
   if (isTyping && request.query) {
@@ -55,7 +55,8 @@ export async function draw(now, signal) {
     if (completed.hits.some(isGood)) found = completed;
   }
   const isJudged = Boolean(request.query);
-  fill($("#summary"), summary(found, now, isJudged && page === 1 && !found.hits.some(isGood)));
+  fill($("#summary"), summary(found, now, isJudged && page === 1 && !found.hits.some(isGood)),
+    found.warnings.map((warning) => h("p.warning", warning)));
   fill($("#hits"), found.hits.map((hit) => shown(hit, now, isJudged)));
   keepingFocus($("#facets"), facets(found.facets, now.f));
   const hadFocus = $("#pages").contains(document.activeElement);
@@ -110,7 +111,7 @@ function summary(found, now, nothingFits) {
     return message("No documents", now.f.length ? advice : ["Add some with ", h("code", `ragsql ingest FOLDER -c ${shellWord(now.c[0])}`)], ".");
   }
   return h("p",
-    now.like ? ["Documents like ", h("b", fileName(now.like)), ". ", link("a", { like: null, page: null }, "Clear")]
+    now.like ? ["Documents like ", h("b", fileName(now.like)), ". ", link("a", { like: null, of: null, page: null }, "Clear")]
       : count(found.matches, "document") + (found.counts_exact ? "" : " or more"),
     found.corrected && [". Showing results for ", h("b", found.corrected), ". ",
       link("a", { literal: 1 }, `Search instead for ${now.q}`)],
@@ -118,33 +119,39 @@ function summary(found, now, nothingFits) {
 }
 
 function shown(hit, now, isJudged) {
-  const about = [...new Set([hit.title ?? fileName(hit.uri), ...(hit.heading?.split(" > ") ?? [])])];
+  const [title, ...headings] = new Set([hit.title ?? fileName(hit.uri), ...(hit.heading?.split(" > ") ?? [])]);
   return h("li",
-    link("a.title", opening(hit), about.join(" › ")),
+    link("a.title", opening(hit), marks(marked(title, hit.title_highlights)), headings.map((heading) => ` › ${heading}`)),
     h("div.place", { title: hit.uri }, now.c.length > 1 && h("span.tag", hit.collection), place(hit),
       hit.metadata.ocr_pages?.includes?.(hit.page ?? 1) && h("span.tag", "recognised by OCR"),
       hit.stale && h("span.tag", { title: hit.stale }, "stale"),
       isJudged && !isGood(hit) && h("span.tag", "doubtful")),
     h("p", excerpt(hit)),
-    h("div.actions", link("a", { like: hit.uri, q: null, page: null }, "More like this"), isJudged && why(hit)));
+    h("div.actions", link("a", { like: hit.uri, of: hit.collection, q: null, page: null }, "More like this"), isJudged && why(hit)));
 }
 
-/** The text around the first highlight in the best chunk. Offsets count code points. */
-function excerpt({ uri, content, snippet, highlights }) {
-  const letters = [...content];
-  const body = Math.max(content.indexOf(snippet), content.match(/^(#+ .*\n\s*(?=\S))*/)[0].length);
-  const start = [...content.slice(0, body)].length;
+/** A text from `start` on, with MARK around each highlight. Offsets count code points. */
+function marked(text, highlights, start = 0) {
+  const letters = [...text];
   for (const [from, to] of highlights.filter(([from]) => from >= start)) {
     letters[from] = MARK + letters[from];
     letters[to - 1] += MARK;
   }
-  const whole = letters.slice(start).join("");
+  return letters.slice(start).join("");
+}
+
+const marks = (text) => text.split(MARK).map((words, i) => (i % 2 ? h("mark", words) : words));
+
+/** The text around the first highlight in the best chunk. */
+function excerpt({ uri, content, snippet, highlights }) {
+  const body = Math.max(content.indexOf(snippet), content.match(/^(#+ .*\n\s*(?=\S))*/)[0].length);
+  const whole = marked(content, highlights, [...content.slice(0, body)].length);
   const text = (CODE.test(uri) ? whole : withoutMarkdown(whole)).replace(/\s+/g, " ").trim();
   const first = text.indexOf(MARK);
   const from = first > EXCERPT / 2 ? Math.min(text.indexOf(" ", first - EXCERPT / 3) + 1 || first, first) : 0;
   let part = text.slice(from, from + EXCERPT);
   if (from + EXCERPT < text.length) part = `${part.replace(/ \S{0,20}$/, "")} …`;
-  return [from > 0 && "… ", part.split(MARK).map((words, i) => (i % 2 ? h("mark", words) : words))];
+  return [from > 0 && "… ", marks(part)];
 }
 
 const withoutMarkdown = (text) => text
