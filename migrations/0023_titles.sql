@@ -1,5 +1,3 @@
--- functions: 0000000000000000
-
 -- `like` may name a collection too.
 alter type ragsql._request alter attribute "like" type jsonb;
 drop function if exists ragsql._with_example;

@@ -3,7 +3,10 @@
 -- A query for some `lists` of the terms $1, whose weights are $2. Each has what it adds to its
 -- chunks, as a whole number so that sums are the same in any order, and how many postings are worth
 -- reading before it. The idf counts twice in that order, as a rare term's lists are heavier and
--- shorter. What a term gains by being in the title depends on the query's others, so it is guessed.
+-- shorter.
+--
+-- A term in a title gets its part of what search/titles.sql gives a whole match, if the query is
+-- short: three words, in two spellings each. What holds all of a longer one needs no help.
 create or replace function ragsql._postings_lists(lists text) returns text
 language sql stable parallel safe
 return format($sql$
@@ -11,7 +14,8 @@ return format($sql$
            sum(size) over (order by idf * idf * impact desc rows unbounded preceding) - size as ahead
     from (select chunk_ids, size, coalesce($2[array_position($1, term)], 1) as idf,
                  case when impact < %2$s then impact
-                      else impact - %2$s + 16 * %3$s / greatest(cardinality($1), 1) end as impact
+                      when cardinality($1) not between 1 and 6 then impact - %2$s
+                      else impact - %2$s + 16 * %3$s / cardinality($1) end as impact
           from %1$s) as weighted
 $sql$, lists, ragsql._title_flag(), ragsql._saturated());
 

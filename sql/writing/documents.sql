@@ -325,11 +325,8 @@ begin
         return stored.id;
     end if;
 
-    -- If the text is the same, its vectors stay, and the worker will find them. A new title must be
-    -- found at once, as a followed row's is by its interim document.
-    is_same_text := coalesce(
-        stored.content = content and (title is null or title = stored.title or c.follows is not null),
-        false);
+    -- If the text and its title are the same, its vectors stay, and the worker will find them.
+    is_same_text := (stored.content = content and (title is null or title = stored.title)) is true;
     select * into d
     from _put(c, uri, title, metadata, content, given_digest, keep_chunks => is_same_text,
               fingerprint => fingerprint, language => case when is_same_text then stored.language end);

@@ -1,6 +1,7 @@
 """A shop's search on followed tables, by every way in."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -95,3 +96,15 @@ def test_uris_name_rows_by_their_collections(shop, rag):
         ("products", "1"),
         ("articles", "2"),
     }
+
+
+def test_an_example_must_be_the_tenants_own(rag, sql, embedding_server):
+    for name in ("tickets", "notes"):
+        rag.collections.create(name, embedder="openai:m-8")
+        sql(f"""create table {name} (id integer primary key, org integer, body text);
+                insert into {name} values (1, 7, 'Paper jam'), (2, 8, 'Paper tray')""")
+        rag.follow(name, name, content=["body"], tenant="org")
+    like = partial(rag.find, collection="notes", like={"collection": "tickets", "uri": 1})
+    assert ids(like(tenant=7)["hits"]) == "1"
+    with pytest.raises(ragsql.UsageError, match="like names no document"):
+        like(tenant=8)
