@@ -13,9 +13,13 @@ declare
     terms constant text := format(setting, 'terms', 'text[]');
     prefix constant text := format(setting, 'prefix', 'text');
     listed constant text := format(setting, 'chunks', 'bigint[]');
-    is_listed constant text := format('(%1$s is null or id in (select unnest(%1$s)))', listed);
-    is_visible constant text := format(
-        '%s and %s', _tenant_test(c, format(setting, 'of_tenant', 'text')), _row_test(c, 'd'));
+    -- A long list takes a while to read, so its size comes apart from it.
+    size constant text := format(setting, 'chunk_count', 'integer');
+    is_listed constant text := format('(%s is null or id in (select unnest(%s)))', size, listed);
+    -- A subquery for an argument would keep the tenant's test from being inlined.
+    is_visible constant text := concat_ws(
+        ' and ', _tenant_test(c, $sql$nullif(current_setting('ragsql.of_tenant', true), '')$sql$),
+        _row_test(c, 'd'), _newest_test(c));
     -- A format for the rows of a table that are asked for.
     asked constant text := format($sql$(
         select * from %%1$s where term = any(%1$s::text[]) union all
@@ -35,11 +39,11 @@ begin
     execute format($sql$
         create or replace view %s with (security_barrier) as
         select k.id
-        from (select id from %s as d where uri = any(%s::text[]) and %s and %s offset 0) as d,
+        from (select id from %s as d where uri = any(%s::text[]) and %s offset 0) as d,
              lateral (select id from %s where document_id = d.id offset 0) as p,
              lateral (select id from %s where parent_id = p.id offset 0) as k
     $sql$, _source_object(c, 'seen_chunks'), c.documents, format(setting, 'uris', 'text[]'),
-        is_visible, _newest_test(c), c.parents, c.chunks);
+        is_visible, c.parents, c.chunks);
 
     -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings
     -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list. If the scope
@@ -54,13 +58,13 @@ begin
             select unnest(tsvector_to_array(parent.lexemes))
             from unnest(%7$s) as posted(id), lateral %6$s as k, %8$s as parent
             where parent.id = k.parent_id
-        ) or case when cardinality(%4$s) <= %10$s then exists (
+        ) or case when %11$s <= %10$s then exists (
             select from few as posted
             where lexemes @@ (select quote_literal(t.term)::tsquery)
                 and (select true from %6$s as k)
             offset 0
         ) else exists (
-            select from unnest(case when %4$s is null and holders > 100
+            select from unnest(case when %11$s is null and holders > 100
                                     then '{31, 0}' else '{0}' end::integer[]) as mask, lateral (
                 select from (select unnest(chunk_ids) as id from %3$s where term = t.term) as p
                 where hashint8(id) & mask = 0 and %5$s
@@ -70,7 +74,7 @@ begin
         ) end
         offset 0
     $sql$, _source_object(c, 'seen_terms'), format(asked, c.terms), c.postings, listed, is_listed,
-        seen, format(setting, 'witnesses', 'bigint[]'), c.parents, c.chunks, few_chunks);
+        seen, format(setting, 'witnesses', 'bigint[]'), c.parents, c.chunks, few_chunks, size);
 
     -- Each of three ways is tried only if those before it name too few: a plain search's sum, then
     -- all the postings within its budget, and then the rest.

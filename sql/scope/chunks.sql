@@ -68,7 +68,11 @@ declare
     -- length at which they cost the same grows as the root of the collection's size.
     always_listed constant integer := 2000;
     listed_per_root constant integer := 16;
+    -- To test a document against its row takes several times as long as to list it. So of more rows
+    -- than this, only those that a search comes to are tested.
+    always_tested constant integer := 200;
     longest_list integer;
+    untested text;  -- What a chunk must still pass, on its parent `p` and its document `d`.
     listed _scope := s;
     uris text[];
     parent_ids bigint[];
@@ -81,20 +85,26 @@ begin
 
     longest_list := greatest(always_listed, listed_per_root * sqrt((_size(c)).chunks));
     uris := _few_visible_uris(s, longest_list);
-    if uris is not null and not _is_filtered(s) then
+    listed.uris := coalesce(uris, s.uris);
+    if cardinality(uris) > always_tested and _reads_every_document(c) then
+        listed.on_document := s.filters;
+        untested := s.visible;
+    end if;
+    if uris is not null and not _is_filtered(s) and untested is null then
         s.chunk_ids := _chunks_of_rows(s, uris, 2 * longest_list);  -- A parent has about two.
     elsif uris is not null or _is_filtered(s) then
-        listed.uris := coalesce(uris, s.uris);
         parent_ids := _passing_parents(listed, longest_list + 1);
         if cardinality(parent_ids) <= longest_list then
             s.chunk_ids := _chunks_of(c, parent_ids);
         end if;
     end if;
-    if s.chunk_ids is null and (s.on_document <> 'true' or s.on_parent <> 'true') then
+    if s.chunk_ids is null then
+        untested := nullif(format('%s and %s', s.on_document, s.on_parent), 'true and true');
+    end if;
+    if untested is not null then
         s.on_chunk := format(
             'exists (select from %s as p join %s as d on d.id = p.document_id
-                     where p.id = parent_id and %s and %s offset 0)',
-            c.parents, c.documents, s.on_document, s.on_parent);
+                     where p.id = parent_id and %s offset 0)', c.parents, c.documents, untested);
     end if;
     return s;
 end $$;

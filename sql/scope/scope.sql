@@ -1,8 +1,13 @@
 -- A scope: what a caller may see of a collection, and has asked to see. Every reader takes one.
 
--- All that the role may see of a followed collection: the documents `d` that are true of a row
--- which it can select. The collection's own policies test that for a reader, but they don't bind a
+-- A followed collection's own policies test each document for a reader. But they don't bind a
 -- writer or the schema's owner, who may be the app's one role.
+create or replace function ragsql._reads_every_document(c ragsql._collections) returns boolean
+language sql stable
+return has_table_privilege(c.documents, 'insert') or not row_security_active(c.documents);
+
+-- All that the role may see of a followed collection: the documents `d` that are true of a row
+-- which it can select.
 create or replace function ragsql._followed_scope(s ragsql._scope) returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
@@ -49,8 +54,7 @@ begin
 
     s.is_guarded := row_security_active(f.source);
     s.visible := coalesce(nullif(concat_ws(' and ', case
-        when has_table_privilege(c.documents, 'insert') or not row_security_active(c.documents)
-        then _row_test(c, 'd')
+        when _reads_every_document(c) then _row_test(c, 'd')
     end, case when has_changes then _newest_test(c) end), ''), 'true');
     return s;
 end $$;
@@ -140,13 +144,12 @@ declare
     uris text[];
 begin
     if s.is_guarded then
-        execute format('select array(select %1$s from %2$s as t where %3$s) '
-                       'where not exists (select from %2$s as t where %3$s offset $1)',
+        execute format('select array(select %s from %s as t where %s limit $1 + 1)',
                        (_row_sql(c, c.follows)).uri, _source(c),
                        case when s.tenant is null then 'true' else (_tenant_sql(c, '$2')).test end)
         into uris using most, s.tenant;
     end if;
-    return uris;
+    return case when cardinality(uris) <= most then uris end;
 end $$;
 
 -- The same scope, for a reader that goes through all its documents. If few rows are visible, to

@@ -10,7 +10,8 @@ begin
     perform set_config('ragsql.' || name, coalesce(value, ''), true) from (values
         ('terms', coalesce(terms, '{}')::text), ('prefix', prefix), ('weights', weights::text),
         ('budget', budget::text), ('heaviest', heaviest::text),
-        ('chunks', s.chunk_ids::text), ('witnesses', witnesses::text), ('of_tenant', s.tenant)
+        ('chunks', s.chunk_ids::text), ('chunk_count', cardinality(s.chunk_ids)::text),
+        ('witnesses', witnesses::text), ('of_tenant', s.tenant)
     ) as setting(name, value);
 end $$;
 
@@ -35,8 +36,9 @@ language plpgsql stable set search_path from current set enable_seqscan = off
 set enable_mergejoin = off set work_mem = '64MB' as $$
 begin
     perform _look_up(s, terms, prefix, weights, budget, heaviest);
-    return query execute format(case s.on_chunk
-        when 'true' then 'select id, document_id from %s($1)'
-        else 'select id, document_id from %s where %s limit $1'
+    return query execute format(case  -- The view itself tests what is visible, and what is listed.
+        when _is_filtered(s) and s.chunk_ids is null
+            then 'select id, document_id from %s where %s limit $1'
+        else 'select id, document_id from %s($1)'
     end, _source_object(s.c, 'seen_postings'), s.on_chunk) using most;
 end $$;

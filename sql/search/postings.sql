@@ -37,7 +37,8 @@ begin
         select 'infinity', null into budget, wanted;
     end if;
     if cardinality(s.chunk_ids) <= budget / cost_of_scoring then
-        return s.chunk_ids;
+        return case s.on_chunk when 'true' then s.chunk_ids
+                    else _first_in_scope(s, s.chunk_ids, null) end;
     elsif s.is_guarded then
         return array(select id from _seen_holders(s, q.terms, wanted, null, q.weights, budget));
     end if;
