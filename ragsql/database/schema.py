@@ -79,7 +79,6 @@ def migrate(database: Database) -> list[int]:
 def script() -> str:
     """All that `migrate` does, as SQL that any tool can run."""
     known = migrations()
-    digests = {migration.version: migration.digest for migration in known}
     steps = [
         f"    if installed < {m.version} then\n{_executed(m.script)}"
         f"        insert into ragsql._migrations\n"
@@ -90,7 +89,7 @@ def script() -> str:
     parts = {
         "latest": str(known[-1].version),
         "lock": str(_LOCK),
-        "digests": f"{{{','.join(digests.get(n + 1, '-') for n in range(max(digests)))}}}",
+        "digests": f"{{{','.join(migration.digest for migration in known)}}}",
         "requirements": textwrap.indent(_beside("requirements.sql"), "    "),
         "pgvector": textwrap.indent(_beside("pgvector.sql"), "    "),
         "defaults": textwrap.indent(default_privileges(), "        "),
