@@ -27,8 +27,7 @@ begin
         raise exception 'role "%" may not read the columns that collection "%" follows',
             current_user, c.name
             using errcode = 'insufficient_privilege',
-                  hint = format('The table''s owner can run: GRANT SELECT ON %s TO %I',
-                                f.source, current_user);
+                  hint = _reading_hint(c);
     elsif f.fault is not null then
         raise exception 'collection "%" can''t be searched: %', c.name, f.fault
             using errcode = 'object_not_in_prerequisite_state', hint = f.fix;

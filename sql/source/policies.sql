@@ -61,6 +61,7 @@ return case when c.follows is not null then array[
 create or replace function ragsql._drop_source_objects(c ragsql._collections) returns void
 language plpgsql set search_path from current set client_min_messages = warning as $$
 begin
+    perform _drop_computing(c);
     execute format('drop function if exists %s, %s, %s, %s cascade; drop view %s; drop sequence %s',
                    _source_object(c, 'note'), _source_object(c, 'fitting'),
                    _source_object(c, 'tenancy'),
