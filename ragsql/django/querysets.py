@@ -18,7 +18,6 @@ from django.db.models import (
     Model,
     QuerySet,
 )
-from django.db.models.options import Options
 from django.db.models.sql import Query
 from django.db.models.sql.compiler import SQLCompiler
 
@@ -26,6 +25,7 @@ from ragsql.aliases import Json
 from ragsql.django.clients import client
 from ragsql.django.keys import Sql, Uri
 from ragsql.django.scopes import OfSearch, Scope
+from ragsql.django.sources import source
 from ragsql.errors import UsageError, require, require_within
 
 Rows = TypeVar("Rows", bound="QuerySet[Any, Any]")
@@ -41,13 +41,9 @@ _THE_QUERYSETS_JOB = {
 }
 _MOST_URIS = 1_000_000
 _TYPES = {"rank": "integer", "score": "float8", "hit": "jsonb"}
-_SOURCE = """
-    select source::text, array_position(array(select to_regclass(unnest(%s::text[]))), source)
-    from ragsql.collections, ragsql._source(ragsql._collection(name)) as source where name = %s"""
 
 # A statement names a search several times, and runs it once.
 _hits: WeakKeyDictionary[SQLCompiler, dict["Search", Json]] = WeakKeyDictionary()
-_own_tables: dict[tuple[str, str, str], bool] = {}
 
 
 def search(
@@ -86,7 +82,7 @@ def search(
 
 class Search:
     def __init__(self, request: Json, tenant: Any, k: int) -> None:
-        self._request, self._tenant, self._k = request, tenant, k
+        self._request, self.tenant, self._k = request, tenant, k
 
     def sql(self, part: str, uri: Uri, compiler: SQLCompiler) -> Sql:
         known = _hits.setdefault(compiler, {})
@@ -104,12 +100,14 @@ class Search:
         if not ((request["query"] or "").strip() or request.keys() & {"like", "embedding"}):
             return []
         rag = client(connection.alias)
-        is_own = _is_own_table(connection, request["collection"], compiler.query.get_meta())
-        scope = Scope(compiler.query, self)
-        uris = None if is_own and scope.is_whole else _read(scope.uris(), connection)
+        table = source(connection, request["collection"], compiler.query.get_meta())
+        scope = Scope(compiler.query, self, table.tenant_column)
+        uris = None if table.is_own and scope.is_whole else _read(scope.uris(), connection)
         k = min(self._k, scope.depth() or LONGEST_LIST)
-        found = rag.find(**request, tenant=self._tenant, uris=uris, k=k, counts=False)
-        return list(found["hits"])
+        found = rag.find(**request, tenant=self.tenant, uris=uris, k=k, counts=False)
+        return [
+            hit | {key: found[key] for key in ("corrected", "warnings")} for hit in found["hits"]
+        ]
 
 
 def _read(rows: Query, connection: BaseDatabaseWrapper) -> list[str]:
@@ -125,24 +123,3 @@ def _read(rows: Query, connection: BaseDatabaseWrapper) -> list[str]:
             "Give so wide a condition to search, as tenant or where, or to FollowTable.",
         )
     return uris
-
-
-def _is_own_table(connection: BaseDatabaseWrapper, collection: str, meta: "Options[Any]") -> bool:
-    """Whether the collection follows the model's table, and not its parent's or one behind a view.
-
-    Any other table's keys would be taken for this one's.
-    """
-    if (key := (connection.alias, collection, meta.label)) not in _own_tables:
-        names = [meta.db_table, *(parent._meta.db_table for parent in meta.all_parents)]
-        with connection.cursor() as cursor:
-            cursor.execute(_SOURCE, [[*map(connection.ops.quote_name, names)], collection])
-            source, place = cursor.fetchone() or (None, None)
-        if source is None:
-            return True  # The search will say what is wrong.
-        if place is None and meta.managed:
-            raise UsageError(
-                f'collection "{collection}" follows {source}, not {meta.db_table}',
-                f"Name a collection that follows the table of {meta.object_name}.",
-            )
-        _own_tables[key] = place == 1
-    return _own_tables[key]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from django.db.models import Field, Func
 from django.db.models.expressions import Col
+from django.db.models.lookups import Exact
 from django.db.models.sql import Query
 from django.db.models.sql.where import AND, OR, WhereNode
 
@@ -37,8 +38,8 @@ class OfSearch(Func):
 
 
 class Scope:
-    def __init__(self, query: Query, search: "Search") -> None:
-        self._query, self._search = query, search
+    def __init__(self, query: Query, search: "Search", tenant_column: str | None) -> None:
+        self._query, self._search, self._tenant_column = query, search, tenant_column
         self._key = [field.get_col(query.base_table) for field in query.get_meta().pk_fields]
         groups = query.group_by
         self._is_by_row = not isinstance(groups, tuple) or all(c in groups for c in self._key)
@@ -75,6 +76,8 @@ class Scope:
 
     def _before_ranking(self, node: Any) -> Any:
         """A condition that holds wherever this one takes a row for a hit. None is true."""
+        if self._is_of_tenant(node):
+            return None  # The search sees to that, and needs no list of all the tenant's rows.
         if self._is_of_row(node):
             return node if _conjuncts(node) else None
         if not isinstance(node, WhereNode) or node.negated:
@@ -97,6 +100,15 @@ class Scope:
             isinstance(part, OfSearch)
             or (isinstance(part, Col) and part.alias in self._query.external_aliases)
             for part in _parts(node)
+        )
+
+    def _is_of_tenant(self, node: Any) -> bool:
+        return (
+            isinstance(node, Exact)
+            and isinstance(column := node.lhs, Col)
+            and (column.alias, column.target.column)
+            == (self._query.base_table, self._tenant_column)
+            and str(node.rhs) == str(self._search.tenant)
         )
 
     def _is_condition(self, node: Any) -> bool:

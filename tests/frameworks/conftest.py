@@ -8,7 +8,7 @@ from django.db.migrations import Migration
 from django.db.migrations.state import ProjectState
 from psycopg.conninfo import conninfo_to_dict
 
-from ragsql.django import clients, querysets
+from ragsql.django import clients, sources
 
 POSTGRES = "django.db.backends.postgresql"
 
@@ -61,7 +61,7 @@ def new_project(new_database):
     yield Project
     connections.close_all()
     clients._first.clear()
-    querysets._own_tables.clear()
+    sources._known.clear()
 
 
 @pytest.fixture

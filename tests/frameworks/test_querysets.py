@@ -87,13 +87,13 @@ def expected(rows, query, **options):
 
 
 @pytest.fixture
-def depths(monkeypatch):
-    """The `k` of each search that is run."""
+def requests(monkeypatch):
+    """Those of the searches that are run."""
     asked, find = [], ragsql.Client.find
     monkeypatch.setattr(
         ragsql.Client,
         "find",
-        lambda *a, **request: asked.append(request["k"]) or find(*a, **request),
+        lambda *a, **request: asked.append(request) or find(*a, **request),
     )
     return asked
 
@@ -147,12 +147,12 @@ def test_pages_hold_each_row_once(tickets):
     assert [row.pk for page in pages for row in page] == expected(rows, "toner cable")
 
 
-def test_it_searches_once_when_it_is_read_and_only_as_deep_as_the_slice(tickets, depths):
+def test_it_searches_once_when_it_is_read_and_only_as_deep_as_the_slice(tickets, requests):
     with CaptureQueriesContext(connection) as queries:
         found = search(tickets.filter(org=1), "toner", "tickets").select_related("org")[5:15]
-    assert not queries and not depths
+    assert not queries and not requests
     assert [row.search_rank for row in found] == list(range(6, 16))
-    assert depths == [15]
+    assert [request["k"] for request in requests] == [15]
 
 
 def test_a_row_has_its_score_passage_and_highlights(desk):
@@ -160,10 +160,18 @@ def test_a_row_has_its_score_passage_and_highlights(desk):
     Ticket.objects.create(org=org, size=1, body="🖨 a < b & printers jam, 100% of it's pages")
     [row] = search(Ticket.objects, "printer", "tickets", mode="keyword")
     [hit] = client().find("printer", collection="tickets", mode="keyword")["hits"]
-    assert (row.search_rank, row.search_score, row.search_hit) == (1, hit["score"], hit)
+    assert (row.search_rank, row.search_score) == (1, hit["score"])
+    assert row.search_hit == hit | {"corrected": None, "warnings": []}
     assert highlighted(row.search_hit) == (
         "🖨 a &lt; b &amp; <mark>printers</mark> jam, 100% of it&#x27;s pages"
     )
+
+
+def test_a_row_tells_of_a_correction_and_of_an_embedder_that_is_down(tickets, embedding_server):
+    mistyped = search(tickets, "invoce", "tickets", mode="keyword", typos=True)
+    assert mistyped[0].search_hit["corrected"] == "invoice"
+    embedding_server.refuse = lambda texts: (503, "down")
+    assert "keywords only" in search(tickets, "toner", "tickets")[0].search_hit["warnings"][0]
 
 
 def test_it_can_be_ordered_and_filtered_by_anything(tickets):
@@ -261,6 +269,19 @@ def test_options_reach_the_search(tickets):
     assert ids(small) == expected(tickets.filter(size__lt=7), "toner")
     similar = ids(search(tickets.filter(org=1), None, "tickets", like="1")[:5])
     assert similar == expected(tickets.filter(org=1), None, like="1")[:5] != []
+
+
+def test_a_tenant_is_searched_without_listing_its_rows(tickets, desk, requests):
+    listed, org = expected(tickets.filter(org=2), "toner"), desk["Org"].objects.get(pk=2)
+    desk.migrate(FollowTable("Ticket", "tickets", ["body"], metadata=["size"], tenant="org"))
+    client().drain()
+    for rows, tenant in ((tickets.all(), 2), (tickets.filter(org=2), "2"), (org.tickets, org)):
+        assert set(ids(search(rows, "toner", "tickets", tenant=tenant))) == set(listed)
+        assert requests[-1]["uris"] is None
+    assert ids(search(tickets.filter(org=2, size=1), "toner", "tickets", tenant=2, k=1)) == [2]
+    assert not search(tickets.filter(org=1), "toner", "tickets", tenant=2)
+    with pytest.raises(ragsql.UsageError, match="has tenants"):
+        list(search(tickets.filter(org=2), "toner", "tickets"))
 
 
 MOMENT = datetime.datetime(2026, 3, 4, 5, 6, 7, 89, datetime.UTC)

@@ -1,0 +1,41 @@
+"""How a collection's table stands to a model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.options import Options
+
+from ragsql.errors import UsageError
+
+_FACTS = """
+    select source::text, array_position(array(select to_regclass(unnest(%s::text[]))), source),
+           (ragsql._tenant_column(ragsql._collection(name))).name
+    from ragsql.collections, ragsql._source(ragsql._collection(name)) as source where name = %s"""
+
+
+@dataclass(frozen=True)
+class Source:
+    is_own: bool = True  # It is the model's table, and not its parent's, or one behind a view.
+    tenant_column: str | None = None
+
+
+_known: dict[tuple[str, str, str], Source] = {}
+
+
+def source(connection: BaseDatabaseWrapper, collection: str, model: "Options[Any]") -> Source:
+    """Asked once. Another table is refused, as its keys would be taken for the model's."""
+    if (key := (connection.alias, collection, model.label)) not in _known:
+        names = [model.db_table, *(parent._meta.db_table for parent in model.all_parents)]
+        with connection.cursor() as cursor:
+            cursor.execute(_FACTS, [[*map(connection.ops.quote_name, names)], collection])
+            table, place, tenant_column = cursor.fetchone() or (None, None, None)
+        if table is None:
+            return Source()  # The search will say what is wrong.
+        if place is None and model.managed:
+            raise UsageError(
+                f'collection "{collection}" follows {table}, not {model.db_table}',
+                f"Name a collection that follows the table of {model.object_name}.",
+            )
+        _known[key] = Source(place == 1, tenant_column)
+    return _known[key]
