@@ -24,7 +24,10 @@ Field = Annotated[str, Body(embed=True)]
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     options = {"prepare_threshold": None}  # PgBouncer would lose a prepared statement.
     url = os.environ["DATABASE_URL"]
-    async with AsyncConnectionPool(url, kwargs=options, max_size=10, open=False) as app.state.pool:
+    async with (
+        await ragsql.connect_async(url) as app.state.rag,
+        AsyncConnectionPool(url, kwargs=options, max_size=10, open=False) as app.state.pool,
+    ):
         yield
 
 
@@ -33,17 +36,13 @@ app = FastAPI(lifespan=lifespan)
 
 class Caller:
     def __init__(self, x_tenant: Annotated[str, Header()], x_user: Annotated[str, Header()]):
-        self.identity = [x_tenant, f"{x_tenant}\n{x_user}"]
+        self.tenant, self.user = x_tenant, f"{x_tenant}\n{x_user}"
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
-        """Both settings end with the transaction, so no other request can inherit them."""
+        """The setting ends with the transaction, so no other request can inherit it."""
         async with app.state.pool.connection() as connection:
-            await connection.execute(
-                """select set_config('app.tenant', %s, true),
-                          set_config('ragsql.app_user', %s, true)""",
-                self.identity,
-            )
+            await connection.execute("select set_config('app.tenant', %s, true)", [self.tenant])
             yield connection
 
 
@@ -58,7 +57,7 @@ async def open_ticket(subject: Field, body: Field, caller: Annotated[Caller, Dep
 @app.get("/search")
 async def search(q: str, caller: Annotated[Caller, Depends()]) -> list[dict[str, Any]]:
     async with caller.transaction() as connection:
-        rag = await ragsql.connect_async(connection)
+        rag = app.state.rag.using(connection)
         return [hit.to_dict() for hit in await rag.search(q, "tickets")]
 
 
@@ -66,7 +65,7 @@ async def search(q: str, caller: Annotated[Caller, Depends()]) -> list[dict[str,
 async def ask(question: Field, caller: Annotated[Caller, Depends()]) -> StreamingResponse:
     async def words() -> AsyncIterator[str]:
         async with caller.transaction() as connection:
-            rag = await ragsql.connect_async(connection)
+            rag = app.state.rag.using(connection).scoped(user=caller.user)
             agent = rag.agent("help", collection="tickets", model=os.getenv("RAGSQL_MODEL"))
             async for event in agent.stream(question):
                 if isinstance(event, str):

@@ -18,6 +18,8 @@ import ragsql
 
 ROOT = Path(__file__).parents[1]
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"
+# Their blocks are a project's files, which tests/frameworks/test_projects.py runs.
+PROJECTS = ROOT / "docs/django.md", ROOT / "docs/sqlalchemy.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {
     "handbook/refunds.md": "# Refunds\n\nRefunds take 30 days.",
@@ -61,7 +63,7 @@ def follow(url, tmp_path, mock_server, monkeypatch, connection):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page) and page not in (README, TUTORIAL)],
+    [page for page in PAGES if blocks(page) and page not in (README, TUTORIAL, *PROJECTS)],
     ids=lambda page: page.name,
 )
 def test_a_page_runs_and_its_queries_find_something(follow, page):
@@ -101,8 +103,16 @@ def test_troubleshooting_quotes_real_messages():
     assert not missing
 
 
-def test_the_apps_page_gives_a_tenant_only_its_own_rows(follow):
-    *_, hits = follow(ROOT / "docs/apps.md")
+def test_the_apps_page_finds_what_it_says(follow, capfd):
+    *_, by_comment, in_html, by_meaning = follow(ROOT / "docs/apps.md")
+    assert by_comment == [(1, "Printer jams")]
+    assert in_html == [("Cleaning", "Wipe the roller with a café cloth.")]
+    assert by_meaning[0] == (3, "Charged twice")
+    assert "['Printer jams']\nRefunds take" in capfd.readouterr().out
+
+
+def test_the_following_page_gives_a_tenant_only_its_own_rows(follow):
+    *_, hits = follow(ROOT / "docs/following.md")
     assert hits == [(1, "Printer jams", "open")]
 
 
