@@ -61,7 +61,18 @@ def fetch(name: str) -> str:
                 ensure_model(found, name, download=True)
             finally:
                 server.terminate()
+        if models.name == FETCHED:
+            _prune(models)
         return str(models)
+
+
+def _prune(models: Path) -> None:
+    """An import leaves copies of the weights, four times the model's size. Ollama would delete them
+    at a later start, when they are in an image already."""
+    used = "".join(file.read_text() for file in models.glob("manifests/**/*") if file.is_file())
+    for blob in models.glob("blobs/sha256-*"):
+        if blob.name.replace("-", ":") not in used:
+            blob.unlink()
 
 
 def _client(timeout: float) -> ollama.Client:

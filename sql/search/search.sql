@@ -300,13 +300,12 @@ returns table (chunk ragsql.candidate, title_match float8)
 language sql stable as $$
     select (k.document_id, k.parent_id, k.id, null, k.cosine,
             case when q.mode = 'dense' then null when ragsql._is_only_scope(q) then 1
-                 else words.score + title_match * ragsql._saturated()
-                                    * (select coalesce(sum(weight), 0) from unnest(q.clauses))
-            end)::ragsql.candidate, title_match
-    from ragsql._read_chunks(q.c, ids, embedding) as k,
-         ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words,
-         lateral (select * from ragsql._title_match(k.lexemes, q.clauses) offset 0) as title
-    offset 0
+                 else words.score + title_match * ragsql._saturated() * total end)::ragsql.candidate,
+           title_match
+    from (select k.*, total, ragsql._title_match(lexemes, tests, weights, total) as title_match
+          from ragsql._title_tests(q.clauses), ragsql._read_chunks(q.c, ids, embedding) as k
+          offset 0) as k,
+         ragsql._bm25(k.lexemes, k.length, q.mean_length, q.terms, q.weights) as words
 $$;
 
 -- The k best chunks.
@@ -418,12 +417,12 @@ begin
         -- How well the parent answers the query itself.
         with measured as materialized (
             select p.*, inner_product(p.centroid, q.embedding) as cosine, words.score as bm25,
-                   words.matched, evidence, title_match,
+                   words.matched, evidence,
+                   _title_match(p.lexemes, tests, weights, total) as title_match,
                    case when _may_match_heading(heading, q.text)
                        then _heading_match(heading, q.text) end as heading_match
-            from _read_parents(q, parents, wants_vectors => true) as p,
+            from _title_tests(q.clauses), _read_parents(q, parents, wants_vectors => true) as p,
                  _bm25(p.lexemes, p.length, mean_length, q.terms, q.weights) as words,
-                 _title_match(p.lexemes, q.clauses),
                  _evidence(p.lexemes, (chunk).dense_score, q.background, q.clauses)
         ), direct_signals as (
             select chunk, document_id, place, text_digest, evidence, lexemes, length, centroid,

@@ -5,7 +5,8 @@
 -- Their text is to be stemmed as these are, in the language of `tag`.
 --
 -- A document's first parent gets the `opening` ones, where the title's terms have the weight B. If
--- all its parents did, a long document would fill the list of hits by its title alone.
+-- all its parents did, a long document would fill the list of hits by its title alone. A file's name
+-- that only stands in for a title is not in the prefix, and gets no weight.
 create or replace function ragsql._labels(
     c ragsql._collections, document_ids bigint[], prefixes text[],
     documents ragsql._documents[] default null
@@ -19,7 +20,7 @@ declare
 begin
     return query execute format($sql$
         with document as materialized (
-            select id, tag, stemmer,
+            select id, tag, stemmer, left(title, 20) as title_start,  -- A prefix may be cut.
                    case when file_uri is null then left(title, $3) end as title,
                    case when title <> '' then tsvector_to_array(
                        _tagged(_lexemes(left(title, $3), stemmer), tag)) else '{}' end as in_title,
@@ -31,7 +32,8 @@ begin
                        then split_part(uri, '/', -1) end as file_name
             from %s, _tag($4, language) as tag, _stemmer($4, tag) as stemmer where id = any($1)
         ), labelled as materialized (
-            select id, prefix, headings, in_title, tag, stemmer,
+            select id, prefix, headings, tag, stemmer,
+                   case when headings ^@ title_start then in_title else '{}' end as in_title,
                    _tagged(_lexemes(left(concat_ws(' ', headings, file_name, tags), $3), stemmer), tag)
                    || case tag when '' then '' else tag || ':1' end::tsvector as labels
             from (select distinct * from unnest($1, $2)) as parent(id, prefix)

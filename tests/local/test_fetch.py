@@ -151,11 +151,12 @@ def test_a_fetched_chat_model_is_on_the_server_that_ragsql_starts_later(
     monkeypatch.setenv("HOME", str(tmp_path / "builder"))
     embedder = f"hf:{settings.DEFAULT_EMBEDDER}"  # It is quicker to import than a chat model.
     assert ollama_server.fetch(embedder) == str(cache / ollama_server.FETCHED)
-    assert not (tmp_path / "ollama.pid").exists()
+    blobs = (cache / ollama_server.FETCHED).glob("blobs/*")
+    assert sum(blob.stat().st_size > 1e7 for blob in blobs) == 1
 
     monkeypatch.setenv("HOME", str(tmp_path / "app"))
     with ollama_server.client() as client:
         try:
-            assert [model.model for model in client.list().models] == [importing.alias(embedder)]
+            assert len(client.embed(importing.alias(embedder), "Otters").embeddings[0]) == 384
         finally:
             os.killpg(int((tmp_path / "ollama.pid").read_text()), signal.SIGTERM)

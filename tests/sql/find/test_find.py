@@ -17,6 +17,7 @@ def test_find_gives_the_rows_of_search(notes, find, sql, rag):
     assert found["hits"][0].keys() - rows[0].keys() == {
         "dated",
         "highlights",
+        "title_highlights",
         "link",
         "snippet_lines",
         "stale",
