@@ -1,12 +1,15 @@
 """`ragsql follow`, `unfollow` and `worker`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from ragsql.cli import options, reports
 from ragsql.cli.output import say
 from ragsql.cli.progress import progress
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _columns(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
@@ -19,7 +22,7 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
     return {name.strip(): value.strip() for name, value in (pair.split("=", 1) for pair in given)}
 
 
-def _pair_option(flag: str, name: str, metavar: str, help: str) -> Any:
+def _pair_option(flag: str, name: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=_pairs, help=help)
 
 

@@ -40,7 +40,8 @@ end $$;
 -- that is left over is the row. If all cancel out, the row is as its lasting document has it. A
 -- role that sees every row just looks.
 --
--- Where documents take more than their row to make, one must look. If a fault prevents that, they go.
+-- Where documents take more than their row to make, one must look. If a fault prevents that, they
+-- go.
 create or replace function ragsql._outcomes_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 begin
@@ -86,22 +87,18 @@ declare
     ids bigint[];
     outcome record;
     r _change;
-    f record;
 begin
-    if _is_related(c.follows) then
-        f := _source_facts(c);
-        if f.source is not null and f.fault is null and not _sees_every_row(c) then
-            return false;
-        end if;
-    end if;
-    if _name_touched(c, size) then
-        return true;
-    end if;
     for outcome in execute _outcomes_sql(c) using size loop
         r := outcome.present;
         if r.fingerprint is null or outcome.was_deleted and outcome.stored <> r.fingerprint then
-            execute format('delete from %s where uri = $1 and (interim = 0 or interim = any($2))',
-                           c.documents) using r.uri, outcome.ids;
+            execute format($sql$
+                with gone as (
+                    delete from %1$s where uri = $1 and (interim = 0 or interim = any($2))
+                    returning revision)
+                delete from %2$s where revision = any(array(  -- A job may hold the row's text.
+                    select revision from %2$s where revision = any(array(table gone))
+                    for update skip locked))
+            $sql$, c.documents, c.jobs) using r.uri, outcome.ids;
         elsif outcome.stored is null then  -- A new row's document keeps its id and its chunks.
             execute format($sql$
                 update %1$s set interim = 0, put_digest = null
@@ -118,10 +115,33 @@ begin
         with applied as (delete from %s where id = any($1) returning id, uri)
         delete from %s as d using applied where d.uri = applied.uri and d.interim = applied.id
     $sql$, c.changes, c.documents) using ids;
-    if _is_related(c.follows) and ids is not null
-        and not (_sees_every_row(c) and (_source_facts(c)).fault is null)
-    then
+    return ids is not null;
+end $$;
+
+-- The same for a layout that reads other tables. That takes a role which sees them whole, unless
+-- none could read them. Its locks are taken together, so that it is in no deadlock with a
+-- migration.
+create or replace function ragsql._apply_related(c ragsql._collections, size integer)
+returns boolean
+language plpgsql set search_path from current as $$
+declare
+    f constant record := _source_facts(c);
+    has_worked boolean;
+begin
+    if f.source is not null and f.fault is null then
+        if not _sees_every_row(c) then
+            return false;
+        end if;
+        perform _lock_tables(array(
+            select t from unnest(f.source || array(select relation from _read_tables(c.follows))) as t
+            where has_table_privilege(t, 'select')), 'access share');
+    end if;
+    has_worked := _name_touched(c, size);
+    has_worked := has_worked or _apply_changes(c, size);
+    if has_worked and (
+        coalesce(f.fault, (_source_facts(c)).fault) is not null or not _sees_every_row(c)
+    ) then
         perform _call_for_sweep(c);
     end if;
-    return ids is not null;
+    return has_worked;
 end $$;

@@ -5,7 +5,7 @@
 -- only for the documents in doubt: those that a change names, or all of them while the stamp says
 -- that a write may have passed unseen.
 --
---   _composed_N(uri, with_former)   the document that a row gives now, as the caller sees the tables
+--   _composed_N(uri, with_former)   the document that a row gives now, in the caller's sight
 --   _matches_N(uri, digest)         whether that has this digest
 --   _doubt_N()                      true if all are in doubt, false if some are, and else null
 --   _is_current_N(uri, id, doubt)   whether a document is beyond doubt, or matches
@@ -37,7 +37,8 @@ returns setof ragsql._change
 language plpgsql stable set search_path from current as $$
 begin
     return query execute (
-        select _composing_sql(row(c.*)::_collections) from _readable_collections as c where id = number
+        select _composing_sql(row(c.*)::_collections)
+        from _readable_collections as c where id = number
     ) using uri, with_former;
 end $$;
 
@@ -64,7 +65,8 @@ language plpgsql stable set search_path from current as $$
 begin
     return (
         select coalesce(string_agg(distinct test, ' and '), 'true')
-        from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout, lateral (
+        from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout,
+        lateral (
             select format('to_regclass(%L)::oid is not distinct from %L', name, relation::oid)
             from _read_tables(layout)
             union all
@@ -105,11 +107,13 @@ begin
             then
                 return query select * from _failed_row(%3$s, $1, sqlerrm);
             end
-        $body$, case when is_readable then _bound_test(c) || ' and ' || _same_names_sql(c) else 'false' end,
+        $body$, case when is_readable then _bound_test(c) || ' and ' || _same_names_sql(c)
+                     else 'false' end,
             case when is_readable then _composing_sql(c) else 'select' end, c.id)),
         (matches || '(text, bytea)', 'boolean', '', format($body$
             begin
-                return exists (select from %s($1, true) as r where ($2 = _row_digest(r)) is not false);
+                return exists (
+                    select from %s($1, true) as r where ($2 = _row_digest(r)) is not false);
             exception when others then
                 return false;
             end
@@ -122,7 +126,8 @@ begin
                 begin
                     return case
                         when (select split_part(swept_stamp, ' ', 2) from %1$s) is distinct from (
-                            select _related_stamp(%3$L, to_regproc(%4$L), last_value + is_called::integer)
+                            select _related_stamp(%3$L, to_regproc(%4$L),
+                                                  last_value + is_called::integer)
                             from %5$s) then true
                         when (select min(id) from %2$s) is null then null
                         else exists (select from %2$s where uri = '' and watched is not null) end;

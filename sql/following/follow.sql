@@ -108,9 +108,11 @@ begin
             from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as older
             where older <> layout),
         'columns', coalesce(coalesce(_binding(c, c.binding -> 'former'), c.binding) -> 'columns', '{}')
-            || (select coalesce(jsonb_object_agg(name, jsonb_build_object('given', name, 'name', name)), '{}')
+            || (select coalesce(jsonb_object_agg(name,
+                    jsonb_build_object('given', name, 'name', name)), '{}')
                 from unnest(_labels_of(layout)) as name)
-    ) || case when was_computed or layout ? 'compiled' then '{"is_computed": true}' else '{}' end::jsonb;
+    ) || case when was_computed or layout ? 'compiled' then '{"is_computed": true}'
+              else '{}' end::jsonb;
     c.follows := layout;
     perform _drop_triggers(c) where has_other_triggers;
     c := _attach(c, source);

@@ -25,6 +25,7 @@ create or replace function ragsql._put_row(
 language plpgsql set search_path from current as $$
 declare
     fault constant text := _row_fault(c, r);
+    most_characters constant integer := 5000000;  -- So many never pass the limit of 20 MB.
     parts _part[];
     content text := r.content;
     d record;
@@ -38,13 +39,14 @@ begin
                 'select content from %s where uri = $1 and interim = 0 '
                 'and put_digest = _put_digest($2, title, metadata)', c.documents
             ) into content using r.uri, _row_text(r);
-            content := coalesce(content, left(_rough_text(parts), 5000000));
+            content := coalesce(content, left(_rough_text(parts), most_characters));
         end if;
         perform _put_text(c, r.uri, _row_content(r.title, content), r.title, r.metadata,
                           is_wanted_at_once, r.fingerprint, _row_digest(r), parts);
     else
         perform _delete(c, r.uri);
-        select * into d from _put(c, r.uri, null, '{}', '', _row_digest(r), fingerprint => r.fingerprint);
+        select * into d
+        from _put(c, r.uri, null, '{}', '', _row_digest(r), fingerprint => r.fingerprint);
         execute format($sql$
             insert into %s (revision, document_id, error, tried_at) values ($1, $2, $3, 'infinity')
         $sql$, c.jobs) using d.revision, d.id, fault;
@@ -95,7 +97,8 @@ begin
     execute format($sql$
         select true from %1$s
         where uri = $1 and interim = 0 and fingerprint = $2 and ($4 is null or title = $4)
-            and (put_digest = _put_digest($3, title, metadata) or content = $3 and put_digest is not null)
+            and (put_digest = _put_digest($3, title, metadata)
+                 or content = $3 and put_digest is not null)
             and not exists (select from %2$s where uri = $1)
             and not exists (select from %2$s where uri is null)
         for update skip locked
@@ -141,20 +144,24 @@ declare
     read _change[] := '{}';
     tally text;
 begin
-    if current_setting('transaction_isolation') = 'serializable' then
+    if current_setting('transaction_isolation') = 'serializable'
+        or clock_timestamp() - statement_timestamp() > time_limit / 2
+    then
         return read;
     end if;
     begin
         if (changes[1]).watched is not null then
             for change.uri in select _touched_uris(
-                c, (changes[1]).watched, array(select metadata from unnest(changes)), most_documents + 1
+                c, (changes[1]).watched, array(select metadata from unnest(changes)),
+                most_documents + 1
             ) loop
                 change.id := nextval(c.ids);
                 change.fingerprint := _unknown();
                 named := named || change;
             end loop;
         end if;
-        foreach change in array case when cardinality(named) <= most_documents then named else '{}' end loop
+        foreach change in array named loop
+            exit when cardinality(named) > most_documents;
             execute _present_sql(c, '$1') into present using change.uri;
             exit when not _has_room_for(coalesce(_change_size(present), 0));
             present.id := change.id;
@@ -165,7 +172,7 @@ begin
         tally := current_setting('ragsql.indexed', true);
         raise using errcode = 'no_data_found';
     exception
-        when query_canceled then  -- If this has used up the statement's time, that is no fault of its.
+        when query_canceled then  -- The statement must not time out for the sake of this.
             if (clock_timestamp() - statement_timestamp() >= time_limit) is not true then
                 raise;
             end if;
@@ -220,7 +227,8 @@ begin
             changes := array(select one from unnest(changes) as one where one.id <> change.id);
         end if;
         if is_related then  -- A concurrent write may have changed it too, so a worker must look.
-            select null, null, null, null, case when is_relabelled then _unknown() else d.fingerprint end
+            select null, null, null, null,
+                   case when is_relabelled then _unknown() else d.fingerprint end
             into change.title, change.metadata, change.content, change.parts, change.fingerprint;
             changes := changes || change;
         end if;

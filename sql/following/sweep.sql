@@ -142,7 +142,8 @@ begin
     perform _rebind(c.id);
     c := _writing(c.name);
     has_worked := _clear(c, size * 8);
-    has_worked := has_worked or _apply_changes(c, size);
+    has_worked := has_worked or case when _is_related(c.follows) then _apply_related(c, size)
+                                     else _apply_changes(c, size) end;
     if may_sweep and not has_worked then
         goes_on := _sweep(c, size, not has_swept, honours_backoff);
         has_worked := goes_on is not null;

@@ -60,8 +60,9 @@ end $$;
 
 -- The same for the write that a trigger has met, by the table as it is now. The rows of a row's
 -- trigger are $1 and $2. A TRUNCATE is a change with no uri, which holds the emptied table's stamp.
-create or replace function ragsql._write_sql(number integer, operation text, level text, watch jsonb)
-returns text
+create or replace function ragsql._write_sql(
+    number integer, operation text, level text, watch jsonb
+) returns text
 language plpgsql set search_path from current as $$
 declare
     olds constant text := case when operation <> 'INSERT'
@@ -76,15 +77,16 @@ begin
         return _watched_sql(watch, c.ids, olds, news);
     elsif operation = 'TRUNCATE' then
         return format('select nextval(%L), null::text, null::text, null::jsonb, %L::text, '
-                      'null::bigint, null::bigint, null::_part[], null::text, null::text', c.ids, _source_stamp(c));
+                      'null::bigint, null::bigint, null::_part[], null::text, null::text',
+                      c.ids, _source_stamp(c));
     end if;
     f := _source_facts(c);
     perform _require(f.source is not null and f.fault is null, f.fault, f.fix);
     return _changes_sql(c, olds, news);
 end $$;
 
--- The test that the SQL which was written for the table still holds. It names the table, so that its
--- plan is made anew, and asks _is_bound_N again, when that changes.
+-- The test that the SQL which was written for the table still holds. It names the table, so that
+-- its plan is made anew, and asks _is_bound_N again, when that changes.
 create or replace function ragsql._bound_test(c ragsql._collections) returns text
 language sql stable
 return format(
@@ -200,7 +202,8 @@ begin
                 return null;
             end;
 
-            if not is_replica and (tg_op in ('INSERT', 'UPDATE') or watch is not null) and changes <> '{}'
+            if not is_replica and (tg_op in ('INSERT', 'UPDATE') or watch is not null)
+                and changes <> '{}'
                 and _has_room_for(null) and _may_index(%1$s)
             then
                 changes := _index_at_once(%1$s, changes);

@@ -32,7 +32,8 @@ end $$;
 
 -- Its documents and changes had no fingerprints. A worker may have added a title and metadata from
 -- the text, or left out its front matter: such a document is cut again. Only the last change of a
--- uri counted.
+-- uri counted. Blocks of HTML were stored with their tags, so the next sweep must find that they
+-- differ.
 create or replace function ragsql._adopt_documents(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
@@ -65,7 +66,8 @@ begin
             replaces = coalesce((select fingerprint from %1$s where uri = k.uri), 0),
             fingerprint = case when content is not null
                 then _fingerprint(uri, title, metadata, content, octet_length(content) + 2) end
-        where true
+        where true;
+        update %1$s set put_digest = '' where put_digest is not null and _may_have_html(content)
     $sql$, c.documents, c.changes, c.jobs) using c.follows -> 'metadata';
 end $$;
 

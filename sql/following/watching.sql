@@ -1,8 +1,9 @@
 -- Writes to the tables that a collection watches.
 --
 -- Such a write leaves a change that only names a document, since a concurrent one may alter that
--- document too. A worker then reads it from the tables. If a select gives the keys, the change holds
--- the `watched` row instead, and the worker runs the select: it sees links that were made meanwhile.
+-- document too. A worker then reads it from the tables. If a select gives the keys, the change
+-- holds the `watched` row instead, and the worker runs the select: it sees links that were made
+-- meanwhile.
 
 -- The fingerprint of a change that says nothing about its row.
 create or replace function ragsql._unknown() returns bigint
@@ -20,7 +21,10 @@ begin
     return (
         select coalesce(jsonb_object_agg(_watch_token(c, t.name), jsonb_build_object(
             'name', t.name, 'copied', notes -> 'copied',
-            'read', case when not (notes -> 'is_opaque')::boolean then columns end,
+            'read', case when not (notes -> 'is_opaque')::boolean and not exists (
+                select from pg_attribute  -- A trigger is given no value of a virtual column.
+                where attrelid = relation and attname = any(columns) and attgenerated = 'v'
+            ) then columns end,
             'key', (
                 select min(attname) from pg_attribute, _source_columns(c) as key
                 where attrelid = relation and attname = notes ->> 'key' and key_place is not null
@@ -39,7 +43,8 @@ returns text
 language plpgsql stable set search_path from current set plan_cache_mode = force_generic_plan as $$
 declare
     read constant text := case when watch -> 'read' = 'null' then ', r.*' else (
-        select string_agg(format(', r.%I', name), '') from jsonb_array_elements_text(watch -> 'read') as name
+        select string_agg(format(', r.%I', name), '')
+        from jsonb_array_elements_text(watch -> 'read') as name
     ) end;
     key constant text := watch ->> 'key';
 begin
@@ -88,8 +93,10 @@ end $$;
 create or replace function ragsql._call_for_sweep(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
-    execute format('update %s set swept_stamp = null where true; update %s set stamp = null where true',
-                   c.upkeep, _source_object(c, 'bookmark'));
+    execute format($sql$
+        update %s set swept_stamp = null where true;
+        update %s set stamp = null where true
+    $sql$, c.upkeep, _source_object(c, 'bookmark'));
 end $$;
 
 -- A worker's step: replaces the next changes that hold watched rows by those that name documents.

@@ -115,8 +115,8 @@ declare
 begin
     return case when withheld is null
         then format('The table''s owner can run: GRANT SELECT ON %s TO %I', _source(c), current_user)
-        else format('Its documents hold text of %1$s. Let %2$I select every row of that, or if all who '
-                    'see a row may see that text, follow the table again with the option '
+        else format('Its documents hold text of %1$s. Let %2$I select every row of that, or if all '
+                    'who see a row may see that text, follow the table again with the option '
                     '"expose": [%3$s]', withheld, current_user, to_json(withheld)) end;
 end $$;
 

@@ -45,25 +45,29 @@ return format(
     document, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'fitting'), c.id
 );
 
--- The same, and that it is true of the related tables too. following/computed.sql has the functions.
--- The caller's own look serves if a policy hides the row from ragsql's owner.
+-- The same, and that it is true of the related tables too. following/computed.sql has the
+-- functions. The caller's own look serves if a policy hides the row from ragsql's owner.
 create or replace function ragsql._row_test(c ragsql._collections, document text) returns text
 language sql stable
-return case when not ragsql._is_computed(c) or document = c.changes
-    then ragsql._fitting_test(c, document)
-    else format(
-        'case when %2$s then %3$s(%1$s.uri, %1$s.id, (select %4$s())) is not false '
-        || 'or %5$s(%1$s.uri, %1$s.put_digest) else false end',
-        document, ragsql._fitting_test(c, document), ragsql._source_object(c, 'is_current'),
-        ragsql._source_object(c, 'doubt'), ragsql._source_object(c, 'matches')
-    )
+return case
+    when not ragsql._is_computed(c) or document = c.changes
+        then ragsql._fitting_test(c, document)
+    else
+        format(
+            'case when %2$s then %3$s(%1$s.uri, %1$s.id, (select %4$s())) is not false '
+            || 'or %5$s(%1$s.uri, %1$s.put_digest) else false end',
+            document, ragsql._fitting_test(c, document), ragsql._source_object(c, 'is_current'),
+            ragsql._source_object(c, 'doubt'), ragsql._source_object(c, 'matches')
+        )
 end;
 
 -- For upkeep: the test that a document `d` has a row, and one that the layout keeps.
 create or replace function ragsql._kept_test(c ragsql._collections) returns text
 language sql stable
-return ragsql._fitting_test(c, 'd') || case when c.follows ? 'where'
-    then format(' and exists (%s)', ragsql._present_sql(c, 'd.uri')) else ''
+return ragsql._fitting_test(c, 'd') || case
+    when c.follows ? 'where'
+        then format(' and exists (%s)', ragsql._present_sql(c, 'd.uri'))
+    else ''
 end;
 
 -- The test that no later write has a document `d`'s fingerprint: one that was undone, or one deep
@@ -76,14 +80,14 @@ return format(
 );
 
 -- Whether the role sees a row of which neither a document nor a change is true. A search waits for
--- this, so it tries only the first rows, and is null if there may be others. It is also null if `where`
--- may have left them out.
+-- this, so it tries only the first rows, and is null if there may be others. It is also null if
+-- `where` may have left them out.
 create or replace function ragsql._has_lost_rows(c ragsql._collections, out has boolean)
 language plpgsql stable set search_path from current as $$
 declare
     tried constant integer := 100;
 begin
-    if c.follows ? 'where' then
+    if (c.follows || coalesce(c.binding -> 'former', '[]')) @? '$[*].where' then
         return;
     end if;
     execute format($sql$

@@ -1,5 +1,5 @@
--- The parts of a row's text that a reader must turn into words: HTML, and files. A worker does that.
--- Until it has, a rough version serves, in which no markup shows.
+-- The parts of a row's text that a reader must turn into words: HTML, and files. A worker does
+-- that. Until it has, a rough version serves, in which no markup shows.
 --
 -- Every pattern here also ends at the end of the text, so it takes linear time.
 
@@ -47,7 +47,8 @@ begin
     if strpos(plain, '&') > 0 then
         select string_agg(case
                    when place = 1 then piece when name is null then '&' || piece
-                   else _html_character(name) || substr(piece, length(name) + 2) end, '' order by place)
+                   else _html_character(name) || substr(piece, length(name) + 2) end,
+               '' order by place)
         into plain
         from string_to_table(plain, '&') with ordinality as pieces(piece, place), substring(
             left(piece, 34) from '^(#[0-9]{1,9}|#[xX][0-9a-fA-F]{1,8}|[a-zA-Z][a-zA-Z0-9]{1,31});'
@@ -63,8 +64,8 @@ language sql immutable parallel safe
 return strpos(markdown collate "C", '<') > 0 and markdown collate "C" ~ '(?n)^ {0,3}<[a-zA-Z/!?]';
 
 -- Markdown, cut into its blocks of HTML and the rest, by CommonMark's rules. Two things are added,
--- for a column that is all HTML: a blank line ends no page, script or style, and an indented tag
--- after a block is no code.
+-- for a column that is all HTML: a blank line ends no page, script or style, and a block goes on
+-- after one if an indented tag follows, or a common one.
 create or replace function ragsql._markdown_parts(markdown text) returns setof ragsql._part
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
@@ -73,7 +74,9 @@ declare
         '|head|header|hr|html|iframe|legend|li|link|main|menu|nav|ol|p|pre|script|search|section|style'
         '|summary|table|tbody|td|textarea|tfoot|th|thead|title|tr|ul)(?:\s|/?>|$))';
     lone_tag constant text := '^ {0,3}</?[a-z][a-z0-9-]*(?:\s[^<>]*)?/?>\s*$';
-    raw constant text := 'html|script|style|pre|textarea';
+    next_tag constant text :=
+        '^(?:(?:\t| {4})\s*</?[a-z][a-z0-9-]*| *</?(?:a|b|br|em|font|i|img|span|strong))(?:\s|/?>|$)';
+    opener constant text := '<!--|<(?:html|script|style|pre|textarea)(?:[ \t\r>]|$)';
     lines constant text[] := string_to_array(markdown collate "C", E'\n');
     line text collate "C";
     fence text;  -- The marks that opened the code that this line is in.
@@ -88,14 +91,16 @@ begin
     for place in 1..cardinality(lines) loop
         line := lower(lines[place] collate "C");
         if fence is not null then
-            fence := case when btrim(line, E' \t\r') !~ format('^%s+$', fence) then fence end;
+            line := btrim(line, E' \t\r');
+            fence := case when not line ^@ fence or ltrim(line, left(fence, 1)) <> '' then fence end;
         elsif line !~ '\S' then
             in_block := closer is not null;
         elsif not in_block then
             in_block := line ~ block or after_blank and line ~ lone_tag
-                or is_html and line ~ '^\s*</?[a-z][a-z0-9-]*(?:\s|/?>|$)';
-            ends_with_closer := line ~ format('^\s*<(?:!--|%s)', raw);
-            fence := substring(line from '^ {0,3}(`{3,}(?=[^`]*$)|~{3,})');
+                or is_html and line ~ next_tag;
+            ends_with_closer := line ~ format('^\s*(?:%s)', opener);
+            fence := case when line ~ '^ {0,3}(?:```+[^`]*$|~~~)'
+                then substring(ltrim(left(line, 100)) from '^`+|^~+') end;
             if in_block <> is_html and place > 1 then
                 return next (case when is_html then 'block' end, null,
                              array_to_string(lines[first:place - 1], E'\n'), null)::_part;
@@ -104,11 +109,15 @@ begin
             is_html := in_block;
         end if;
         if in_block then
-            if closer is null then  -- The last that the line opens.
-                opened := substring(line from format('^.*<(!--|(?:%s)(?=[\s>]|$))', raw));
-                closer := case when line ~ '<html(?:[\s>]|$)' then '</html' when opened = '!--' then '-->'
-                               else '</' || opened end;
-                line := case when closer <> '</html' then split_part(line, '<' || opened, -1) else line end;
+            if closer is null and line ~ '<html(?:[\s>]|$)' then
+                closer := '</html';
+            elsif closer is null and line ~ opener then  -- The last that the line opens counts.
+                select ltrim(piece[1], '<') into opened
+                from regexp_matches(line, opener, 'g') with ordinality as found(piece, number)
+                order by number desc limit 1;
+                opened := rtrim(opened, E' \t\r>');
+                closer := case opened when '!--' then '-->' else '</' || opened end;
+                line := split_part(line, '<' || opened, -1);
             end if;
             if strpos(line, closer) > 0 then
                 closer := null;
@@ -117,7 +126,8 @@ begin
         end if;
         after_blank := line !~ '\S' or line ~ '^ {0,3}#';
     end loop;
-    return next (case when is_html then 'block' end, null, array_to_string(lines[first:], E'\n'), null)::_part;
+    return next (case when is_html then 'block' end, null,
+                 array_to_string(lines[first:], E'\n'), null)::_part;
 end $$;
 
 -- The parts that a worker is to read of a row, or null if it is Markdown with no HTML.
@@ -146,20 +156,24 @@ create or replace function ragsql._rough_text(parts ragsql._part[]) returns text
 language plpgsql immutable strict parallel safe set search_path from current as $$
 begin
     return (
-        select coalesce(string_agg(case
+        select coalesce(string_agg(nullif(case
             when suffix in ('block', 'html', 'htm', 'xhtml') then _html_text(p.text)
             when suffix in ('eml', 'emlx', 'ipynb', 'mht', 'mhtml', 'rtf') then null
             else btrim(p.text, E'\n')
-        end, E'\n\n' order by p.ordinality), '')
+        end, ''), E'\n\n' order by p.ordinality), '')
         from unnest(parts) with ordinality as p,
              coalesce(p.format, lower(split_part(p.name, '.', -1))) as suffix);
 end $$;
 
+-- Small parts may be compressed. Large ones are not worth unpacking just to be measured.
 create or replace function ragsql._parts_size(parts ragsql._part[]) returns bigint
 language plpgsql immutable parallel safe as $$
+declare
+    large constant integer := 500000;
 begin
-    if parts is null then
-        return 0;
+    if parts is null or pg_column_size(parts) > large then
+        return coalesce(pg_column_size(parts), 0);
     end if;
-    return (select coalesce(sum(coalesce(octet_length(text), octet_length(bytes))), 0) from unnest(parts));
+    return (select coalesce(sum(coalesce(octet_length(text), octet_length(bytes))), 0)
+            from unnest(parts));
 end $$;

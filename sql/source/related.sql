@@ -1,13 +1,13 @@
 -- The tables and functions that a layout's `columns`, `where` and `watch` read.
 --
--- following/options.sql has noted them under the layout's key `compiled`, all by their full names:
+-- following/expressions.sql has noted them by their full names, under the layout's key `compiled`:
 --
 --   columns    for each name, its `sql` and whether it `is_binary`
 --   where      its SQL
 --   inputs     the row's own columns that those read
 --   functions  those that are not PostgreSQL's own
---   tables     for each name, the `columns` that are read. A watched one has the `select` that gives
---              keys, the columns that are `copied` for it, and the `key` column if that was given.
+--   tables     for each name, the `columns` that are read. A watched one has the `select` that
+--              gives keys, the columns that are `copied` for it, and the `key` if it was given one.
 --              It `is_opaque` if any column may matter, and `is_exposed` if its rights don't count.
 --
 -- Nothing depends on them, so PostgreSQL lets the app alter and drop as it likes.
@@ -23,7 +23,8 @@ language plpgsql stable rows 3 set search_path from current
 set plan_cache_mode = force_generic_plan as $$
 begin
     return query
-        select key, _table_named(key), array(select jsonb_array_elements_text(value -> 'columns')::name),
+        select key, _table_named(key),
+               array(select jsonb_array_elements_text(value -> 'columns')::name),
                value ? 'select', value
         from jsonb_each(layout #> '{compiled,tables}');
 end $$;
@@ -55,14 +56,17 @@ set plan_cache_mode = force_generic_plan as $$
 begin
     return query
         select t.name, wanted, atttypid::regtype, case when typtype <> 'b' or typelem <> 0 then array(
-            select enumlabel from pg_enum where enumtypid in (atttypid, typelem, typbasetype) order by oid
+            select enumlabel from pg_enum
+            where enumtypid in (atttypid, typelem, typbasetype) order by oid
         ) end, a.xmin
         from (select r.name, relation, unnest(columns) from _read_tables(layout) as r
               union all
-              select source::text, source, jsonb_array_elements_text(layout #> '{compiled,inputs}')::name
+              select source::text, source,
+                     jsonb_array_elements_text(layout #> '{compiled,inputs}')::name
               where source is not null) as t(name, relation, wanted)
         left join lateral (
-            select xmin, atttypid from pg_attribute where attrelid = relation and attname = wanted offset 0
+            select xmin, atttypid from pg_attribute
+            where attrelid = relation and attname = wanted offset 0
         ) as a on true
         left join lateral (select * from pg_type where oid = atttypid offset 0) as y on true;
 end $$;
@@ -112,7 +116,8 @@ begin
         select min(case
             when function is null then format('its options call %s, which is gone', name)
             when not pg_has_role(f.owner, _owner(), 'usage')
-                and not pg_has_role(f.owner, (select relowner from pg_class where oid = source), 'usage')
+                and not pg_has_role(f.owner,
+                    (select relowner from pg_class where oid = source), 'usage')
             then format('its options call %s, which %s could change', name, f.owner) end),
             concat(shape, string_agg(version::text, ' '))
         into fault, shape from _called_functions(layout) as f;
@@ -210,11 +215,11 @@ end $$;
 
 -- The tables that have a collection's triggers, and not as the partitions of another.
 create or replace function ragsql._triggered_tables(c ragsql._collections) returns regclass[]
-language sql stable
-return array(
-    select distinct t.tgrelid::regclass from pg_trigger as t
-    where t.tgfoid = to_regproc(ragsql._source_object(c, 'note')) and t.tgparentid = 0
-);
+language plpgsql stable set search_path from current as $$
+begin
+    return array(select distinct tgrelid::regclass from pg_trigger
+                 where tgfoid = to_regproc(_source_object(c, 'note')) and tgparentid = 0);
+end $$;
 
 -- Takes the triggers off all tables.
 create or replace function ragsql._drop_triggers(c ragsql._collections) returns void

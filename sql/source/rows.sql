@@ -59,7 +59,7 @@ end $$;
 
 -- SQL for each column of a row `t`, and for each that a layout computes. Those are computed only
 -- where the settings are steady.
-create or replace function ragsql._rendered_columns(c ragsql._collections, layout jsonb default null)
+create or replace function ragsql._rendered_columns(c ragsql._collections, layout jsonb)
 returns table (
     label text, key_place bigint, is_own boolean, is_binary boolean,
     as_is text, as_text text, as_json text
@@ -165,7 +165,8 @@ begin
         when layout #>> array['formats', layout ->> 'title'] in ('html', 'htm', 'xhtml')
         then format('ragsql._html_text(%s)', title) else title end);
     content := format('case when %s <= 20000002 then %s end collate "default"', bytes, case
-        when parts is null then format('concat_ws(%L, %s)', E'\n\n', content) else quote_literal('') end);
+        when parts is null then format('concat_ws(%L, %s)', E'\n\n', content)
+        else quote_literal('') end);
     parts := case when parts is null then 'null::ragsql._part[]'
         else format('case when %s <= 20000002 then array[%s] end', bytes, parts) end;
     kept := case when layout ? 'where' then 'computed."ragsql.kept"' end;

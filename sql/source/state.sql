@@ -122,7 +122,8 @@ begin
     return (
         select case
             when not bool_or(relrowsecurity) then format(
-                'As a role that may read %s, %s', case count(*) when 1 then 'it' else 'its tables' end, run)
+                'As a role that may read %s, %s',
+                case count(*) when 1 then 'it' else 'its tables' end, run)
             when _sees_every_row(c) then 'As this role, ' || run
             when not bool_or(relforcerowsecurity) and count(distinct relowner) = 1 then format(
                 'As %s, which owns it, %s. To let another role see every row, %s',
@@ -202,15 +203,20 @@ begin
     return format($sql$
         select *, (present).fingerprint is not null and octet_length(uri) <= _longest_key()
             and not exists (
-                select from %s where uri = r.uri and interim = 0 and fingerprint = (present).fingerprint
+                select from %s
+                where uri = r.uri and interim = 0 and fingerprint = (present).fingerprint
                     and coalesce(put_digest = _row_digest(present), true) offset 0
-            ) and not exists (select from %s where uri = r.uri and watched is null offset 0) as differs
+            ) and not exists (
+                select from %s where uri = r.uri and watched is null offset 0
+            ) as differs
         from (%s offset 0) as r(uri, present)
     $sql$, c.documents, c.changes, case
         when _is_computed(c) then format(
-            'select uri, (select row(one.*)::_change from (%s) as one) from (select %s as uri from %s as t) as u',
+            'select uri, (select row(one.*)::_change from (%s) as one) '
+            'from (select %s as uri from %s as t) as u',
             _present_sql(c, 'u.uri'), (_row_sql(c, c.follows)).uri, rows)
-        else format('select uri, row(one.*)::_change from (%s) as one', _documents_sql(c, c.follows, rows)) end);
+        else format('select uri, row(one.*)::_change from (%s) as one',
+                    _documents_sql(c, c.follows, rows)) end);
 end $$;
 
 -- How many rows and documents differ, among the rows that the role sees.

@@ -304,8 +304,8 @@ begin
     end if;
 end $$;
 
--- Stores a text, with a job for the worker. Returns the document's id. If it only stands for `parts`
--- until the worker has read those, the `given_digest` is theirs.
+-- Stores a text, with a job for the worker. Returns the document's id. If it only stands for
+-- `parts` until the worker has read those, the `given_digest` is theirs.
 create or replace function ragsql._put_text(
     c ragsql._collections, uri text, content text, title text, metadata jsonb,
     is_wanted_at_once boolean default true, fingerprint bigint default null,

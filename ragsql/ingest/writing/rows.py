@@ -43,7 +43,7 @@ def from_parts(
     sections = list[Section]()
     for is_markdown, run in groupby(parts, key=lambda part: part.is_markdown):
         if is_markdown:  # As one text, so that its headings hold across a block of HTML.
-            sections += _markdown("\n\n".join(map(_as_markdown, run)), line=None)
+            sections += _markdown("\n\n".join(filter(None, map(_as_markdown, run))), line=None)
         else:
             sections += [section for part in run for section in _read(part, ocr_language)]
     sections = sections or _markdown(title or "", line=None)

@@ -89,3 +89,19 @@ def test_a_dump_without_ragsql_loads_once_its_triggers_are_left_out(dump, load, 
     load(re.sub(r"(?m)^.* TRIGGER ragsql_.*$", "", script), new_database())
     with pytest.raises(subprocess.CalledProcessError):
         load(script, new_database())
+
+
+def test_a_whole_dump_goes_on_watching(dump, load, new_database, sql, rag):
+    sql(
+        "create table comments (ticket_id integer, body text); create index on comments (ticket_id)"
+    )
+    thread = "select min(body) from comments where ticket_id = t.id"
+    options = {"columns": {"thread": thread}, "watch": {"comments": "ticket_id"}}
+    rag.follow("tickets", "tickets", content=["body", "thread"], **options)
+    load(dump(), url := new_database())
+    with ragsql.connect(url) as copy, psycopg.connect(url, autocommit=True) as other:
+        assert other.execute(HITS).fetchall() == [("1", "Otters copied.")]
+        other.execute("insert into comments values (1, 'Eels.')")
+        for _ in range(2):
+            assert other.execute(HITS).fetchall() == [("1", "Otters copied.\n\nEels.")]
+            assert copy.drain().failed == []

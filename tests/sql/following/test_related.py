@@ -98,6 +98,18 @@ def test_each_write_to_a_related_table_is_found_at_commit(desk, login, found, sq
     assert (sql(SHOWN), sql(STORED), problem(sql)) == (*[[("2", "Beavers.", [])]] * 2, None)
 
 
+def test_every_reader_leaves_out_a_document_that_is_no_longer_true(desk, sql, rag, login):
+    reader = login(READER, "grant select on all tables in schema public to {role}")
+    sql("set default_transaction_isolation = serializable")
+    sql("delete from comments where id = 1")
+    for client in (rag, ragsql.connect(reader)):
+        for query in ({}, {"query": "herons beavers"}, {"query": "beavers hero", "prefix": True}):
+            found = client.find(collection="tickets", facets=["tags"], **query)
+            assert [hit["uri"] for hit in found["hits"]] == ["2"]
+            assert "river" not in str(found)
+        assert client.collections.show("tickets")["documents"] == 1
+
+
 def test_a_write_that_touches_many_documents_is_left_to_the_worker(desk, sql, rag):
     sql("""insert into tickets (id, body) select n, 'Eels.' from generate_series(3, 300) as n;
            insert into tagged select generate_series(3, 300), 1""")
@@ -289,7 +301,7 @@ def test_names_are_those_of_the_callers_search_path(rag, sql, found, embedding_s
 
 def test_a_table_can_watch_itself(follow, sql, found):
     options = {"columns": {"above": "select p.body from tickets as p where p.id = t.parent_id"}}
-    with pytest.raises(psycopg.Error, match="read public.tickets, which is not watched"):
+    with pytest.raises(psycopg.Error, match=r"read public\.tickets, which is not watched"):
         follow(["body", "above"], [], options)
     follow(
         ["body", "above"],
