@@ -6,7 +6,7 @@ from typing import Any
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.options import Options
 
-from ragsql.errors import UsageError
+from ragsql.errors import Error, UsageError
 
 _FACTS = """
     select source::text, array_position(array(select to_regclass(unnest(%s::text[]))), source),
@@ -16,8 +16,8 @@ _FACTS = """
 
 @dataclass(frozen=True)
 class Source:
-    is_own: bool = True  # It is the model's table, and not its parent's, or one behind a view.
-    tenant_column: str | None = None
+    is_own: bool  # It is the model's table, and not its parent's, or one behind a view.
+    tenant_column: str | None
 
 
 _known: dict[tuple[str, str, str], Source] = {}
@@ -29,9 +29,18 @@ def source(connection: BaseDatabaseWrapper, collection: str, model: "Options[Any
         names = [model.db_table, *(parent._meta.db_table for parent in model.all_parents)]
         with connection.cursor() as cursor:
             cursor.execute(_FACTS, [[*map(connection.ops.quote_name, names)], collection])
-            table, place, tenant_column = cursor.fetchone() or (None, None, None)
+            facts = cursor.fetchone()
+        if facts is None:
+            raise Error(
+                f'collection "{collection}" does not exist, or this role may not read it',
+                "Make it with FollowTable in a migration, and run: manage.py migrate",
+            )
+        table, place, tenant_column = facts
         if table is None:
-            return Source()  # The search will say what is wrong.
+            raise Error(
+                f'collection "{collection}" follows no table',
+                f"Have it follow {model.object_name}, with FollowTable in a migration.",
+            )
         if place is None and model.managed:
             raise UsageError(
                 f'collection "{collection}" follows {table}, not {model.db_table}',

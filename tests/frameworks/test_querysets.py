@@ -331,12 +331,14 @@ def test_a_child_model_searches_its_parents_collection(desk):
 
 def test_mistakes_are_named_and_leave_the_transaction_usable(desk, new_project, monkeypatch):
     tickets, org = desk["Ticket"].objects, desk["Org"].objects.create()
+    client().collections.create("files", embedder=EMBEDDER["embedder"])
     with transaction.atomic():
         for rows, options, message in [
             (tickets, {"sort": {"key": "size"}}, "order_by"),
             (tickets, {"k": 1001}, "0 to 1000"),
             (tickets, {"mod": "dense"}, '"mod"'),
-            (tickets, {"collection": "ticket"}, '"ticket" does not exist'),
+            (tickets, {"collection": "ticket"}, '"ticket" does not exist.*FollowTable'),
+            (tickets, {"collection": "files"}, "follows no table"),
             (desk["Org"].objects, {}, "follows desk_ticket, not desk_org"),
             (tickets.using("sqlite"), {}, "needs PostgreSQL"),
         ]:
