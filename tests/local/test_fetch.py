@@ -107,7 +107,7 @@ def test_after_a_fetch_another_home_needs_no_network_and_writes_to_no_cache(
     for number, name in enumerate(DEFAULTS):
         there = ["-c", f"c{number}", "--database", url]
         run("app", "collections", "create", "--embedder", name, "--no-weights", *there[1:])
-        run("app", "ingest", folder, *there)
+        run("app", "ingest", folder, "--images", *there)
         [hit] = json.loads(run("app", "search", "sleeping animals", "--json", *there))
         assert "Otters" in hit["content"] and hit["dense_score"] > 0
     assert hub.asked == []

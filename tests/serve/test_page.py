@@ -61,6 +61,15 @@ def filled(rag, folder):
     rag.ingest(write(folder, FILES), uri_prefix="")
 
 
+def test_a_titles_words_are_marked_and_a_hit_leads_to_its_like(filled, visit):
+    page = visit()
+    page.get_by_role("searchbox").fill("gifts")
+    expect(page.locator("#hits .title mark")).to_have_text("Gift")
+    page.locator("#hits > li", has_text="Gift cards").get_by_text("More like this").click()
+    expect(page.locator("#summary")).to_contain_text("Documents like cards.md")
+    assert "of=default" in page.url
+
+
 def test_searching_and_reading_by_keyboard_with_back_and_reload(filled, visit):
     page = visit()
     box, hits = page.get_by_role("searchbox"), page.locator("#hits > li")
@@ -72,7 +81,6 @@ def test_searching_and_reading_by_keyboard_with_back_and_reload(filled, visit):
     box.press("Enter")
     expect(page.locator("#summary")).to_contain_text("Showing results for refunds take")
     expect(hits.first.locator("p mark").first).to_have_text("Refunds")
-    expect(hits.first.locator(".title mark")).to_have_text("Refunds")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     for again in (lambda: None, page.reload):

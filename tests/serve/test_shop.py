@@ -23,7 +23,8 @@ def shop(rag, sql):
     sql("""create table products (id integer primary key, name text, about text, price numeric);
            create table articles (id integer primary key, body text);
            insert into articles values
-               (1, 'How to polish brass.'), (2, 'Printing glossy photos.'), (7, 'Fitting a bulb.')""")
+               (1, 'How to polish brass.'), (2, 'Printing glossy photos.'),
+               (7, 'Fitting a bulb.')""")
     for product in PRODUCTS:
         sql("insert into products values (%s, %s, %s, %s)", *product)
     rag.follow("products", "products", content=["about"], title="name", metadata=["price"])

@@ -150,7 +150,9 @@ def _cached(repository: str, revision: str | None, cache: Path | None) -> Path |
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(PermissionError):
-        config = try_to_load_from_cache(repository, "config.json", cache, revision)
+        config = try_to_load_from_cache(
+            repository, "config.json", cache_dir=cache, revision=revision
+        )
         folder = Path(config).parent if isinstance(config, str) else None
         if folder and _is_complete(folder) and not _missing_data(folder):
             return folder

@@ -182,7 +182,7 @@ def test_highlights_are_offsets_in_characters(rag, find):
         ({"filter": "team = 1"}, "filter is not a jsonpath"),
         ({"filter": "$.team == $t"}, "variables has no value"),
         ({"filter": f'$.uri like_regex "{"a" * 200_000}"'}, "over 200000 characters"),
-        ({"uris": [1]}, "uris"),
+        ({"uris": [True]}, "uris"),
         ({"without": "card"}, "without"),
         ({"facets": list("abcdefghijklmnopqrstu")}, "facets"),
         ({"boost": [{"recent": "at", "weight": 1}]}, "boost"),

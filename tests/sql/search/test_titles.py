@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 MODES = ("keyword", "hybrid")
-FILLER = "amber birch cedar dune ember fjord grove heath inlet juniper kelp larch".split()
+FILLER = ("amber", "birch", "cedar", "dune", "ember", "fjord", "grove", "heath", "inlet", "kelp")
 QUERIES = ("invoice", "laser printers", "VPN", "X-200", "blue wireless mouse", "café")
 
 
