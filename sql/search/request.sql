@@ -117,7 +117,8 @@ begin
             select distinct jsonb_array_elements_text(given -> 'collection') order by 1);
     end if;
     if coalesce(given ->> 'tenant', _set_tenant()) is not null then  -- Any of them may have it.
-        r.scope := coalesce(r.scope, '{}') || jsonb_build_object('collection', r.collection);
+        r.scope := coalesce(r.scope, '{}') || jsonb_build_object(
+            'collection', r.collection || (given #>> '{like,collection}'));
     end if;
     if jsonb_typeof(given -> 'embedding') = 'object' then
         r.embeddings := given -> 'embedding';

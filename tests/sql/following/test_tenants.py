@@ -122,15 +122,31 @@ def test_a_row_is_its_new_tenants_at_once_however_it_was_moved(role, sql, postgr
     assert (uris(role, "acme"), uris(role, "globex")) == (["1", "2", "3"], [])
 
 
-def test_a_key_that_another_tenant_takes_over_shows_nothing_of_the_old_row(role, postgres, url):
+def test_no_size_of_tenant_shows_anothers_row_or_the_text_of_a_key_that_it_took_over(
+    role, sql, rag, postgres, url
+):
+    """A search lists a few rows' chunks, tests those of more as it goes, and of many lists none."""
+    sql("insert into tickets values (4, 'globex', 'Blimp', 'A zeppelin printer.', 'open')")
+    rag.drain()
     postgres.run(
-        """set session_replication_role = replica; delete from tickets where id = 2;
-           insert into tickets (id, tenant, subject, body) values (2, 'acme', 'New', 'Other.')""",
+        """set session_replication_role = replica; delete from tickets where id = 4;
+           insert into tickets (id, tenant, subject, body) values (4, 'acme', 'New', 'Other.')""",
         url,
     )
-    for mode in ("keyword", "hybrid"):
-        assert "2" not in uris(role, "acme", "zeppelin printer", mode=mode)
-    assert "2" not in uris(role, "acme", None, embedding=[1] * 8)
+    ways = [{}, {"mode": "keyword"}, {"exact": True}, {"metadata": {"status": "open"}}]
+    ways += [{"mode": "dense"}, {"prefix": True, "without": ["walrus"]}]
+    for first, last in [(1, 0), (100, 400), (401, 2500)]:
+        sql(
+            """insert into tickets (id, tenant)
+               select id, 'acme' from generate_series(%s::integer, %s) as id""",
+            *(first, last),
+        )
+        for way in ways:
+            assert uris(role, "acme", "zeppelin printer", embedding=[1] * 8, **way) == ["1"]
+        reply = find(role, tenant="acme", query="printer", mode="keyword", facets=["status"])
+        assert (reply["matches"], reply["facets"]) == (1, {"status": {"open": 1}})
+        assert find(role, tenant="acme", query="zepelin")["corrected"] is None
+        assert uris(role, "acme", "zep", mode="keyword", prefix=True) == []
 
 
 ID = uuid.UUID(int=0xABC)
@@ -186,6 +202,10 @@ def test_a_collection_without_tenants_is_searched_only_beside_one_with(desk, rag
         rag.collections.create(name, embedder="openai:m-8")
         rag.add(f"{name}.md", "How to mend a printer.", name)
     assert uris(connection, "acme", collection=["articles", "tickets"]) == ["1", "articles.md"]
+    like = {"collection": "tickets", "uri": 1}
+    assert uris(connection, "acme", None, collection="articles", like=like) == ["articles.md"]
+    with pytest.raises(psycopg.Error, match="like names no document"):
+        uris(connection, "globex", None, collection="articles", like=like)
     for names in ("articles", ["articles", "notes"]):
         with pytest.raises(psycopg.Error, match='"articles" has no tenants'):
             uris(connection, "acme", collection=names)
