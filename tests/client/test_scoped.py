@@ -63,7 +63,7 @@ def test_each_method_needs_a_tenant_and_gives_only_its_rows(rag, connection):
                 read(rag, own)
             assert is_acmes(read(acme, own)), name
             if name.removeprefix("documents.") in OF_ONE_DOCUMENT:
-                with pytest.raises(ragsql.Error, match="no document|not in the collection"):
+                with pytest.raises(ragsql.Error, match=r"no document|not in the collection"):
                     read(acme, foreign)
     with pytest.raises(ragsql.UsageError, match="like names no document"):
         acme.find(collection="tickets", like=foreign.uri)

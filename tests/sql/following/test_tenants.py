@@ -255,12 +255,8 @@ def test_upkeep_needs_no_tenant(desk, rag, sql, cli, connection, new_database, t
     assert cli("db", "backup", tmp_path / "all.dump").exit_code == 0
     rag.collections.delete("tickets")
     assert not sql("select from pg_proc where proname ~ '^_tenancy_[0-9]'")
-    assert (
-        cli(
-            "db", "restore", tmp_path / "all.dump", "--database", (copy := new_database())
-        ).exit_code
-        == 0
-    )
+    copy = new_database()
+    assert cli("db", "restore", tmp_path / "all.dump", "--database", copy).exit_code == 0
     with psycopg.connect(copy, autocommit=True) as restored:
         restored.execute(TABLE)
         restored.execute(ROWS)
