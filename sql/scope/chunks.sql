@@ -44,17 +44,29 @@ begin
     return ids;
 end $$;
 
--- Those of some rows of a followed table. A reader's own query would test each row three times.
-create or replace function ragsql._chunks_of_rows(s ragsql._scope, uris text[], most integer)
-returns bigint[]
+-- Those of some rows of a followed table, or null if there are more than `most`. The view tests each
+-- document once, where a reader's own query would three times.
+create or replace function ragsql._chunks_of_rows(
+    s ragsql._scope, uris text[], most integer, is_tested boolean
+) returns bigint[]
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 declare
     ids bigint[];
 begin
-    perform set_config('ragsql.uris', uris::text, true),
-            set_config('ragsql.of_tenant', coalesce(s.tenant, ''), true);
-    execute format('select array(table %s limit $1)', _source_object(s.c, 'seen_chunks'))
-        into ids using most + 1;
+    if is_tested then
+        perform set_config('ragsql.uris', uris::text, true),
+                set_config('ragsql.of_tenant', coalesce(s.tenant, ''), true);
+        execute format('select array(table %s limit $1)', _source_object(s.c, 'seen_chunks'))
+            into ids using most + 1;
+    else
+        execute format($sql$
+            select array(
+                select id from %s where parent_id = any(array(
+                    select id from %s where document_id = any(array(
+                        select id from %s where uri = any((select $2)::text[])))))
+                limit $1)
+        $sql$, (s.c).chunks, (s.c).parents, (s.c).documents) into ids using most + 1, uris;
+    end if;
     return case when cardinality(ids) <= most then ids end;
 end $$;
 
@@ -90,8 +102,8 @@ begin
         listed.on_document := s.filters;
         untested := s.visible;
     end if;
-    if uris is not null and not _is_filtered(s) and untested is null then
-        s.chunk_ids := _chunks_of_rows(s, uris, 2 * longest_list);  -- A parent has about two.
+    if uris is not null and not _is_filtered(s) then  -- A parent has about two chunks.
+        s.chunk_ids := _chunks_of_rows(s, uris, 2 * longest_list, is_tested => untested is null);
     elsif uris is not null or _is_filtered(s) then
         parent_ids := _passing_parents(listed, longest_list + 1);
         if cardinality(parent_ids) <= longest_list then
