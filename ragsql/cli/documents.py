@@ -70,6 +70,7 @@ def show(uri: str, collection: str, text: bool, as_json: bool) -> None:
 @options.where
 @options.yes
 @options.as_json
+@options.tenant
 @options.database
 def delete(uri: str | None, collection: str, where: str | None, yes: bool, as_json: bool) -> None:
     """Delete a document, or those that pass --where.

@@ -44,8 +44,8 @@ begin
     return ids;
 end $$;
 
--- Those of some rows of a followed table, or null if there are more than `most`. The view tests each
--- document once, where a reader's own query would three times.
+-- Those of some rows of a followed table, or null if there are more than `most`. The view tests
+-- each document once, where a reader's own query would three times.
 create or replace function ragsql._chunks_of_rows(
     s ragsql._scope, uris text[], most integer, is_tested boolean
 ) returns bigint[]

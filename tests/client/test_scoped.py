@@ -198,7 +198,4 @@ def test_each_command_needs_a_tenant_and_shows_only_its_rows(cli, mock_server, t
 def test_each_command_that_reads_documents_or_sessions_takes_a_tenant():
     flags = {name: {o for p in c.params for o in p.opts} for name, c in surface.commands().items()}
     reading = {name for name in flags if "--where" in flags[name] or name.startswith("sessions")}
-    assert {name for name in reading if "--tenant" not in flags[name]} <= {
-        "documents delete",  # A followed collection's documents go only with their rows.
-        "follow",
-    }
+    assert {name for name in flags if "--tenant" in flags[name]} >= reading > {"search", "mcp"}
