@@ -80,6 +80,7 @@ def test_the_help_desk_migrates_forwards_and_back_with_its_rows(new_database):
             insert into desk_article (org_id, title, html, is_draft)
             values (1, 'Printers', '<strong>Toner</strong>', false)""")
         assert findable() == ["toner"]
+        assert not rag.collections.show("articles")["embeds_in_sql"]  # That would slow each test.
         manage("migrate")
         manage("makemigrations", "--check")
         connection.execute("update desk_article set summary = 'A summary'")
