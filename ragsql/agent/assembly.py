@@ -146,7 +146,8 @@ def _model(options: AgentOptions) -> tuple[ChatModel, int | None]:
         return name, None
     context, chosen = options.get("context"), options.get("options")
     if base_url := options.get("base_url"):
-        return OpenAIChat(base_url, name, context, timeout, chosen), None
+        served_by_url = OpenAIChat(base_url, name, context, timeout, chosen)
+        return served_by_url, served_by_url.parameters
     with ollama_server.client() as patient:  # An import is silent for longer than a reply.
         served = ollama_server.ensure_model(patient, name, options.get("download") or False)
     model = OllamaChat(ollama_server.client(timeout), served, context, chosen)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ragsql.agent.library import NAMES
-from ragsql.agent.passages import fenced
+from ragsql.agent.passages import COMPUTED, fenced
 from ragsql.agent.printed_calls import with_calls
 from ragsql.agent.window import size, tokens
 from ragsql.aliases import Json
@@ -144,7 +144,7 @@ _EXAMPLES = [
     ),
     *_turn(
         "How often did I swim in May?",
-        found=fenced(0, "visits.csv", "SELECT COUNT(*) FROM visits WHERE month = 'May'\ncount: 11"),
+        found=fenced(0, COMPUTED, "SELECT COUNT(*) FROM visits WHERE month = 'May'\ncount: 11"),
         answer="You swam 11 times in May.",
     ),
     *_turn(

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ragsql import lanes
 from ragsql.agent import grounding, memory, routing
+from ragsql.agent.completing import completed
 from ragsql.agent.events import Answer, Event, Retraction
 from ragsql.agent.figures.checking import Checked
 from ragsql.agent.figures.claims import MARK
@@ -133,7 +134,8 @@ class Agent:
         )
         last = history[-1] if history and setup.retrieval == "auto" else []
         first = routing.steps(question, {s.parent_id for message in last for s in message.sources})
-        return Loop(Checked(shaped or setup.model), tools, window).run(history, turn, first)
+        events = Loop(Checked(shaped or setup.model), tools, window).run(history, turn, first)
+        return events if schema else completed(events, turn)
 
 
 def _said(events: list[Event]) -> str:

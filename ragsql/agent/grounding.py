@@ -12,6 +12,7 @@ NO_SOURCE = "This answer has no source in the documents."
 DOUBTFUL = "This answer rests only on passages that may not be about the question."
 
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_TELLING = 3  # Digits. A shorter figure is in many passages by chance.
 _LIST_NUMBER = re.compile(r"^[^\S\n]*\d+[.)]\s", re.MULTILINE)
 # Short words say little in any language, unless they are acronyms or ideographs.
 _WORD = re.compile(r"[^\W\d\u2e80-\uffff]{4,}|[A-Z]{2,3}|(?=\w)[\u2e80-\uffff]")
@@ -62,6 +63,10 @@ def _matched(
         if fitting and not any(source in cited for source in fitting):
             best = max(fitting, key=lambda s: (len(added & terms[s]), len(sentence & terms[s])))
             matched[best.number] = best
+        elif not fitting:  # It may set the figures of several passages against each other.
+            for figure in (term for term in added if term.isdigit() and len(term) >= _TELLING):
+                holder = next(source for source, held in terms.items() if figure in held)
+                matched.setdefault(holder.number, holder)
     return list(matched.values())
 
 

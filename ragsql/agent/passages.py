@@ -15,6 +15,7 @@ _TAG = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])",
     re.IGNORECASE,
 )
+COMPUTED = "result of a query"
 _HEADING = re.compile(r"#+ (.+)\n\s*(?=\S)")
 
 
@@ -28,7 +29,9 @@ def fenced(number: int, label: str, content: str) -> str:
 
 
 def render(sources: Sequence[Source]) -> str:
-    return "\n".join(fenced(source.number, _label(source), _body(source)) for source in sources)
+    """Of the files that a query read, only the one that has its result."""
+    shown = (source for source in sources if source.content or not source.query)
+    return "\n".join(fenced(source.number, _label(source), _body(source)) for source in shown)
 
 
 def outside_passages(result: str) -> str:
@@ -46,6 +49,8 @@ def _body(source: Source) -> str:
 
 
 def _label(source: Source) -> str:
+    if source.query:  # It may have read other files too.
+        return COMPUTED
     name = file_name(source.uri) + (f" p. {source.page}" if source.page else "")
     name += f", {source.dated[:10]}" if source.dated else ""
     label = f"{name}: {about}" if (about := source.heading or source.title) else name

@@ -25,11 +25,8 @@ def computed(result: Result) -> list[Json]:
     """One for each file that a query read. The first has the result."""
     parts = [part for table in result.tables for part in table.parts]
     places = [*map(of_part, parts)] or [{"collection": None, "uri": "documents", "parent_id": 0}]
-    texts = [_rows(result), *(f"Its {part.rows} rows were read too." for part in parts[1:])]
-    return [
-        place | {"content": text, "query": result.query}
-        for place, text in zip(places, texts, strict=True)
-    ]
+    first, *others = (place | {"content": "", "query": result.query} for place in places)
+    return [first | {"content": _rows(result)}, *others]
 
 
 def _rows(result: Result) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -29,6 +30,7 @@ class ToolResult:
     failed: bool = False
     sources: tuple[Source, ...] = ()
     warnings: tuple[str, ...] = ()  # They become the answer's.
+    items: tuple[tuple[Decimal, str], ...] = ()  # Figures that it must give, each with its line.
 
 
 class Tool:

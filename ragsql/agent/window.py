@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 
-from ragsql.agent.passages import render
+from ragsql.agent.passages import outside_passages, render
 from ragsql.agent.tools import ToolResult
 from ragsql.errors import UsageError
 from ragsql.models.chat import Message
@@ -63,13 +63,16 @@ class Window:
             return result
         if not result.sources:
             return replace(result, content=start_of(result.content, room - tokens(_CUT)) + _CUT)
-        sources, room = result.sources, room - tokens(_CUT)
+        # A note may have a sum of them all, which the model must not make of those that are left.
+        note = start_of(outside_passages(result.content).strip(), room // 2)
+        end = f"{_CUT}\n{note}".rstrip()
+        sources, room = result.sources, room - tokens(end)
         while len(sources) > 1 and tokens(render(sources)) > room:
             sources = sources[:-1]
         frame = tokens(render([replace(sources[0], content="")]))
         first = replace(sources[0], content=start_of(sources[0].content, room - frame))
         sources = (first, *sources[1:])
-        return replace(result, content=render(sources) + _CUT, sources=sources)
+        return replace(result, content=render(sources) + end, sources=sources)
 
     def _ever_shorter(self, history: Sequence[Exchange], turn: Exchange) -> Iterator[list[Message]]:
         yield [*chain(*history), *turn]

@@ -123,6 +123,11 @@ class OpenAIServer:
         unwanted = ["OpenAI-Organization", "OpenAI-Project"] + ["Authorization"] * (not self._key)
         self._options = openai.RequestOptions(headers=dict.fromkeys(unwanted, openai.Omit()))
 
+    def get(self, path: str, timeout: float) -> Any:
+        with self._refusals():
+            options = self._options | {"timeout": timeout}
+            return json.loads(self._client.get(path, cast_to=str, options=options))
+
     def post(self, path: str, body: Json) -> Any:
         with self._refusals():
             reply = self._client.post(path, cast_to=str, body=body, options=self._options)

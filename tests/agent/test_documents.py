@@ -50,7 +50,7 @@ def test_a_long_document_is_read_in_parts_and_all_of_it_reaches_the_model(rag, c
     def noting(prompt):
         return " ".join(dict.fromkeys(re.findall(r"Herons|Chapter \d*0\b", prompt[-1].content)))
 
-    model = Scripted(noting, context=context, forms={"wants": "summary"})
+    model = Scripted(noting, context=context, forms={"wants": "summary", "of": []})
     *events, answer = rag.agent(model=model).stream("Summarise long.md")
     sent = "".join(prompt[-1].content for prompt in model.prompts)
 
@@ -87,7 +87,7 @@ def test_code_lists_what_differs_between_two_versions(rag):
     rag.agent(model=(model := Scripted("Done."))).ask("What changed from v1.md to v2.md?")
     assert model.prompts[0][-1].content.endswith(
         '- v1.md has "The rent is 900." v2.md has "The rent is 950."\n'
-        '- v2.md has "No pets." v1.md lacks that.</passage>'
+        '- v2.md has "No pets." v1.md lacks that.</passage>\nFrom 900 to 950 is 50 more.'
     )
 
 

@@ -59,8 +59,8 @@ def asked(rag, question, wish=None, *written, reply="Done."):
         if "sql" in schema["properties"]:
             return {"sql": left.pop(0) if left[1:] else left[0]} if left else "None."
         if "wants" in schema["properties"]:
-            return wish or {"wants": "fact"}
-        return {"figure": re.findall(r"\$\d+", prompt[-1].content)[-1]}
+            return wish or {"wants": "fact", "of": []}
+        return {"figure": re.findall(r"(?<=\$)\d+", prompt[-1].content)[-1]}
 
     return rag.agent(model=Scripted(reply, forms=filling)).ask(question)
 
@@ -85,13 +85,13 @@ def test_a_period_becomes_a_filter_and_the_model_sees_each_date(rag):
 @pytest.mark.parametrize(("wants", "choose"), [("newest", max), ("oldest", min)])
 def test_the_newest_of_a_kind_is_chosen_by_its_date(rag, wants, choose):
     _, number = choose((m, n) for n, (sender, m) in enumerate(MAILS) if "Bank" in sender)
-    answer = asked(rag, f"The {wants} letter from the bank?", {"wants": wants, "of": "from bank"})
+    answer = asked(rag, f"The {wants} letter from the bank?", {"wants": wants, "of": ["from bank"]})
     assert shown(answer) == [f"inbox/{number}.eml"]
 
 
 def test_mail_is_counted_by_its_sender_and_not_by_the_names_in_it(rag):
     total = MAILS.count(("Anna Berg", 5))
-    wish = {"wants": "count", "of": "emails from Anna"}
+    wish = {"wants": "count", "of": ["emails from Anna"]}
     answer = asked(rag, f"How many emails from Anna in May {YEAR}?", wish, reply=f"It is {total}.")
 
     assert f"There are {total} documents" in answer.steps[0][1].content
@@ -100,12 +100,12 @@ def test_mail_is_counted_by_its_sender_and_not_by_the_names_in_it(rag):
 
 
 def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
-    wish = {"wants": "figures", "of": "invoices", "figure": "total", "above": 500, "below": 777}
+    wish = {"wants": "figures", "of": ["invoices"], "above": 500, "below": 777}
     answer = asked(rag, "Which invoices were over 500?", wish)
     over = {uri: total for uri, total in INVOICES.items() if total > 500}
 
     assert shown(answer) == sorted(over, key=over.get, reverse=True)
-    assert f"Sum: {sum(over.values())}." in answer.steps[0][1].content
+    assert f"sum is {sum(over.values())}." in answer.steps[0][1].content
     assert answer.usage.requests == 3  # What is wanted, the first invoice, and the answer.
     assert "The model picked the figures out of 14 documents." in answer.warnings
 
@@ -198,7 +198,7 @@ def test_a_deleted_table_takes_its_answer_with_it(rag):
 
 
 def test_a_document_that_was_read_and_not_shown_takes_the_answer_with_it(rag):
-    wish = {"wants": "figures", "of": "invoices", "figure": "total", "above": 500}
+    wish = {"wants": "figures", "of": ["invoices"], "above": 500}
     answer = asked(rag, "Which invoices were over 500?", wish)
     rag.documents.delete(min(INVOICES, key=INVOICES.get))
     assert rag.sessions.get(answer.session).turns[0].status == "withheld"

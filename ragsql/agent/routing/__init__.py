@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date
 
+from ragsql.agent import results
 from ragsql.agent.library import Library
 from ragsql.agent.routing import documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
@@ -22,6 +23,7 @@ _LOOKED_AT = 10  # Hits, to tell whether the best one stands alone.
 # Another document may be meant too if it has this share of the best score, or of its confidence.
 _RIVAL_SCORE, _RIVAL_CONFIDENCE = 0.6, 0.9
 _FEW = 2  # Documents that mention a thing. A table that has it is a better base for a total.
+_BRIEF = 600  # Tokens. A period's passages are all shown for as long as they take no more.
 _LANGUAGES = 3  # The commonest among the documents. A question is taken to be in one of them.
 
 
@@ -59,8 +61,8 @@ def _routed(question: Question, shown: Collection[int]) -> Steps:
     elif "search" in question.tools:
         hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
         is_sure = hits and is_confident(hits[0])
-        if is_sure and (step := tables.computed(question, hits[0], library.scope)):
-            yield step
+        if is_sure and (computed := tables.computed(question, hits[0], library.scope)):
+            yield from computed
             return
         is_plain = not hits or _stands_alone(question, hits)
         wanted = {hit["parent_id"] for hit in (hits[: library.k] if is_plain else hits)}
@@ -88,18 +90,27 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
         yield from documents.read(question, hits[:1])  # As for "Summarise this".
         return
     wish = wish_of(question)
-    is_of_kind = may_list and wish.wants not in ("fact", "comparison", "summary")
-    meant = kinds.kinds_of(question, wish) if is_of_kind else []
+    meant = kinds.kinds_of(question, wish) if may_list and wish.wants != "fact" else []
+    found = list({hit["document_id"]: hit for kind in meant for hit in kind.documents}.values())
+    is_sure = bool(found) and all(kind.is_sure for kind in meant)
+    is_mentioned = len(found) > is_confident(hits[0])  # By more than the best hit.
+    is_comparing = may_read and (wish.is_comparing or len(meant) > 1) and wish.wants != "count"
     table = _table_meant(question, wish, meant, hits)
-    if table and (step := tables.computed(question, table, library.scope)):
-        yield step
-    elif any(kind.documents for kind in meant):
-        for kind in meant:
-            yield from listing.read(question, wish, kind)
-    elif may_read and wish.wants == "summary":
-        yield from documents.summarised(question, hits)
+    if table and (computed := tables.computed(question, table, library.scope)):
+        yield from computed
+    elif is_comparing and len(found) == 2:
+        yield from documents.side_by_side(question, found)
+    elif may_read and wish.wants == "summary" and not (is_sure and found[1:]):
+        yield from documents.summarised(question, found if is_sure else hits)
+    elif is_sure and (wish.wants != "comparison" or meant[1:]):
+        yield from listing.read(question, wish, meant)
     elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
+    elif is_mentioned and (wish.said != "fact" or wish.wants in ("newest", "oldest")):
+        # The answer to "how many" or "the last" may well be stated in one of them.
+        if is_confident(hits[0]) and (wish.wants in ("count", "figures") or wish.said == "fact"):
+            yield from _searched(question, hits[:1])
+        yield from listing.read(question, wish, meant)
     else:
         yield from _searched(question, hits)
 
@@ -111,7 +122,8 @@ def _table_meant(
     library, is_sum = question.library, wish.wants in ("count", "figures")
     for kind in (kind for kind in meant if not kind.unknown):
         texts = [hit for hit in kind.documents if not library.tables_of(hit)]
-        if len(texts) > _FEW * is_sum or (kind.tests and not (kind.keywords or kind.documents)):
+        is_all_texts = kind.is_sure and not kind.keywords and len(texts) == len(kind.documents)
+        if len(texts) > _FEW * is_sum or is_all_texts:
             return None
     if wish.wants in ("comparison", "summary") and any(
         documents.is_mentioned(question, hit) and not library.tables_of(hit) for hit in hits
@@ -121,15 +133,20 @@ def _table_meant(
         return None if is_confident(best) else best  # A confident one has been tried.
     if not (is_sum and library.tables):
         return None
-    having = library.scope.hits(query=wish.of, mode="keyword", distinct="document", k=_LOOKED_AT)
-    return next(filter(library.tables_of, having), None) if wish.of else None
+    of_tables = library.scope.only([results.of_part(p) for t in library.tables for p in t.parts])
+    having = of_tables.hits(query=" or ".join(wish.of), mode="keyword", k=1) if wish.of else []
+    is_all_there_is = not is_confident(best) and all(kind.unknown for kind in meant)
+    return next(iter(having or (question.hits(of_tables, k=1) if is_all_there_is else [])), None)
 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:
     """A period may be that of a document or of what it tells, so the best of any date stays."""
     library, note = question.library, ""
     if question.period:
-        dated = question.hits(question.in_period(library.scope), k=library.k)
+        dated = question.hits(question.in_period(library.scope), k=_LOOKED_AT)
+        dated = dated[
+            : max(library.k, sum(library.size(dated[:n]) <= _BRIEF for n in range(_LOOKED_AT)))
+        ]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}
         others = [hit for hit in hits[: 1 if dated else library.k] if hit["parent_id"] not in shown]

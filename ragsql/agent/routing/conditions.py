@@ -1,4 +1,4 @@
-"""Mending what a small model gets wrong in a query: its values, its period and what it selects."""
+"""Mending what a small model gets wrong in a query: its table, its values and its period."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -8,7 +8,8 @@ import sqlglot
 from sqlglot import exp
 
 from ragsql.agent.figures.reading import values_in
-from ragsql.agent.routing.periods import Period
+from ragsql.agent.routing import outputs
+from ragsql.agent.routing.periods import Period, is_about_time
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question, are_alike, words_of
 from ragsql.storage.queries.habits import Lenient
@@ -22,6 +23,7 @@ class Mended:
     sql: str
     unstated: list[str] = field(default_factory=list)  # Tests that the question does not give.
     unmatched: list[str] = field(default_factory=list)  # Values that no row has.
+    totals: str | None = None  # A query that counts and adds up the rows that `sql` lists.
 
 
 def mended(sql: str, profile: Profile, question: Question, period: Period | None) -> Mended:
@@ -30,29 +32,34 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         query = sqlglot.parse_one(sql, Lenient)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return result  # The guard says what is wrong with it.
+    own = {with_.alias.lower() for with_ in query.find_all(exp.CTE)}
+    for table in query.find_all(exp.Table):
+        if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:
+            _rename(table, profile.table.name, query)
     for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
         if not _match_value(test, profile):
             result.unmatched.append(test.expression.sql("postgres"))
     if isinstance(query, exp.Select) and query.expressions:
-        query = _checked(query, profile, question, period, result.unstated)
+        is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
+        dated_by = _set_period(query, profile, question, period) if is_simple and period else None
+        tests = (
+            test for test in _conjuncts(query) if not _is_stated(test, question, profile, period)
+        )
+        result.unstated = [test.sql("postgres") for test in tests]
+        if is_simple:
+            if dated_by and period and period.parts[1:]:
+                query = outputs.by_period(query, dated_by, period)
+            query = outputs.completed(query, question)
+            result.totals = outputs.totals(query, profile)
     result.sql = query.sql(Lenient)
     return result
 
 
-def _checked(
-    query: exp.Select,
-    profile: Profile,
-    question: Question,
-    period: Period | None,
-    unstated: list[str],
-) -> exp.Select:
-    is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
-    if is_simple and period and len(period.parts) == 1:
-        _set_period(query, profile, period)
-    for test in _conjuncts(query):
-        if not _is_stated(test, question, profile, period):
-            unstated.append(test.sql("postgres"))
-    return _with_whole_rows(query) if is_simple else query
+def _rename(table: exp.Table, name: str, query: exp.Expr) -> None:
+    is_referred_to = any(column.table == table.name for column in query.find_all(exp.Column))
+    if is_referred_to and not table.alias:
+        table.set("alias", exp.TableAlias(this=table.this.copy()))
+    table.set("this", exp.to_identifier(name))
 
 
 def _conjuncts(query: exp.Select) -> list[exp.Expr]:
@@ -65,17 +72,42 @@ def _columns(node: exp.Expr) -> set[str]:
     return {column.name.lower() for column in node.find_all(exp.Column)}
 
 
-def _set_period(query: exp.Select, profile: Profile, period: Period) -> None:
-    """In place of the model's own test of a date. Of several dates, the model chooses."""
-    tests = _conjuncts(query)
+def _set_period(
+    query: exp.Select, profile: Profile, question: Question, period: Period
+) -> str | None:
+    """In place of the model's own tests of a date. Gives the column, if one is to be tested.
+
+    Of several, the model chooses. It may also have found the period in a column of seasons or
+    months, and then a date such as a birthday is not meant.
+    """
+    tests, own = _conjuncts(query), {column.name for column in profile.table.columns} - {"file"}
     tested = [name for name in profile.times if any(name in _columns(test) for test in tests)]
-    for name in (tested or profile.times)[:1]:
-        kept = [test for test in tests if _columns(test) != {name}]
-        if period.first:
-            kept.append(exp.column(name) >= period.first.isoformat())
-        if period.last:
-            kept.append(exp.column(name) < (period.last + timedelta(1)).isoformat())
-        query.set("where", exp.Where(this=exp.and_(*kept)))
+    timely = [test for test in tests if _names_a_time(test, question, period)]
+    if not profile.times or (not tested and any(_columns(test) <= own for test in timely)):
+        return None
+    name = (tested or profile.times)[0]
+    kept = [
+        test
+        for test in tests
+        if _columns(test) != {name} and (_columns(test) <= own or test not in timely)
+    ]
+    days = exp.or_(*(_within(exp.column(name), part) for part in period.each))
+    query.set("where", exp.Where(this=exp.and_(*kept, days)))
+    return name
+
+
+def _names_a_time(test: exp.Expr, question: Question, period: Period) -> bool:
+    words = words_of(" ".join(node.name for node in test.find_all(exp.Literal, exp.Column)))
+    return bool(test.find(exp.CurrentDate, exp.CurrentTimestamp)) or any(
+        word in ("date", *period.years) or is_about_time(word, question.languages) for word in words
+    )
+
+
+def _within(column: exp.Column, period: Period) -> exp.Expr:
+    tests: list[exp.Expr] = [column >= period.first.isoformat()] if period.first else []
+    if period.last:
+        tests.append(column < (period.last + timedelta(1)).isoformat())
+    return exp.and_(*tests)
 
 
 def _is_stated(test: exp.Expr, question: Question, profile: Profile, period: Period | None) -> bool:
@@ -122,18 +154,3 @@ def _match_value(test: exp.Expr, profile: Profile) -> bool:
         test.replace(exp.column(name).eq(spelt[close]))
         return True
     return False
-
-
-def _with_whole_rows(query: exp.Select) -> exp.Select:
-    """An extreme is asked for with its row, and a group with the figure that ranks it."""
-    first, order = query.expressions[0].unalias(), query.args.get("order")
-    if query.args.get("group"):
-        ranking = order.expressions[0].this if order else None
-        is_shown = any(output.find(exp.AggFunc) for output in query.expressions)
-        return query.select(ranking.copy()) if ranking and not is_shown else query
-    is_extreme = isinstance(first, exp.Max | exp.Min) and isinstance(first.this, exp.Column)
-    if is_extreme and len(query.expressions) == 1:
-        direction = "desc" if isinstance(first, exp.Max) else "asc"
-        ordered = query.order_by(f"{first.this.sql()} {direction}", append=False, dialect=Lenient)
-        return ordered.select("*", append=False).limit(1)
-    return query

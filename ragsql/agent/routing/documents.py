@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 from ragsql.agent.passages import defused, file_name
-from ragsql.agent.routing import tables
+from ragsql.agent.routing import amounts, tables
 from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.question import LONGEST, Question, Steps, is_confident, words_of
 from ragsql.agent.routing.wishes import wish_of
@@ -19,7 +19,7 @@ from ragsql.models.chat import Notice, ToolCall
 from ragsql.text import folded
 
 _MOST_NAMED = 20
-_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,200}\.[a-z][a-z0-9]{0,7}(?![a-z0-9])")
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,200}\.[a-z][a-z0-9]{0,7}(?![a-z0-9])", re.I)
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n\s*")
 _MOST_COMPARED = 5000  # Sentences. The time to compare two texts grows faster than their length.
 _ALIKE = 0.4  # The share of their sentences that two versions of a text have in common.
@@ -64,22 +64,23 @@ def is_only_mentioned(question: Question, hit: Json) -> bool:
 def read(question: Question, named: list[Json]) -> Steps:
     """A table is queried. Of a long document, a question for one fact gets only its best hits."""
     library = question.library
-    computed = [
-        (hit, len(named) < 3 and tables.computed(question, hit, library.scope.only([hit]), True))
-        for hit in named
-    ]
-    yield from (step for _, step in computed if step)
-    rest = [hit for hit, step in computed if not step]
+    unnamed, rest = replace(question, text=_FILE_NAME.sub("the file", question.text)), []
+    for hit in named:
+        if len(named) < 3 and (
+            computed := tables.computed(unnamed, hit, library.scope.only([hit]), True)
+        ):
+            yield from computed
+        else:
+            rest.append(hit)
     texts = [*map(library.text, rest)]
     if sum(map(library.size, texts)) > library.room and wish_of(question).wants == "fact":
-        unnamed = replace(question, text=_FILE_NAME.sub(" ", folded(question.text)))
         found = [unnamed.hits(library.scope.only([hit]), k=library.k) for hit in rest]
         if any(is_confident(hit) for hits in found for hit in hits):
             each = max(library.k // len(texts), 1)
             result = library.found([hit for hits in found for hit in hits[:each]])
             yield ToolCall("search", {"query": question.text}), result
             return
-    yield from _whole(question, texts, _differences(texts))
+    yield from _whole(question, texts)
 
 
 def summarised(question: Question, hits: list[Json]) -> Steps:
@@ -96,17 +97,22 @@ def compared(question: Question) -> Steps:
         texts = [hit for hit in found if not library.tables_of(hit)]
         if len(hits := (texts or found)[: library.k + 1]) > 1:
             break
-    pair = sorted(hits[:2], key=lambda hit: (hit["dated"] or "", hit["uri"]))
-    if differences := _differences(versions := [*map(library.text, pair)]):
-        yield from _whole(question, versions, differences)
+    if _differences([*map(library.text, hits[:2])]):
+        yield from side_by_side(question, hits[:2])
     else:
         best = {hit["parent_id"]: hit for hit in [*hits, *question.hits(scope, k=library.k)]}
         yield ToolCall("search", {"query": question.text}), library.found(list(best.values()))
 
 
-def _whole(question: Question, texts: list[list[Json]], differences: str = "") -> Steps:
-    """All of each document, in parts if need be, and after the last what differs between them."""
+def side_by_side(question: Question, hits: list[Json]) -> Steps:
+    older_first = sorted(hits, key=lambda hit: (hit["dated"] or "", hit["uri"]))
+    yield from _whole(question, [*map(question.library.text, older_first)])
+
+
+def _whole(question: Question, texts: list[list[Json]]) -> Steps:
+    """All of each document, in parts if need be, and after the last what differs between two."""
     library = question.library
+    differences = f"{_differences(texts)}\n{amounts.changes(*texts)}" if len(texts) == 2 else ""
     for text in texts:
         library.open(text)
     if tokens(differences) > library.room // 2:

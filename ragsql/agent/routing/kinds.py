@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
 
-from ragsql.agent.figures.reading import values_in
+from ragsql.agent.figures.words import ENGLISH
 from ragsql.agent.passages import defused, file_name
+from ragsql.agent.routing import cues
 from ragsql.agent.routing.periods import is_about_time
 from ragsql.agent.routing.question import Question, are_alike, words_of
 from ragsql.agent.routing.wishes import Wish
@@ -36,6 +38,11 @@ class Kind:
     documents: list[Json] = field(default_factory=list)
     total: int = 0
 
+    @property
+    def is_sure(self) -> bool:
+        """Whether more than a mention of its words makes a document one of this kind."""
+        return bool(self.tests) and not self.unknown
+
     def add(self, said: str, tree: Json) -> None:
         self.scope = self.scope.having(tree)
         self.tests += [said] * (said not in self.tests)
@@ -47,12 +54,17 @@ class Kind:
 
 def kinds_of(question: Question, wish: Wish) -> list[Kind]:
     """One, or each of those that are to be set against each other."""
-    named = wish.of.split(" or ")[:_MOST_KINDS]
-    return [_kind(question, wish.model_copy(update={"of": of})) for of in named]
+    periods = question.period.each if question.period and wish.wants != "all" else [question.period]
+    named = [(of, words) for of in wish.of if (words := _telling_words(question, wish, of))]
+    whole = [(question.text, [] if wish.of else _telling_words(question, wish, question.text))]
+    kinds = [
+        _kind(replace(question, period=period), wish, of, words)
+        for (of, words), period in islice(product(named or whole, periods), _MOST_KINDS)
+    ]
+    return list({str(kind): kind for kind in kinds}.values())
 
 
-def _kind(question: Question, wish: Wish) -> Kind:
-    words = _telling_words(question, wish)
+def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     query = " ".join(words)
     # No index has the names of folders, so a word that names one is tried as that first.
     folders = [
@@ -60,8 +72,9 @@ def _kind(question: Question, wish: Wish) -> Kind:
         for folder in sorted(question.folders, key=len, reverse=True)
         if any(are_alike(word, name) for word in words for name in words_of(file_name(folder)))
     ]
-    readings = (_reading(question, wish, words, folder) for folder in [*folders[:2], None])
+    readings = (_reading(question, of, words, folder) for folder in [*folders[:2], None])
     kind = min(readings, key=lambda kind: (len(kind.unknown), -kind.keyed))
+    _add_values_said(question, wish, kind)
     if question.period:
         kind.tests.append(f"dated {question.period}")
     scope = question.in_period(kind.scope)
@@ -73,39 +86,39 @@ def _kind(question: Question, wish: Wish) -> Kind:
     texts = [hit for hit in found["hits"] if not question.library.tables_of(hit)]
     kind.documents = texts if texts and (kind.keywords or is_unbounded) else found["hits"]
     kind.total = found["matches"] - (len(found["hits"]) - len(kind.documents))
-    if wish.last and wish.last in values_in(question.text):
+    if wish.last:
         kind.documents = kind.documents[: wish.last]
         kind.total = len(kind.documents)
         kind.tests.insert(0, "that are the newest")
     return kind
 
 
-def _telling_words(question: Question, wish: Wish) -> list[str]:
-    """Those that the user said too, less stop words, times and bounds."""
+def _telling_words(question: Question, wish: Wish, of: str) -> list[str]:
+    """Those that the user said too, less stop words, times, bounds and orders."""
     said = words_of(question.in_context)
-    of = wish.of or question.text
+    for cue in (cues.NEWEST, cues.LAST, cues.OLDEST, cues.TOTAL, cues.EXTREME, cues.LISTING):
+        of = cue.sub(" ", of)
     telling = words_of(" ".join(question.library.scope.collections[0].matching_words(of, of)))
-    bounds = [f"{bound:g}" for bound in (wish.above, wish.below) if bound is not None]
-    years = (
-        [str(day.year) for days in question.period.parts for day in days] if question.period else []
-    )
+    bounds = [str(bound) for bound in (wish.above, wish.below, wish.last) if bound is not None]
+    years = question.period.years if question.period else ()
     return [
         word
         for word in telling
         if any(are_alike(word, other) for other in said)
         and not any(are_alike(word, other) for other in (*_ANY, *bounds, *years))
+        and not (wish.last and word in ENGLISH)
         and not (question.period and is_about_time(word, question.languages))
     ]
 
 
-def _reading(question: Question, wish: Wish, words: list[str], folder: str | None) -> Kind:
+def _reading(question: Question, of: str, words: list[str], folder: str | None) -> Kind:
     """The best document of the kind shows what each word means: a folder, a value or a keyword."""
     library, left = question.library, list(words)
     kind, query = Kind(library.scope), {"query": " ".join(words), "distinct": "document"}
     if folder:
         kind.add(*_in_folder(folder))
     candidates = kind.scope.hits(**query, k=_CANDIDATES) if words else []
-    for key, word, values in _keyed(f"{question.text} {wish.of}", words, candidates):
+    for key, word, values in _keyed(f"{question.text} {of}", words, candidates):
         tests = [containing(key, word), comparison(key, "in", *values)]
         kind.add(f'with {key} "{word}"', {"or": tests})
         kind.keyed += 1
@@ -121,9 +134,23 @@ def _reading(question: Question, wish: Wish, words: list[str], folder: str | Non
             kind.add(*test)
         elif best and kind.scope.only(best).hits(query=word, mode="keyword", k=1):
             kind.keywords.append(word)
-        else:
+        elif len(word) > 2 or not word.isalpha():
             kind.unknown.append(word)
     return kind
+
+
+def _add_values_said(question: Question, wish: Wish, kind: Kind) -> None:
+    """The model may leave out a value that the question has in full, such as a status."""
+    left = set(words_of(question.text)).difference(words_of(" ".join(wish.of)))
+    if not wish.of or kind.unknown or cues.NEGATION.search(question.text):
+        return
+    said: dict[str, dict[str, str]] = {}
+    for hit in kind.scope.hits(query=" ".join(kind.keywords), mode="keyword", k=MOST_READ):
+        for key, name, value in _values(hit):
+            if len(name) > 2 and name[0].isalpha() and left.issuperset(words_of(name)):
+                said.setdefault(key, {})[value] = name
+    for key, names in sorted(said.items(), key=lambda item: item[0] != "sender")[:1]:
+        kind.add(f'with {key} "{" or ".join(names.values())}"', comparison(key, "in", *names))
 
 
 def _in_folder(folder: str) -> tuple[str, Json]:

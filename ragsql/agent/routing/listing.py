@@ -8,48 +8,70 @@ from ragsql.agent.routing.kinds import MOST_READ, Kind
 from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.question import Question, Steps
 from ragsql.agent.routing.wishes import Wish
+from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
 from ragsql.models.chat import ToolCall
 
 _SHORT = 500  # Tokens. A longer document is known by its best passage.
 
 
-def read(question: Question, wish: Wish, kind: Kind) -> Steps:
-    library = question.library
-    library.quote(kind.documents)
-    call = ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
-    if (
-        kind.documents
-        and wish.wants in ("newest", "oldest")
-        and not (wish.last and wish.last == kind.total > 1)
-    ):
-        first = kind.documents[: library.k]
-        chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
-        note = f"That is the {wish.wants} document {kind}."
-        if chosen[1:]:
-            note = f"These are the {wish.wants} documents {kind}, the {wish.wants} first."
-        yield call, library.showing(_texts(question, chosen), chosen, note)
-        return
+def read(question: Question, wish: Wish, kinds: list[Kind]) -> Steps:
+    for kind in kinds:
+        question.library.quote(kind.documents)
+    if wish.wants == "figures" and (wish.bounds or sum(kind.total for kind in kinds) > 1):
+        texts = {str(kind): _documents(question, kind.documents) for kind in kinds}
+        if gathered := (yield from amounts.gathered(question, wish, texts)):
+            yield _call(question, kinds[0]), _if_cut(gathered, kinds)
+            return
+    for kind in kinds:
+        if wish.wants in ("newest", "oldest") and kind.documents:
+            result = _first(question, wish, kind)
+        elif wish.wants == "count" and not kind.unknown:
+            result = _counted(question, kind)
+        else:
+            result = question.library.showing(_texts(question, kind.documents), kind.documents)
+            result = replace(result, content=f"{result.content}\n{_told(kind)}".strip())
+            room = question.library.room // len(kinds)
+            result = yield from condensed(question, result, room, f"{kind.total} documents")
+            result = _if_cut(result, [kind])
+        if wish.wants == "count" and (kind.keywords or kind.unknown):
+            counted = f"What was counted is documents {str(kind) or 'that seem to fit'}."
+            result = replace(result, warnings=(*result.warnings, counted))
+        yield _call(question, kind), result
 
-    note, warnings = f"There are {kind.total} documents {kind}.", []
+
+def _call(question: Question, kind: Kind) -> ToolCall:
+    return ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
+
+
+def _first(question: Question, wish: Wish, kind: Kind) -> ToolResult:
+    first = kind.documents[: question.library.k]
+    chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
+    note = f"That is the {wish.wants} document {kind}."
+    if chosen[1:]:
+        note = f"These are the {wish.wants} documents {kind}, the {wish.wants} first."
+    return question.library.showing(_texts(question, chosen), chosen, note)
+
+
+def _counted(question: Question, kind: Kind) -> ToolResult:
+    listed = question.library.fitting([results.listed(hit) for hit in kind.documents])
+    note = f"There are {kind.total} documents {kind}."
+    return question.library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
+
+
+def _told(kind: Kind) -> str:
     if kind.unknown:
-        note = f'These are the documents {kind}. They may lack "{" ".join(kind.unknown)}".'
-    if kind.total > MOST_READ and (kind.unknown or wish.wants != "count"):
-        warnings.append(f"Only the newest {MOST_READ} of {kind.total} documents were read.")
-    if wish.wants == "figures" or wish.above is not None or wish.below is not None:
-        result = yield from amounts.gathered(
-            question, wish, _documents(question, kind.documents), str(kind)
-        )
-    elif wish.wants == "count" and not kind.unknown:
-        listed = library.fitting([results.listed(hit) for hit in kind.documents])
-        result = library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
-    else:
-        note += " Their text is above."
-        result = library.showing(_texts(question, kind.documents), kind.documents, note)
-        result = yield from condensed(question, result, library.room, f"{kind.total} documents")
-    if wish.wants == "count" and (kind.keywords or kind.unknown):
-        warnings.append(f"What was counted is documents {kind or 'that seem to fit'}.")
-    yield call, replace(result, warnings=(*result.warnings, *warnings))
+        return f'Above are the documents {kind}. They may lack "{" ".join(kind.unknown)}".'
+    return f"There are {kind.total} documents {kind}. Their text is above."
+
+
+def _if_cut(result: ToolResult, kinds: list[Kind]) -> ToolResult:
+    cuts = (
+        f"Only the newest {MOST_READ} of {kind.total} documents were read."
+        for kind in kinds
+        if kind.total > MOST_READ
+    )
+    return replace(result, warnings=(*result.warnings, *cuts))
 
 
 def _texts(question: Question, hits: list[Json]) -> list[Json]:

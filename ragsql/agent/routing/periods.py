@@ -73,9 +73,17 @@ class Period:
     last: date | None
     parts: tuple[Days, ...]  # Several for "in March or in May". `first` and `last` span them.
 
+    @property
+    def each(self) -> list["Period"]:
+        return [Period(*days, (days,)) for days in self.parts] if self.parts[1:] else [self]
+
+    @property
+    def years(self) -> set[str]:
+        return {str(day.year) for days in self.parts for day in days}
+
     def __str__(self) -> str:
         if self.parts[1:]:
-            return " or ".join(str(Period(*days, (days,))) for days in self.parts)
+            return " or ".join(map(str, self.each))
         if self.first == self.last:
             return f"on {self.first}"
         ends = {"from": self.first, "up to": self.last}

@@ -13,6 +13,7 @@ _MOST_COLUMNS = 30
 _KNOWN = 300  # Of a column's values: the commonest, after those that have a word of the question.
 _SHOWN = 4
 _LONGEST_VALUE = 40
+_NAME_WORDS = 3  # Of the table's name. Whatever the model writes, code puts the whole name there.
 _TIMES = ("date", "timestamp")
 
 
@@ -32,12 +33,15 @@ class Profile:
         return (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
 
     def __str__(self) -> str:
-        lines = [f"Table {self.table.name}"]
+        """Given a range of days, a model would copy it into a condition."""
+        lines = [f"Table {'_'.join(self.table.name.split('_')[:_NAME_WORDS])}"]
         for column in self.table.columns:
             if (values := self.values.get(column.name)) is not None:
                 shown = values if len(values) <= 2 * _SHOWN else [*values[:_SHOWN], None]
                 listed = ", ".join(f"'{v[:_LONGEST_VALUE]}'" if v else "…" for v in shown)
                 lines.append(f"{column.name} {column.type}: {listed}")
+            elif column.name in self.times:
+                lines.append(f"{column.name} {column.type}")
             elif ends := self.ranges.get(column.name):
                 lines.append(f"{column.name} {column.type}: {ends[0]} to {ends[1]}")
         return "\n".join(lines)

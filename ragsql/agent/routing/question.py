@@ -46,7 +46,7 @@ class Question:
     def in_period(self, scope: Scope) -> Scope:
         if not (period := self.period):
             return scope
-        return scope.dated(*period.parts if period.parts[1:] else [(period.first, period.last)])
+        return scope.dated(*((part.first, part.last) for part in period.each))
 
     def hits(self, scope: Scope, **request: object) -> list[Json]:
         return scope.hits(query=self.text, history=self.history, **request)

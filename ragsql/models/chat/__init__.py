@@ -103,6 +103,8 @@ class Usage:
 
 Piece = str | ToolCall | Notice | Echo | Usage
 
+LARGEST_CONTEXT = 8192  # Tokens, by default. More would take a small machine's memory and time.
+
 CUT_SHORT = Caveat("The answer was cut off at a length limit: that of --context, or the server's.")
 FILTERED = Caveat("The answer was cut off by the server's content filter.")
 

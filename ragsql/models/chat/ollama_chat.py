@@ -10,6 +10,7 @@ from ragsql.errors import UnavailableError, UsageError
 from ragsql.local.ollama_server import explained, http_of
 from ragsql.models.chat import (
     CUT_SHORT,
+    LARGEST_CONTEXT,
     Echo,
     Message,
     Piece,
@@ -19,8 +20,6 @@ from ragsql.models.chat import (
     reply_tokens,
 )
 from ragsql.models.servers import Line
-
-CONTEXT = 8192
 
 
 class OllamaChat:
@@ -38,7 +37,7 @@ class OllamaChat:
             raise UsageError(f'"{name}" is not a chat model', "Give --model one such as llama3.2.")
         facts = about.modelinfo or {}
         chosen = dict(options or {})
-        wanted = chosen.pop("num_ctx", context or CONTEXT)
+        wanted = chosen.pop("num_ctx", context or LARGEST_CONTEXT)
         if not (isinstance(wanted, int) and wanted > 0):
             raise UsageError("num_ctx must be a number above 0", "Use --context.")
         limit = facts.get(f"{facts.get('general.architecture')}.context_length", wanted)

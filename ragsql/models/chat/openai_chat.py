@@ -16,6 +16,7 @@ from ragsql.models import servers
 from ragsql.models.chat import (
     CUT_SHORT,
     FILTERED,
+    LARGEST_CONTEXT,
     Echo,
     Message,
     Piece,
@@ -26,7 +27,8 @@ from ragsql.models.chat import (
     without_calls,
 )
 
-CONTEXT = 4096  # The protocol can neither set nor tell it. This is Ollama's default.
+CONTEXT = 4096  # Unless the server tells its own. This is Ollama's default.
+_LISTING_SECONDS = 2
 # As Ollama, vLLM, llama.cpp and OpenAI put it.
 _NO_TOOLS = re.compile(r"support.{0,20}tool|tool.{0,40}(?:support|requires)", re.IGNORECASE)
 _BUSY = (429, 503, 529)
@@ -46,7 +48,10 @@ class OpenAIChat:
     ) -> None:
         # Not OPENAI_API_KEY, which would then go to whichever server the user tries.
         self._server = servers.OpenAIServer(url, "--base-url", "RAGSQL_API_KEY", timeout)
-        self.name, self.context, self._options = name, context or CONTEXT, options or {}
+        told = self._told(name) if url.startswith("http://") else {}
+        self.name, self._options = name, options or {}
+        self.context = context or min(told.get("n_ctx", CONTEXT), LARGEST_CONTEXT)
+        self.parameters = told.get("n_params")
         self._identity = f"{name} at {self._server.host}"
         self._refused: set[str] = set()  # Of the extras.
 
@@ -55,6 +60,14 @@ class OpenAIChat:
     ) -> Iterator[Piece]:
         with lanes.stoppable(self._server.line.hang_up):
             yield from self._stream(messages, tools, schema)
+
+    def _told(self, name: str) -> dict[str, int]:
+        """The model's size and context, which llama.cpp lists. A hosted service lists neither."""
+        with suppress(servers.RefusedError, AttributeError, LookupError, TypeError, ValueError):
+            listed = self._server.get("/models", _LISTING_SECONDS)["data"]
+            [model] = [one for one in listed if one["id"] == name] or listed
+            return {key: n for key, n in model["meta"].items() if isinstance(n, int) and n > 0}
+        return {}
 
     def _stream(
         self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None
