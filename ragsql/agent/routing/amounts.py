@@ -29,6 +29,7 @@ _EXAMPLE = (
     '{"figure": "132.40"}',
 )
 _CONTEXT = 30  # Characters before a figure, by which it is known in a document of the same layout.
+_CURRENCIES = "$€£¥"
 _MOST_CHANGES = 8
 _MOST_CHOICES = 60  # The last figures of a text. A total stands at the end.
 
@@ -51,10 +52,11 @@ def gathered(
     total = sum(map(len, kinds.values()))
     found: dict[str, list[_Written]] = {kind: [] for kind in kinds}
     lacking, labels = [], set[str]()
+    standing = _standing([text for texts in kinds.values() for text in texts])
     for number, (kind, text) in enumerate(((k, t) for k in kinds for t in kinds[k]), 1):
         name = file_name(text[0]["uri"])
         yield Notice(f"Reading {name}: document {number} of {total}")
-        if not (picked := _picked(question, text, labels)):
+        if not (picked := _picked(question, text, labels, standing)):
             lacking.append(name)
             continue
         labels.add(picked.label)
@@ -125,7 +127,9 @@ def _written(text: list[Json]) -> list[_Written]:
         _Written(
             line[figure.start : figure.end],
             figure.values[0],
-            " ".join(re.findall(r"[^\W\d]+|[$€£¥]", line[: figure.start][-_CONTEXT:])[-3:]),
+            " ".join(
+                re.findall(rf"[^\W\d]+|[{_CURRENCIES}]", line[: figure.start][-_CONTEXT:])[-3:]
+            ),
             passage | {"content": line.strip(), "heading": None},
         )
         for passage in text
@@ -143,9 +147,19 @@ def _by_label(text: list[Json]) -> dict[str, Decimal]:
     return {one.label: one.value for one in written if one.label and counts[one.label] == 1}
 
 
-def _picked(question: Question, text: list[Json], labels: set[str]) -> _Written | None:
+def _standing(texts: list[list[Json]]) -> set[tuple[str, Decimal]]:
+    """Figures that are the same in all, such as a fixed fee, if some other sum of money is not."""
+    each = [{(one.label, one.value) for one in _written(text)} for text in texts] or [set()]
+    same = set.intersection(*each)
+    is_other = any(label.endswith(tuple(_CURRENCIES)) for label, _ in set.union(*each) - same)
+    return same if is_other else set()
+
+
+def _picked(
+    question: Question, text: list[Json], labels: set[str], standing: set[tuple[str, Decimal]]
+) -> _Written | None:
     """Only one that is written there. Bills of one layout need the model just once."""
-    written = _written(text)
+    written = [one for one in _written(text) if (one.label, one.value) not in standing]
     if len(known := [one for one in written if one.label and one.label in labels]) == 1:
         return known[0]
     if not (choices := {one.text: one for one in written[-_MOST_CHOICES:]}):

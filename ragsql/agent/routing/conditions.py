@@ -23,6 +23,7 @@ class Mended:
     sql: str
     unstated: list[str] = field(default_factory=list)  # Tests that the question does not give.
     unmatched: list[str] = field(default_factory=list)  # Values that no row has.
+    passed_over: list[str] = field(default_factory=list)  # Values that hold a tested one.
     totals: str | None = None  # A query that counts and adds up the rows that `sql` lists.
 
 
@@ -37,7 +38,7 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:
             _rename(table, profile.table.name, query)
     for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
-        if not _match_value(test, profile):
+        if not _match_value(test, profile, result.passed_over):
             result.unmatched.append(test.expression.sql("postgres"))
     if isinstance(query, exp.Select) and query.expressions:
         is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
@@ -125,7 +126,13 @@ def _is_stated(test: exp.Expr, question: Question, profile: Profile, period: Per
     return True
 
 
-def _match_value(test: exp.Expr, profile: Profile) -> bool:
+def _bare(value: str) -> str:
+    """Its words, less the signs that stand alone, as in "@ York" and "York *"."""
+    words = folded(value).split()
+    return " ".join([word for word in words if any(map(str.isalnum, word))] or words)
+
+
+def _match_value(test: exp.Expr, profile: Profile, passed_over: list[str]) -> bool:
     """Has a test of text match the values that are meant. False if there seem to be none."""
     column, literal = test.this.find(exp.Column), test.expression
     name = column.name.lower() if column else ""
@@ -137,11 +144,15 @@ def _match_value(test: exp.Expr, profile: Profile) -> bool:
         return True
     for other in sorted(profile.values, key=lambda other: other != name):
         values = profile.values[other]
-        equal = [value for value in values if folded(value) == wanted]
+        equal = [value for value in values if _bare(value) == _bare(wanted)]
         if is_pattern and other == name and any(wanted in folded(value) for value in values):
             return True
         meant: exp.Expr
         if equal:
+            longer = (
+                v for v in values if f" {_bare(wanted)} " in f" {_bare(v)} " and v not in equal
+            )
+            passed_over.extend(longer if len(wanted) > _CODE else ())
             meant = exp.column(other).isin(*equal) if equal[1:] else exp.column(other).eq(equal[0])
         elif any(wanted in folded(value) for value in values) and len(wanted) >= _CODE:
             meant = exp.column(other).ilike(f"%{wanted}%")
