@@ -70,7 +70,7 @@ _OPTIONS = (
         "--context",
         type=_POSITIVE,
         metavar="TOKENS",
-        help="The model's context. Default: 8192, or 4096 with --base-url.",
+        help="The model's context. Default: 8192, or 4096 if a server doesn't tell.",
     ),
     click.option(
         "--timeout",

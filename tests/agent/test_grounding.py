@@ -79,3 +79,11 @@ def test_an_answer_from_doubtful_passages_alone_says_so():
 def test_the_model_sees_a_passages_date_and_whether_it_is_doubtful():
     source = Source(1, "a.md", None, None, None, 1, 1, "Hi", 1, dated="2024-03-05", confidence=0.4)
     assert "[1] a.md, 2024-03-05 (doubtful match)\n" in render([source])
+
+
+def test_a_sentence_may_set_the_figures_of_two_passages_against_each_other():
+    texts = ("The bill for May is 117.29.", "The bill for June is 82.30.", "It rained on 2 days.")
+    sources = tuple(Source(n, "a", *[None] * 5, text, n) for n, text in enumerate(texts, 1))
+    seen = [Message("user", "Which?"), Message("tool", "", tool="read", sources=sources)]
+    found, warnings = check("Of those 2, 117.29 is clearly higher, compared with 82.30.", seen)
+    assert ({source.number for source in found}, warnings) == ({1, 2}, ())

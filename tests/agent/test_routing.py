@@ -110,6 +110,89 @@ def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
     assert "The model picked the figures out of 14 documents." in answer.warnings
 
 
+def test_a_list_that_the_answer_cuts_is_added_whole_and_stored(rag):
+    limit = sorted(INVOICES.values())[-3]
+    over = {uri.partition("/")[2]: n for uri, n in INVOICES.items() if n >= limit}
+    question, wish = f"Invoices of at least ${limit}?", {"wants": "fact", "of": ["invoices"]}
+    whole = ", ".join(map(str, over.values()))
+    cut = asked(rag, question, wish, reply=f"Only {limit}.")
+
+    assert dict(re.findall(r"- (\S+),.*: (\d+)", cut.text)) == {k: str(n) for k, n in over.items()}
+    assert rag.sessions.get(cut.session).turns[0].answer == cut.text
+    assert asked(rag, question, wish, reply=whole).text == whole
+
+
+def test_a_sum_outlasts_the_passages_that_do_not_fit(rag):
+    def filling(prompt, schema):
+        if "wants" in schema["properties"]:
+            return {"wants": "figures", "of": ["invoices"]}
+        return {"figure": re.findall(r"\$(\d+)", prompt[-1].content)[-1]}
+
+    model = Scripted("Done.", forms=filling, context=1200)
+    answer = rag.agent(model=model, builtin_tools=["search", "list_documents"], prompt="Be brief.")
+    [*_, (_, result)] = answer.ask("What do the invoices come to?").steps
+    assert len(result.sources) < len(INVOICES)
+    assert f"sum is {sum(INVOICES.values())}." in result.content
+
+
+def test_code_compares_the_sums_of_two_kinds_and_goes_by_their_metadata(rag):
+    fees = {"gas": [120, 95, 210], "water": [300, 101]}
+    for kind, amounts in fees.items():
+        for n, amount in enumerate(amounts):
+            text = f"Statement\nTo pay: ${amount}\nLate fee: $15"
+            rag.add(f"{kind}/{n}.txt", text, metadata={"state": "overdue" if n else "settled"})
+    wish = {"wants": "comparison", "of": ["gas", "water"]}
+
+    def forms(prompt, schema):
+        if "wants" in schema["properties"]:
+            return wish
+        return {"figure": schema["properties"]["figure"]["anyOf"][0].get("const")}
+
+    def told(question):
+        return rag.agent(model=Scripted("Done.", forms=forms)).ask(question).steps[-1][1].content
+
+    assert "in gas/ have the highest sum, by 24." in told("Did I pay more for gas or for water?")
+    assert "by 204." in told("Is more overdue for gas or for water?")
+
+
+def test_a_query_has_one_figure_for_each_period_and_the_most_is_a_sum(rag):
+    def rows(question, query):
+        return [
+            list(row.values()) for row in asked(rag, question, None, query).steps[0][1].artifact
+        ]
+
+    def paid(test):
+        return sum(row[2] for row in ROWS if test(*row[:2]))
+
+    months = {f"{date(YEAR, m, 1):%B %Y}": paid(lambda day, _, m=m: day.month == m) for m in (3, 9)}
+    by_day = "select day, sum(paid) from t where month = 'March' group by day order by 2 limit 1"
+    assert dict(rows("Was more paid at the shops in March or in September?", by_day)) == months
+
+    sums = [[name, paid(lambda _, shop, name=name: shop == name)] for name in SHOPS]
+    highest = "select shop, max(paid) from card group by shop"
+    assert rows("Which shop was paid most?", highest) == sorted(sums, key=lambda row: -row[1])
+    assert rows("The largest sum paid to each shop?", highest)[0][1] == max(r[2] for r in ROWS)
+
+
+def test_rows_that_a_query_lists_come_with_their_count_and_sum(rag):
+    query = "select paid from card where shop = 'Book Nook'"
+    answer = asked(rag, "What was paid to Book Nook?", None, query)
+    amounts = [paid for _, shop, paid in ROWS if shop == SHOPS[2]]
+    assert answer.steps[1][1].artifact == [{"count": len(amounts), "sum_of_paid": sum(amounts)}]
+
+
+def test_a_tie_is_shown_and_a_value_that_is_left_out_is_named(rag, folder):
+    stops = ["York", "@ York", "New York", "Hull", "Hull", "Leeds"]
+    write(folder, {"trips.csv": "\n".join(["Town,Km", *(f"{town},5" for town in stops)])})
+    rag.ingest(folder, uri_prefix="")
+    counted = asked(rag, "York in trips.csv?", None, "select count(*) from trips where town='york'")
+    top = "select town, count(*) from trips where town <> 'Hull' group by 1 order by 2 desc limit 1"
+
+    assert counted.steps[0][1].artifact == [{"count": 2}]
+    assert "The query leaves out 'New York'." in counted.warnings
+    assert len(asked(rag, "Top but Hull in trips.csv?", None, top).steps[0][1].artifact) == 4
+
+
 @pytest.mark.parametrize(
     "test",
     [

@@ -158,3 +158,23 @@ def test_a_call_that_the_server_could_not_parse_does_not_turn_tools_off(connect,
     with pytest.raises(Error) as caught:
         list(connect().stream(HELLO, [{"type": "function", "function": {"name": "search"}}]))
     assert not isinstance(caught.value, ToolsRefusedError)
+
+
+@pytest.mark.parametrize(
+    ("listing", "parameters", "context"),
+    [
+        ({"data": [{"id": "a.gguf", "meta": {"n_params": 2000, "n_ctx": 2048}}]}, 2000, 2048),
+        ({"data": [{"id": "a"}, {"id": "llama3.2", "meta": {"n_ctx": 10**6}}]}, None, 8192),
+        ({"data": [{"id": "a", "meta": {"n_params": 7}}, {"id": "b"}]}, None, 4096),
+        ({"data": [{"id": "llama3.2", "meta": {"n_params": "2B"}}]}, None, 4096),
+        (["llama3.2"], None, 4096),
+        (None, None, 4096),
+    ],
+)
+def test_a_server_may_tell_a_models_size_and_context(mock_server, listing, parameters, context):
+    mock_server.listing, mock_server.replies = listing, ["Hi"]
+    model = OpenAIChat(mock_server.base_url, "llama3.2", None, 60)
+    list(model.stream(HELLO, []))
+
+    assert (model.parameters, model.context) == (parameters, context)
+    assert mock_server.requests[0].get("temperature") == (None if context == 4096 else 0)

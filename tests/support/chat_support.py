@@ -106,6 +106,7 @@ class MockServer(ThreadingHTTPServer):
         self.usage: Usage | None = None  # What it reports for each reply.
         self.authorization: str | None = None
         self.paths: list[str] = []
+        self.listing: object = None  # Of its models.
         self.unready = 0  # How many more times it says that it is still starting.
         self.hanging, self.closing = threading.Event(), threading.Event()
         self.hung_up = threading.Event()  # The client left while it hung.
@@ -115,6 +116,9 @@ class _Handler(BaseHTTPRequestHandler):
     server: MockServer
 
     def do_GET(self) -> None:
+        if self.path == "/v1/models" and self.server.listing is not None:
+            self._send(200, json.dumps(self.server.listing).encode())
+            return
         self.server.unready -= 1
         status = 503 if self.server.unready >= 0 else 200 if self.path == "/api/version" else 404
         self._send(status, b"{}")

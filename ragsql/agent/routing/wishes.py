@@ -41,7 +41,7 @@ class Wish:
     def bounds(self) -> str:
         words = ("of at least", "of at most") if self.is_inclusive else ("above", "below")
         ends = zip(words, (self.above, self.below), strict=True)
-        return " and ".join(f"{word} {bound}" for word, bound in ends if bound is not None)
+        return " and ".join(f"{word} {bound:f}" for word, bound in ends if bound is not None)
 
     def admits(self, value: Decimal) -> bool:
         if self.is_inclusive and value in (self.above, self.below):

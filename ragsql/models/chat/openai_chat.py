@@ -49,7 +49,8 @@ class OpenAIChat:
         # Not OPENAI_API_KEY, which would then go to whichever server the user tries.
         self._server = servers.OpenAIServer(url, "--base-url", "RAGSQL_API_KEY", timeout)
         told = self._told(name) if url.startswith("http://") else {}
-        self.name, self._options = name, options or {}
+        # llama.cpp would draw at random, and a small model then fills in its forms wrongly.
+        self.name, self._options = name, ({"temperature": 0} if told else {}) | (options or {})
         self.context = context or min(told.get("n_ctx", CONTEXT), LARGEST_CONTEXT)
         self.parameters = told.get("n_params")
         self._identity = f"{name} at {self._server.host}"
