@@ -211,7 +211,7 @@ create table ragsql._totals (
 );
 
 create table ragsql._postings (
-    impact smallint not null,  -- BM25's term-frequency factor, in sixteenths
+    impact smallint not null,  -- BM25's term-frequency factor, in sixteenths, and if it is in the title
     size integer not null,
     term text collate "C" not null,
     chunk_ids bigint[] not null
@@ -349,12 +349,13 @@ create table ragsql._turns (
     id bigint generated always as identity primary key,
     role regrole,  -- no later role of that name; null for the schema's owner, or if not restored
     app_user text,
-    audience text not null default '',  -- its tenant, if no user was named: see chat/askers.sql
+    audience text not null default '',  -- the settings that policies read: see chat/askers.sql
     scope jsonb not null default '{}',  -- the keys that ragsql._scope_of reads
     rests_on bigint[] not null default '{}',  -- itself, the turns in its prompt, and theirs
     is_erased boolean not null default false,  -- only its question is left
     warnings jsonb not null default '[]',
-    unique (owner, session, turn, audience)
+    tenant text not null default '',  -- of a collection that has the option tenant
+    unique (owner, session, turn, audience, tenant)
 );
 create index on ragsql._turns using gin (rests_on);
 
@@ -385,7 +386,8 @@ alter model set statistics 0,
 alter app_user set statistics 0,
 alter audience set statistics 0,
 alter scope set statistics 0,
-alter warnings set statistics 0;
+alter warnings set statistics 0,
+alter tenant set statistics 0;
 alter table ragsql._quotes
 alter uri set statistics 0,
 alter title set statistics 0,
@@ -432,16 +434,17 @@ comment on type ragsql.hit is 'A parent that a search found, with its best chunk
 -- What a caller may see of a collection, and has asked to see. The conditions are SQL.
 create type ragsql._scope as (
     c ragsql._collections,
-    visible text,  -- on a document `d`: a policy shows its row
+    visible text,  -- on a document `d`: a policy shows its row, which is the tenant's
     filters text,  -- on `d`: it passes the request's filters
     on_document text,  -- both of those
     on_parent text,  -- on a parent `p`: it holds the quoted phrases, and no word that is ruled out
     uris text[],  -- no other document passes
     has_phrases boolean,
     on_chunk text,  -- a search adds these two: all of the above as a condition on `parent_id`,
-    chunk_ids bigint[],  -- or, if few chunks pass, as their list
-    is_guarded boolean,  -- a followed table's policy binds the role
-    may_lack_rows boolean  -- it is closed, or its table is yet to be read
+    chunk_ids bigint[],  -- or, if few chunks pass, as their list, less what that condition tests
+    is_guarded boolean,  -- a followed table's policy binds the role, or it has tenants
+    may_lack_rows boolean,  -- it is closed, or its table is yet to be read
+    tenant text  -- as its column's type writes it
 );
 
 -- How many documents hold each type of value under a key. filters/values.sql has the types.
@@ -473,7 +476,7 @@ create type ragsql._request as (
     embeddings jsonb,  -- or one for each embedder, by its name
     sent_vectors jsonb,  -- from a client that has the models: by embedder, and then by text
     prefers_sql boolean,  -- that client embeds only what SQL can't
-    "like" text,
+    "like" jsonb,  -- a uri, or an object with its collection too
     typos boolean,
     prefix boolean,
     quick boolean,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -202,7 +201,7 @@ class Client:
         arguments |= Filters.of(where, metadata, filter).request
         for key in (options or {}).keys() & {*arguments, "sort", "facets", "counts"}:
             raise UsageError(f'unknown option "{key}"', "Pass it as an argument, or to find.")
-        return self._searcher_on(self._for(tenant)).search(**options or {}, **arguments)
+        return self._searcher.on(self._for(tenant)).search(**options or {}, **arguments)
 
     def find(
         self,
@@ -215,7 +214,7 @@ class Client:
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
         request |= _condition(where)
-        return self._searcher_on(self._for(tenant)).find(query=query, **request)
+        return self._searcher.on(self._for(tenant)).find(query=query, **request)
 
     def describe(
         self,
@@ -318,16 +317,11 @@ class Client:
 
     def _on(self, database: Database) -> Client:
         other = Client(database, self._embed_in_sql)
-        other._searcher = self._searcher_on(database)
+        other._searcher = self._searcher.on(database)
         return other
 
     def _for(self, tenant: Name | None, user: Name | None = None) -> Database:
         return self._database.asked_by(self._database.asker.narrowed(tenant, user))
-
-    def _searcher_on(self, database: Database) -> Searcher:
-        searcher = copy.copy(self._searcher)
-        searcher._database = database  # noqa: SLF001
-        return searcher
 
     def _collections(self, names: str | Sequence[str]) -> list[Collection]:
         listed: Any = names if isinstance(names, list | tuple) else [names]

@@ -31,6 +31,12 @@ class Searcher:
         self._database, self._embed_in_sql = database, embed_in_sql
         self._models: dict[str, _Model] = {}  # Each collection's, when SQL last asked.
 
+    def on(self, database: Database) -> "Searcher":
+        """The same for another asker or connection. What either learns, both know."""
+        other = Searcher(database, self._embed_in_sql)
+        other._models = self._models
+        return other
+
     def search(self, /, **request: object) -> Hits:
         """The rows of `ragsql.search`."""
         reply = self._reply(request, only_hits=True)

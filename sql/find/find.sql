@@ -11,7 +11,7 @@ begin
         select (
             select count(distinct uri) from (
                 select uri from (
-                    select uri, fingerprint, interim from %1$s as j, lateral (
+                    select uri, fingerprint, interim, d.id, put_digest from %1$s as j, lateral (
                         select * from %2$s where id = j.document_id and revision = j.revision
                         offset 0) as d
                     where error is null %3$s) as d
@@ -22,7 +22,7 @@ begin
             from %5$s where exists (select from %5$s where status = 'new') having count(*) > 0)
     $sql$, (s.c).jobs, (s.c).documents,
         case when (s.c).follows is not null
-            then 'union all select uri, fingerprint, id from ' || (s.c).changes end,
+            then 'union all select uri, fingerprint, id, null, null from ' || (s.c).changes end,
         s.visible, (s.c).files)
     into waiting, ingesting using _most_counted();
 end $$;
