@@ -1,3 +1,5 @@
+-- functions: 85e21489ac5f9593
+
 -- `like` may name a collection too.
 alter type ragsql._request alter attribute "like" type jsonb;
 drop function if exists ragsql._with_example;

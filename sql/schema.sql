@@ -259,13 +259,18 @@ create table ragsql._files (
 
 -- Its upkeep -----------------------------------------------------------------------------------
 
+-- A piece of a followed row's content that a reader must turn into words. It has a `format`, which is
+-- a suffix or 'block' for HTML within Markdown, or a file's `name`. With neither, it is Markdown.
+create type ragsql._part as (format text, name text, text text, bytes bytea);
+
 -- Documents that wait for a worker. Only workers lock these rows, so no writer waits for one.
 create table ragsql._jobs (
     revision bigint not null,
     document_id bigint not null,
     attempts integer not null default 0,
     error text,
-    tried_at timestamptz  -- infinity if it has failed for good
+    tried_at timestamptz,  -- infinity if it has failed for good
+    parts ragsql._part[]  -- to be read in place of the document's text
 );
 
 -- Writes to a followed table, as its triggers saw them. Only such a collection has this table.
@@ -276,8 +281,12 @@ create table ragsql._changes (
     metadata jsonb,
     content text,
     replaces bigint,  -- the fingerprints of the row before and after; null if there was or is none
-    fingerprint bigint
+    fingerprint bigint,
+    parts ragsql._part[],  -- the content, if the table is followed with formats
+    watched text,  -- the table whose row is in `metadata`, if the documents are yet to be found
+    fault text  -- why an expression failed on the row
 );
+alter table ragsql._changes alter parts set storage external;
 
 -- The same as a type. A table's own row type can't be used while the table is locked.
 create type ragsql._change as (
@@ -287,7 +296,10 @@ create type ragsql._change as (
     metadata jsonb,
     content text,
     replaces bigint,
-    fingerprint bigint
+    fingerprint bigint,
+    parts ragsql._part[],
+    watched text,
+    fault text
 );
 
 -- How far a sweep has come. A uri may be a hidden row's, so readers see none of this.

@@ -9,6 +9,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import F, Func, Model, TextField
 from django.db.models.sql.compiler import SQLCompiler
 
+from ragsql.storage import statements as sql
+
 Sql = tuple[str, tuple[Any, ...]]
 
 # The types whose text depends on no setting.
@@ -32,7 +34,7 @@ class Uri(Func):
         parts = [
             name
             if column.target.db_type(connection).partition("(")[0] in _STEADY
-            else f"ragsql._steady_text({name})"
+            else sql.steady_text.format(name)
             for column, name in zip(self.columns, self._names(compiler), strict=True)
         ]
         whole = parts[0] if len(parts) == 1 else f"jsonb_build_array({', '.join(parts)})"

@@ -7,11 +7,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.options import Options
 
 from ragsql.errors import Error, UsageError
-
-_FACTS = """
-    select source::text, array_position(array(select to_regclass(unnest(%s::text[]))), source),
-           (ragsql._tenant_column(ragsql._collection(name))).name
-    from ragsql.collections, ragsql._source(ragsql._collection(name)) as source where name = %s"""
+from ragsql.storage import statements as sql
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,8 @@ def source(connection: BaseDatabaseWrapper, collection: str, model: "Options[Any
     if (key := (connection.alias, collection, model.label)) not in _known:
         names = [model.db_table, *(parent._meta.db_table for parent in model.all_parents)]
         with connection.cursor() as cursor:
-            cursor.execute(_FACTS, [[*map(connection.ops.quote_name, names)], collection])
+            quoted = [*map(connection.ops.quote_name, names)]
+            cursor.execute(sql.followed_among, [quoted, collection])
             facts = cursor.fetchone()
         if facts is None:
             raise Error(

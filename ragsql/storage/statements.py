@@ -54,6 +54,13 @@ summary = Function(
 )
 health = Function("_health", "*")
 
+# A collection's table, its place among some names, and its tenant's column.
+followed_among = """
+    select source::text, array_position(array(select to_regclass(unnest(%s::text[]))), source),
+           (ragsql._tenant_column(ragsql._collection(name))).name
+    from ragsql.collections, ragsql._source(ragsql._collection(name)) as source where name = %s"""
+steady_text = "ragsql._steady_text({})"  # Of a column, in an ORM's query.
+
 # Rights
 is_owner = "select pg_has_role(nspowner, 'usage') from pg_namespace where nspname = 'ragsql'"
 grant_access = Function("grant_access")

@@ -42,6 +42,6 @@ def test_only_installing_and_restoring_name_a_private_table():
     naming = {
         str(file.relative_to(package))
         for file in package.rglob("*.py")
-        if re.search(r"ragsql\._(?!collection\()", file.read_text())
+        if re.search(r"ragsql\._\w++(?!\()", file.read_text())
     }
     assert naming == {"database/schema.py", "database/restore.py"}
