@@ -97,7 +97,9 @@ class Agent:
                         events.append(event)
                         yield event
             unmarked = turn[-1].content.replace(MARK, "")
-            sources, doubts = grounding.check(unmarked, seen := [*chain(*history), *turn])
+            added = [e.sources for e in events if isinstance(e, ToolResult) and e.is_whole]
+            seen = [*chain(*history), *turn]
+            sources, doubts = grounding.check(unmarked, seen, [*chain(*added)])
             warnings = tuple(dict.fromkeys(doubts + warnings + library.partly_read(seen)))
             value = schema.model_validate_json(unmarked) if schema else None
             status = "done"

@@ -19,7 +19,9 @@ _WORD = re.compile(r"[^\W\d\u2e80-\uffff]{4,}|[A-Z]{2,3}|(?=\w)[\u2e80-\uffff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 
 
-def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tuple[str, ...]]:
+def check(
+    answer: str, seen: Sequence[Message], added_up: Sequence[Source] = ()
+) -> tuple[tuple[Source, ...], tuple[str, ...]]:
     """The answer's sources, and the reasons to doubt it."""
     asked = max(i for i, message in enumerate(seen) if message.role == "user")
     shown = {s.number: s for message in seen for s in reversed(message.sources)}
@@ -29,7 +31,7 @@ def check(answer: str, seen: Sequence[Message]) -> tuple[tuple[Source, ...], tup
     claims = _LIST_NUMBER.sub("", without_citations(answer, quotable))
     cited = [shown[number] for number in numbers if number in shown]
     sources = {source.number: replace(source, cited=True) for source in cited}
-    computed = [s for message in seen[asked:] for s in message.sources if s.query]
+    computed = [*added_up, *(s for message in seen[asked:] for s in message.sources if s.query)]
     for source in [*_matched(claims, seen[asked].content, cited, latest_first), *computed]:
         sources.setdefault(source.number, source)
 

@@ -16,6 +16,10 @@ def listed(hit: Json, key: str | None = None) -> Json:
     return {name: hit[name] for name in named} | {"content": content}
 
 
+def there_are(total: int, kind: object) -> str:
+    return f"There {'is 1 document' if total == 1 else f'are {total} documents'} {kind}."
+
+
 def of_part(part: Part) -> Json:
     place = {"collection": part.collection, "uri": part.uri, "parent_id": part.parent_id}
     return place | {"heading": part.name}

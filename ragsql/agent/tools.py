@@ -31,6 +31,7 @@ class ToolResult:
     sources: tuple[Source, ...] = ()
     warnings: tuple[str, ...] = ()  # They become the answer's.
     items: tuple[tuple[Decimal, str], ...] = ()  # Figures that it must give, each with its line.
+    is_whole: bool = False  # The answer rests on all its sources, as a sum does.
 
 
 class Tool:

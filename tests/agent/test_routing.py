@@ -106,6 +106,7 @@ def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
 
     assert shown(answer) == sorted(over, key=over.get, reverse=True)
     assert f"sum is {sum(over.values())}." in answer.steps[0][1].content
+    assert {source.uri for source in answer.sources} == set(over)
     assert answer.usage.requests == 3  # What is wanted, the first invoice, and the answer.
     assert "The model picked the figures out of 14 documents." in answer.warnings
 
@@ -230,6 +231,35 @@ def test_no_query_that_a_model_writes_ends_the_turn(rag):
     ):
         answer = asked(rag, "How many times did I shop at Book Nook in May?", None, query)
         assert answer.text == "Done." and answer.steps, query
+
+
+def test_a_period_holds_in_a_subquery_and_a_columns_name_is_mended(rag):
+    test = "day_date = 'August'"
+    query = f"select * from t where {test} and paid = (select max(paid) from t where {test})"
+    [row] = (
+        asked(rag, "The largest sum paid to a shop in August?", None, query).steps[0][1].artifact
+    )
+    assert row["paid"] == max(paid for day, _, paid in ROWS if day.month == 8)
+
+
+def test_words_that_name_no_kind_do_not_have_every_document_read(rag):
+    answer = asked(rag, "Who owes me zlotys?", {"wants": "figures", "of": ["zlotys"]})
+    assert [call.name for call, _ in answer.steps] == ["search"]
+
+
+def test_files_with_no_date_of_their_own_go_by_the_day_that_they_write(rag, folder):
+    days = {"a": "10 February", "b": "3 May", "c": "28 May"}
+    write(folder, {f"receipts/{n}.txt": f"Receipt\nDate: {d} {YEAR}" for n, d in days.items()})
+    rag.ingest(folder, uri_prefix="")
+    answer = asked(rag, f"Which receipts are of May {YEAR}?", {"wants": "all", "of": ["receipts"]})
+    assert sorted(shown(answer)) == ["receipts/b.txt", "receipts/c.txt"]
+
+
+def test_a_question_about_now_gets_the_newest_passage_first(rag):
+    rag.add(f"{YEAR}-07-04.md", "The gate code is now 4471.")
+    rag.add(f"{YEAR}-10-09.md", "New padlock on the gate, with the code 9026.")
+    names = shown(asked(rag, "What is the gate code now?"))
+    assert names.index(f"{YEAR}-10-09.md") < names.index(f"{YEAR}-07-04.md")
 
 
 def test_code_sets_a_querys_period(rag):

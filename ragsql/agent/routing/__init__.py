@@ -10,7 +10,7 @@ from datetime import date
 
 from ragsql.agent import results
 from ragsql.agent.library import Library
-from ragsql.agent.routing import documents, kinds, listing, tables
+from ragsql.agent.routing import cues, documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps, is_confident
@@ -135,7 +135,7 @@ def _table_meant(
         return None
     of_tables = library.scope.only([results.of_part(p) for t in library.tables for p in t.parts])
     having = of_tables.hits(query=" or ".join(wish.of), mode="keyword", k=1) if wish.of else []
-    is_all_there_is = not is_confident(best) and all(kind.unknown for kind in meant)
+    is_all_there_is = all(kind.unknown for kind in meant)
     return next(iter(having or (question.hits(of_tables, k=1) if is_all_there_is else [])), None)
 
 
@@ -144,13 +144,15 @@ def _searched(question: Question, hits: list[Json]) -> Steps:
     library, note = question.library, ""
     if question.period:
         dated = question.hits(question.in_period(library.scope), k=_LOOKED_AT)
-        dated = dated[
-            : max(library.k, sum(library.size(dated[:n]) <= _BRIEF for n in range(_LOOKED_AT)))
-        ]
+        brief = sum(library.size(dated[:n]) <= _BRIEF for n in range(1, _LOOKED_AT + 1))
+        dated = dated[: max(library.k, brief)]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}
         others = [hit for hit in hits[: 1 if dated else library.k] if hit["parent_id"] not in shown]
         hits = dated + others
+    elif cues.NOW.search(question.text) and len({hit["dated"] for hit in hits[: library.k]}) > 1:
+        hits = sorted(hits[: library.k], key=lambda hit: hit["dated"] or "", reverse=True)
+        note = "The newest is first. Where they differ, it replaces the older ones."
     else:
         hits = hits[: library.k]
     yield ToolCall("search", {"query": question.text} | question.days), library.found(hits, note)

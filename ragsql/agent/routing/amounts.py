@@ -12,6 +12,7 @@ from pydantic import create_model
 from ragsql.agent.figures.reading import figures
 from ragsql.agent.library import as_source
 from ragsql.agent.passages import defused, file_name, render
+from ragsql.agent.results import there_are
 from ragsql.agent.routing.question import Question
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.tools import ToolResult
@@ -75,7 +76,7 @@ def gathered(
     lines = [one.line for one in shown]
     result = question.library.showing(lines, lines, "\n".join(notes))
     items = tuple((one.value, _named(one)) for one in shown if wish.bounds)
-    return replace(result, warnings=(warning,), items=items)
+    return replace(result, warnings=(warning,), items=items, is_whole=True)
 
 
 def changes(old: list[Json], new: list[Json]) -> str:
@@ -97,7 +98,7 @@ def _notes(kind: str, total: int, found: list[_Written], wish: Wish) -> Iterator
     if bounds := wish.bounds:
         yield f"Of the {total} documents {kind}, {len(found)} have a figure {bounds}."
     else:
-        yield f"There are {total} documents {kind}."
+        yield there_are(total, kind)
     if values:
         yield f"Their sum is {sum(values)}."
     if values[1:] and not (bounds or wish.of[1:]):

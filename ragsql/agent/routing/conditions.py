@@ -37,12 +37,16 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
     for table in query.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:
             _rename(table, profile.table.name, query)
+    _match_columns(query, profile)
     for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
         if not _match_value(test, profile, result.passed_over):
             result.unmatched.append(test.expression.sql("postgres"))
     if isinstance(query, exp.Select) and query.expressions:
         is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
-        dated_by = _set_period(query, profile, question, period) if is_simple and period else None
+        dated_by = None
+        for select in reversed(list(query.find_all(exp.Select))):  # The innermost first.
+            if period and _reads_only(select, profile.table.name):
+                dated_by = _set_period(select, profile, question, period)
         tests = (
             test for test in _conjuncts(query) if not _is_stated(test, question, profile, period)
         )
@@ -63,6 +67,22 @@ def _rename(table: exp.Table, name: str, query: exp.Expr) -> None:
     table.set("this", exp.to_identifier(name))
 
 
+def _match_columns(query: exp.Expr, profile: Profile) -> None:
+    """A name that the table lacks may be one column's with a word added, or left out."""
+    own = {column.name: set(words_of(column.name)) for column in profile.table.columns}
+    aliases = {alias.alias.lower() for alias in query.find_all(exp.Alias)}
+    for column in query.find_all(exp.Column):
+        name, words = column.name.lower(), set(words_of(column.name))
+        meant = [other for other, its in own.items() if its <= words or words <= its]
+        if name not in own and name not in aliases and len(meant) == 1:
+            column.set("this", exp.to_identifier(meant[0]))
+
+
+def _reads_only(select: exp.Select, name: str) -> bool:
+    source = select.args.get("from_") or select.args.get("from")
+    return bool(source and source.this.name == name and not select.args.get("joins"))
+
+
 def _conjuncts(query: exp.Select) -> list[exp.Expr]:
     if not (where := query.args.get("where")):
         return []
@@ -70,7 +90,9 @@ def _conjuncts(query: exp.Select) -> list[exp.Expr]:
 
 
 def _columns(node: exp.Expr) -> set[str]:
-    return {column.name.lower() for column in node.find_all(exp.Column)}
+    """Those of its own query, and not of one within it."""
+    own = (c for c in node.find_all(exp.Column) if c.parent_select is node.parent_select)
+    return {column.name.lower() for column in own}
 
 
 def _set_period(
@@ -83,14 +105,19 @@ def _set_period(
     """
     tests, own = _conjuncts(query), {column.name for column in profile.table.columns} - {"file"}
     tested = [name for name in profile.times if any(name in _columns(test) for test in tests)]
-    timely = [test for test in tests if _names_a_time(test, question, period)]
+    timely = [
+        test
+        for test in tests
+        if not test.find(exp.Select) and _names_a_time(test, question, period)
+    ]
     if not profile.times or (not tested and any(_columns(test) <= own for test in timely)):
         return None
     name = (tested or profile.times)[0]
     kept = [
         test
         for test in tests
-        if _columns(test) != {name} and (_columns(test) <= own or test not in timely)
+        if test.find(exp.Select)
+        or (_columns(test) != {name} and (_columns(test) <= own or test not in timely))
     ]
     days = exp.or_(*(_within(exp.column(name), part) for part in period.each))
     query.set("where", exp.Where(this=exp.and_(*kept, days)))

@@ -14,6 +14,7 @@ _DEAR = "expensive|costly"
 
 NEWEST = _any_of("newest|latest|most recent(?:ly)?")
 LAST = _any_of("last")  # It may belong to a period instead.
+NOW = _any_of("now|nowadays|these days|current(?:ly)?|at (?:present|the moment)")
 OLDEST = _any_of("oldest|earliest")
 TOTAL = _any_of("total|altogether|in all|overall|combined|average|add(?:s|ed)? up")
 LISTING = _any_of("^list|everything")

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import date
 from itertools import islice, product
 
 from ragsql.agent.figures.words import ENGLISH
 from ragsql.agent.passages import defused, file_name
 from ragsql.agent.routing import cues
-from ragsql.agent.routing.periods import is_about_time
+from ragsql.agent.routing.periods import is_about_time, period_in
 from ragsql.agent.routing.question import Question, are_alike, words_of
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.scope import Scope
 from ragsql.aliases import Json
 from ragsql.filters import comparison, containing
+from ragsql.settings import WORTH_SHOWING
 
 MOST_READ = 100  # Documents.
 
@@ -75,13 +77,17 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     readings = (_reading(question, of, words, folder) for folder in [*folders[:2], None])
     kind = min(readings, key=lambda kind: (len(kind.unknown), -kind.keyed))
     _add_values_said(question, wish, kind)
+    request: Json = {"query": " ".join(kind.keywords), "mode": "keyword"}
+    is_named = bool(kind.tests or kind.keywords)
+    if is_unbounded := kind.unknown and not (is_named or question.period):
+        request = {"query": query, "min_confidence": WORTH_SHOWING}
+    request |= {"sort": {"key": "dated", "descending": wish.wants != "oldest"}, "k": MOST_READ}
+    found = question.in_period(kind.scope).find(**request)
     if question.period:
         kind.tests.append(f"dated {question.period}")
-    scope = question.in_period(kind.scope)
-    sort = {"key": "dated", "descending": wish.wants != "oldest"}
-    by_words = {"query": " ".join(kind.keywords), "mode": "keyword"}
-    is_unbounded = kind.unknown and not (kind.tests or kind.keywords)
-    found = scope.find(**{"query": query} if is_unbounded else by_words, sort=sort, k=MOST_READ)
+        if is_named and not found["hits"]:  # Copied files have the day of the copy.
+            hits = [hit for hit in kind.scope.find(**request)["hits"] if _says_so(hit, question)]
+            found = {"hits": hits, "matches": len(hits)}
     # A table has the words of many kinds.
     texts = [hit for hit in found["hits"] if not question.library.tables_of(hit)]
     kind.documents = texts if texts and (kind.keywords or is_unbounded) else found["hits"]
@@ -91,6 +97,14 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
         kind.total = len(kind.documents)
         kind.tests.insert(0, "that are the newest")
     return kind
+
+
+def _says_so(hit: Json, question: Question) -> bool:
+    """Whether a document with no date of its own first writes a day that is in the period."""
+    is_own = "date" in hit["metadata"] or (hit["dated"] or "")[:4] in hit["uri"]
+    written = None if is_own else period_in(hit["content"], date.today(), None, question.languages)
+    days = [first for first, last in written.parts if first == last] if written else []
+    return bool(days and question.period and days[0] in question.period)
 
 
 def _telling_words(question: Question, wish: Wish, of: str) -> list[str]:

@@ -55,14 +55,14 @@ def _first(question: Question, wish: Wish, kind: Kind) -> ToolResult:
 
 def _counted(question: Question, kind: Kind) -> ToolResult:
     listed = question.library.fitting([results.listed(hit) for hit in kind.documents])
-    note = f"There are {kind.total} documents {kind}."
+    note = results.there_are(kind.total, kind)
     return question.library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
 
 
 def _told(kind: Kind) -> str:
     if kind.unknown:
         return f'Above are the documents {kind}. They may lack "{" ".join(kind.unknown)}".'
-    return f"There are {kind.total} documents {kind}. Their text is above."
+    return f"{results.there_are(kind.total, kind)} The text is above."
 
 
 def _if_cut(result: ToolResult, kinds: list[Kind]) -> ToolResult:

@@ -81,6 +81,9 @@ class Period:
     def years(self) -> set[str]:
         return {str(day.year) for days in self.parts for day in days}
 
+    def __contains__(self, day: date) -> bool:
+        return any((part.first or day) <= day <= (part.last or day) for part in self.each)
+
     def __str__(self) -> str:
         if self.parts[1:]:
             return " or ".join(map(str, self.each))
