@@ -1,4 +1,4 @@
--- functions: 85e21489ac5f9593
+-- functions: 5bc1d78daf3e32ff
 
 -- `like` may name a collection too.
 alter type ragsql._request alter attribute "like" type jsonb;

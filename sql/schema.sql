@@ -211,7 +211,7 @@ create table ragsql._totals (
 );
 
 create table ragsql._postings (
-    impact smallint not null,  -- BM25's term-frequency factor, in sixteenths, and if it is in the title
+    impact smallint not null,  -- BM25's term-frequency factor, in sixteenths, and a title's flag
     size integer not null,
     term text collate "C" not null,
     chunk_ids bigint[] not null
@@ -259,8 +259,8 @@ create table ragsql._files (
 
 -- Its upkeep -----------------------------------------------------------------------------------
 
--- A piece of a followed row's content that a reader must turn into words. It has a `format`, which is
--- a suffix or 'block' for HTML within Markdown, or a file's `name`. With neither, it is Markdown.
+-- A piece of a followed row's content that a reader must turn into words. It has a `format`,
+-- which is a suffix or 'block' for HTML within Markdown, or a file's `name`. With neither, it is Markdown.
 create type ragsql._part as (format text, name text, text text, bytes bytea);
 
 -- Documents that wait for a worker. Only workers lock these rows, so no writer waits for one.

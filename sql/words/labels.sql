@@ -5,8 +5,8 @@
 -- Their text is to be stemmed as these are, in the language of `tag`.
 --
 -- A document's first parent gets the `opening` ones, where the title's terms have the weight B. If
--- all its parents did, a long document would fill the list of hits by its title alone. A file's name
--- that only stands in for a title is not in the prefix, and gets no weight.
+-- all its parents did, a long document would fill the list of hits by its title alone. A file's
+-- name that only stands in for a title is not in the prefix, and gets no weight.
 create or replace function ragsql._labels(
     c ragsql._collections, document_ids bigint[], prefixes text[],
     documents ragsql._documents[] default null
