@@ -260,7 +260,8 @@ create table ragsql._files (
 -- Its upkeep -----------------------------------------------------------------------------------
 
 -- A piece of a followed row's content that a reader must turn into words. It has a `format`,
--- which is a suffix or 'block' for HTML within Markdown, or a file's `name`. With neither, it is Markdown.
+-- which is a suffix or 'block' for HTML within Markdown, or a file's `name`.
+-- With neither, it is Markdown.
 create type ragsql._part as (format text, name text, text text, bytes bytea);
 
 -- Documents that wait for a worker. Only workers lock these rows, so no writer waits for one.
