@@ -63,8 +63,8 @@ class Window:
             return result
         if not result.sources:
             return replace(result, content=start_of(result.content, room - tokens(_CUT)) + _CUT)
-        # A note may have a sum of them all, which the model must not make of those that are left.
-        note = start_of(outside_passages(result.content).strip(), room // 2)
+        # Their sum stays, or the model would make one of those that are left.
+        note = start_of(outside_passages(result.content).strip(), room // 2) * result.is_whole
         end = f"{_CUT}\n{note}".rstrip()
         sources, room = result.sources, room - tokens(end)
         while len(sources) > 1 and tokens(render(sources)) > room:

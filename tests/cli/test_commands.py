@@ -51,7 +51,7 @@ def test_search_shows_place_marks_and_scores(docs, cli, folder, monkeypatch):
     place, snippet, scores, signals, *_ = cli("search", "refunded day", "--explain").stdout.split(
         "\n"
     )
-    assert place == "1. refunds.md:1-3  Refunds"
+    assert place == "1. refunds.md:1-3  **Refunds**"
     assert snippet == "   A **refund** takes 30 **days**. [red]Really[/red][2J"
     assert scores.split()[::2] == ["final", "hybrid", "dense", "keyword", "confidence"]
     assert "coverage 0.200" in signals
