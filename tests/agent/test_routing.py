@@ -60,7 +60,7 @@ def asked(rag, question, wish=None, *written, reply="Done."):
             return {"sql": left.pop(0) if left[1:] else left[0]} if left else "None."
         if "wants" in schema["properties"]:
             return wish or {"wants": "fact", "of": []}
-        return {"figure": re.findall(r"(?<=\$)\d+", prompt[-1].content)[-1]}
+        return {"figure": re.findall(r"due: \$(\d+)", prompt[-1].content)[-1]}
 
     return rag.agent(model=Scripted(reply, forms=filling)).ask(question)
 

@@ -103,4 +103,4 @@ def test_a_change_to_the_cuts_or_the_terms_comes_with_a_new_version(rag, sql):
         return hashlib.sha256(str(value).encode()).hexdigest()[:8]
 
     assert (chunking.VERSION, readers.VERSIONS["markdown"], digest(cuts)) == (1, 4, "2152a5f3")
-    assert (version, digest(terms)) == (3, "ad575fbe")
+    assert (version, digest(terms)) == (4, "ad575fbe")
