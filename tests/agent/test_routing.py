@@ -73,7 +73,7 @@ def test_a_plain_question_takes_one_request_and_the_model_knows_the_day_and_the_
     answer = rag.agent(model=(model := Scripted("Otter [1]."))).ask("What is the wifi password?")
     system = model.prompts[0][0].content
 
-    assert (answer.usage.requests, answer.sources[0].uri) == (1, "house/wifi.md")
+    assert (answer.usage.requests, shown(answer)) == (1, ["house/wifi.md"])
     assert all(part in system for part in (str(date.today()), "invoices", "card(day date"))
 
 

@@ -121,7 +121,7 @@ def test_a_graphs_data_is_fetched_under_any_name(with_graph, tmp_path, monkeypat
     (blobs := snapshot.parents[1] / "blobs").mkdir(parents=True)
     fetched = []
 
-    def fetch(_, name, revision):
+    def fetch(_, name, revision, cache_dir=None):
         fetched.append(name)
         (link := snapshot / name).parent.mkdir(parents=True, exist_ok=True)
         if not link.exists():  # As in the hub's cache.

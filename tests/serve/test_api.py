@@ -95,6 +95,7 @@ def test_every_route_needs_the_token_and_no_other_site_may_call(api):
     paths = api.get("/openapi.json").json()["paths"]
     assert {"/api/find", "/api/ask", "/v1/chat/completions", "/v1/models"} <= paths.keys()
     query = {"collection": "default", "uri": "refunds.md", "signature": "0"}
+    del paths["/health"]  # A probe has no token.
     for path, methods in {**paths, "/openapi.json": ["get"]}.items():
         for method in methods:
             wrong = api.request(method, path, params=query, headers={"Authorization": "Bearer x"})

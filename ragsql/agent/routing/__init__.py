@@ -65,7 +65,11 @@ def _routed(question: Question, shown: Collection[int]) -> Steps:
             yield from computed
             return
         is_plain = not hits or _stands_alone(question, hits)
-        wanted = {hit["parent_id"] for hit in (hits[: library.k] if is_plain else hits)}
+        if is_plain:  # The model would take longer to read the also-rans than the answer.
+            hits = [
+                hit for hit in hits[: library.k] if is_confident(hit) or _is_close(hit, hits[0])
+            ]
+        wanted = {hit["parent_id"] for hit in hits}
         if question.period or not (wanted and wanted.issubset(shown)):
             yield from (_searched if is_plain else _as_wished)(question, hits)
 
@@ -74,13 +78,17 @@ def _stands_alone(question: Question, hits: list[Json]) -> bool:
     """Whether one document fits, and a few of its passages are all that is asked for."""
     best = hits[0]
     has_rival = any(
-        hit["score"] >= _RIVAL_SCORE * best["score"]
-        or hit["confidence"] >= _RIVAL_CONFIDENCE * best["confidence"]
-        for hit in hits
-        if hit["document_id"] != best["document_id"]
+        _is_close(hit, best) for hit in hits if hit["document_id"] != best["document_id"]
     )
     is_plain = is_confident(best) and not (has_rival or question.period)
     return is_plain and not documents.is_only_mentioned(question, best)
+
+
+def _is_close(hit: Json, best: Json) -> bool:
+    return bool(
+        hit["score"] >= _RIVAL_SCORE * best["score"]
+        or hit["confidence"] >= _RIVAL_CONFIDENCE * best["confidence"]
+    )
 
 
 def _as_wished(question: Question, hits: list[Json]) -> Steps:

@@ -96,7 +96,8 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
            from pg_proc as p, unnest(proargnames[:pronargs], proargtypes::oid[]) as a(name, type)
            where pronamespace = 'ragsql'::regnamespace
                and 'collection' = any(proargnames[:pronargs])
-               and proname <> 'follow_table'  -- Like create_collection, it is refused for any name.
+               -- Like create_collection, these are refused for any name.
+               and proname not in ('follow_table', '_follow')
            group by p.oid"""
     )
     assert len(calls) > 12
