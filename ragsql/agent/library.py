@@ -189,9 +189,10 @@ class Library:
     def size(self, passages: Iterable[Json]) -> int:
         return sum(self._sizes(passages))
 
-    def fitting(self, passages: list[Json]) -> list[Json]:
-        """The first passages, as many as one result has room for, and at least one."""
-        return passages[: max(sum(n <= self.room for n in accumulate(self._sizes(passages))), 1)]
+    def fitting(self, passages: list[Json], room: int | None = None) -> list[Json]:
+        """The first passages, as many as one result or `room` has room for, and at least one."""
+        room = self.room if room is None else room
+        return passages[: max(sum(n <= room for n in accumulate(self._sizes(passages))), 1)]
 
     def partly_read(self, prompt: Iterable[Message]) -> tuple[str, ...]:
         shown = {(s.uri, s.parent_id) for message in prompt for s in message.sources}

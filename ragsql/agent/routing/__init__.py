@@ -152,8 +152,7 @@ def _searched(question: Question, hits: list[Json]) -> Steps:
     library, note = question.library, ""
     if question.period:
         dated = question.hits(question.in_period(library.scope), k=_LOOKED_AT)
-        brief = sum(library.size(dated[:n]) <= _BRIEF for n in range(1, _LOOKED_AT + 1))
-        dated = dated[: max(library.k, brief)]
+        dated = dated[: max(library.k, len(library.fitting(dated, _BRIEF)))]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}
         others = [hit for hit in hits[: 1 if dated else library.k] if hit["parent_id"] not in shown]

@@ -50,14 +50,16 @@ def gathered(
 
     None if they have no such figures.
     """
-    total = sum(map(len, kinds.values()))
+    documents = [(kind, text, _written(text)) for kind in kinds for text in kinds[kind]]
+    total = len(documents)
     found: dict[str, list[_Written]] = {kind: [] for kind in kinds}
     lacking, labels = [], set[str]()
-    standing = _standing([text for texts in kinds.values() for text in texts])
-    for number, (kind, text) in enumerate(((k, t) for k in kinds for t in kinds[k]), 1):
+    standing = _standing([written for _, _, written in documents])
+    for number, (kind, text, written) in enumerate(documents, 1):
         name = file_name(text[0]["uri"])
         yield Notice(f"Reading {name}: document {number} of {total}")
-        if not (picked := _picked(question, text, labels, standing)):
+        varying = [one for one in written if (one.label, one.value) not in standing]
+        if not (picked := _picked(question, text, varying, labels)):
             lacking.append(name)
             continue
         labels.add(picked.label)
@@ -148,19 +150,18 @@ def _by_label(text: list[Json]) -> dict[str, Decimal]:
     return {one.label: one.value for one in written if one.label and counts[one.label] == 1}
 
 
-def _standing(texts: list[list[Json]]) -> set[tuple[str, Decimal]]:
+def _standing(documents: list[list[_Written]]) -> set[tuple[str, Decimal]]:
     """Figures that are the same in all, such as a fixed fee, if some other sum of money is not."""
-    each = [{(one.label, one.value) for one in _written(text)} for text in texts] or [set()]
+    each = [{(one.label, one.value) for one in written} for written in documents] or [set()]
     same = set.intersection(*each)
     is_other = any(label.endswith(tuple(_CURRENCIES)) for label, _ in set.union(*each) - same)
     return same if is_other else set()
 
 
 def _picked(
-    question: Question, text: list[Json], labels: set[str], standing: set[tuple[str, Decimal]]
+    question: Question, text: list[Json], written: list[_Written], labels: set[str]
 ) -> _Written | None:
     """Only one that is written there. Bills of one layout need the model just once."""
-    written = [one for one in _written(text) if (one.label, one.value) not in standing]
     if len(known := [one for one in written if one.label and one.label in labels]) == 1:
         return known[0]
     if not (choices := {one.text: one for one in written[-_MOST_CHOICES:]}):
