@@ -82,6 +82,12 @@ def test_a_period_becomes_a_filter_and_the_model_sees_each_date(rag):
     assert f"{YEAR}-03-05.md, {YEAR}-03-05" in answer.steps[0][1].content
 
 
+def test_a_period_gives_as_many_passages_as_are_asked_for(rag):
+    model = Scripted("Done.", forms={"wants": "fact", "of": []}, context=100_000)
+    answer = rag.agent(model=model, k=14).ask(f"What matter came up in {YEAR}?")
+    assert sum(s.dated.startswith(str(YEAR)) for s in answer.steps[0][1].sources) >= 14
+
+
 @pytest.mark.parametrize(("wants", "choose"), [("newest", max), ("oldest", min)])
 def test_the_newest_of_a_kind_is_chosen_by_its_date(rag, wants, choose):
     _, number = choose((m, n) for n, (sender, m) in enumerate(MAILS) if "Bank" in sender)

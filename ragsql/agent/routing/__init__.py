@@ -151,7 +151,7 @@ def _searched(question: Question, hits: list[Json]) -> Steps:
     """A period may be that of a document or of what it tells, so the best of any date stays."""
     library, note = question.library, ""
     if question.period:
-        dated = question.hits(question.in_period(library.scope), k=_LOOKED_AT)
+        dated = question.hits(question.in_period(library.scope), k=max(_LOOKED_AT, library.k))
         dated = dated[: max(library.k, len(library.fitting(dated, _BRIEF)))]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}
