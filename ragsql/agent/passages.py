@@ -1,8 +1,10 @@
 """Passages as the model sees them: numbered, and fenced off as data."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from posixpath import commonprefix
 
 from ragsql.models.chat import Source
 from ragsql.settings import WORTH_SHOWING
@@ -30,8 +32,9 @@ def fenced(number: int, label: str, content: str) -> str:
 
 def render(sources: Sequence[Source]) -> str:
     """Of the files that a query read, only the one that has its result."""
-    shown = (source for source in sources if source.content or not source.query)
-    return "\n".join(fenced(source.number, _label(source), _body(source)) for source in shown)
+    shown = [source for source in sources if source.content or not source.query]
+    names = short_names({source.uri for source in shown})
+    return "\n".join(fenced(s.number, _label(s, names[s.uri]), _body(s)) for s in shown)
 
 
 def outside_passages(result: str) -> str:
@@ -48,10 +51,10 @@ def _body(source: Source) -> str:
     return f"{source.query}\n{body}" if source.query else body[start:]
 
 
-def _label(source: Source) -> str:
+def _label(source: Source, name: str) -> str:
     if source.query:  # It may have read other files too.
         return COMPUTED
-    name = file_name(source.uri) + (f" p. {source.page}" if source.page else "")
+    name += f" p. {source.page}" if source.page else ""
     name += f", {source.dated[:10]}" if source.dated else ""
     label = f"{name}: {about}" if (about := source.heading or source.title) else name
     return f"{label} (doubtful match)" if is_doubtful(source) else label
@@ -59,6 +62,18 @@ def _label(source: Source) -> str:
 
 def file_name(uri: str) -> str:
     return uri.rstrip("/").rpartition("/")[2]
+
+
+def short_names(uris: Collection[str]) -> dict[str, str]:
+    """Each one's file name, after as many folders as tell it from the others of that name."""
+    namesakes = defaultdict[str, list[str]](list)
+    for uri in uris:
+        namesakes[file_name(uri)].append(uri)
+    return {
+        uri: uri[commonprefix(group).rfind("/") + 1 :] if group[1:] else name
+        for name, group in namesakes.items()
+        for uri in group
+    }
 
 
 def is_doubtful(source: Source) -> bool:

@@ -33,6 +33,8 @@ def days(question, today=TODAY, held=HELD, languages=("de",)):
         ("over the past two weeks", "2026-12-16..2026-12-30"),
         ("the second quarter of 2025", "2025-04-01..2025-06-30"),
         ("from January to March 2025", "2025-01-01..2025-03-31"),
+        ("the first half of the year", "2026-01-01..2026-06-30"),
+        ("in the second half of last year", "2025-07-01..2025-12-31"),
         ("after 15 March", "2026-03-16.."),
         ("before June", "..2026-05-31"),
         ("trips in 2025", "2025-01-01..2025-12-31"),

@@ -114,7 +114,7 @@ def test_a_figure_is_taken_from_every_document_and_code_compares_and_adds(rag):
     assert f"sum is {sum(over.values())}." in answer.steps[0][1].content
     assert {source.uri for source in answer.sources} == set(over)
     assert answer.usage.requests == 3  # What is wanted, the first invoice, and the answer.
-    assert "The model picked the figures out of 14 documents." in answer.warnings
+    assert "The model picked the figures out of 14 documents in invoices/." in answer.warnings
 
 
 def test_a_list_that_the_answer_cuts_is_added_whole_and_stored(rag):
@@ -253,12 +253,58 @@ def test_words_that_name_no_kind_do_not_have_every_document_read(rag):
     assert [call.name for call, _ in answer.steps] == ["search"]
 
 
-def test_files_with_no_date_of_their_own_go_by_the_day_that_they_write(rag, folder):
-    days = {"a": "10 February", "b": "3 May", "c": "28 May"}
-    write(folder, {f"receipts/{n}.txt": f"Receipt\nDate: {d} {YEAR}" for n, d in days.items()})
+@pytest.mark.parametrize("spelling", ["%d %B %Y", "%b %d, %Y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"])
+def test_files_with_no_date_of_their_own_go_by_the_day_at_their_head(rag, folder, spelling):
+    days = {"a": (2, 10), "b": (5, 3), "c": (5, 28), "d": (11, 5)}
+    texts = {n: f"Receipt\nDate: {date(YEAR, *day):{spelling}}" for n, day in days.items()}
+    texts[f"{YEAR}-01-02"] = texts["d"]  # Its name has a date, and that holds.
+    write(folder, {f"receipts/{n}.txt": text for n, text in texts.items()})
     rag.ingest(folder, uri_prefix="")
-    answer = asked(rag, f"Which receipts are of May {YEAR}?", {"wants": "all", "of": ["receipts"]})
-    assert sorted(shown(answer)) == ["receipts/b.txt", "receipts/c.txt"]
+
+    def names(question, wants):
+        return [
+            uri[9:-4] for uri in shown(asked(rag, question, {"wants": wants, "of": ["receipts"]}))
+        ]
+
+    assert names(f"Which receipts are of May {YEAR}?", "all") == ["c", "b"]
+    assert names("The latest receipt?", "newest") == ["d"]
+    assert names(f"Is there a receipt of February {YEAR}?", "fact")[0] == "a"
+
+
+def test_a_day_that_can_be_read_in_two_ways_is_not_guessed(rag, folder):
+    write(folder, {"receipts/a.txt": f"Receipt\nDate: 03/05/{YEAR}"})
+    rag.ingest(folder, uri_prefix="")
+    answer = asked(rag, "The latest receipt?", {"wants": "newest", "of": ["receipts"]})
+    assert answer.steps[0][1].sources[0].dated > f"{YEAR}-12-31"
+
+
+def test_a_folders_name_means_every_folder_of_that_name_and_namesakes_are_told_apart(rag):
+    totals = {"north": 310, "south": 455}
+    for site, total in totals.items():
+        rag.add(f"{site}/quotes/roof.txt", f"Total due: ${total}")
+    answer = asked(rag, "What do the quotes add up to?", {"wants": "figures", "of": ["quotes"]})
+    assert "sum is 765." in (told := answer.steps[0][1].content)
+    assert "Highest: south/quotes/roof.txt" in told and "] north/quotes/roof.txt" in told
+
+
+def test_a_word_may_be_a_value_of_only_some_documents_of_a_kind(rag):
+    for n, boat in enumerate(["Otter", "Heron", "Otter", "Heron"]):
+        text = f"{'Repairs. ' * (boat == 'Otter')}Total due: ${10 ** (n + 1)}"
+        rag.add(f"repairs/{n}.md", text, metadata={"boat": boat})
+    answer = asked(rag, "Repairs to Heron in all?", {"wants": "figures", "of": ["Heron repairs"]})
+    assert "sum is 10100." in answer.steps[-1][1].content
+
+
+def test_an_extreme_among_short_documents_reads_them_all(rag):
+    for n in range(6):
+        rag.add(f"{n}.txt", f"Thank you for your donation.\nTotal due: ${100 + n % 5 * 11}")
+    answer = asked(rag, "Who gave the biggest donation?", {"wants": "fact", "of": ["donation"]})
+    assert "Highest: 4.txt" in answer.steps[-1][1].content
+
+
+def test_a_summary_of_a_day_is_of_that_days_documents(rag):
+    answer = asked(rag, f"What did I decide on 5 March {YEAR}?", {"wants": "summary", "of": ["x"]})
+    assert shown(answer)[0] == f"diary/{YEAR}-03-05.md"
 
 
 def test_a_question_about_now_gets_the_newest_passage_first(rag):
@@ -275,14 +321,48 @@ def test_code_sets_a_querys_period(rag):
     assert answer.steps[0][1].artifact == [{"sum": total}]
 
 
-def test_a_condition_that_the_question_lacks_is_sent_back_and_else_marked(rag):
-    plain = "select count(*) from card where shop = 'Book Nook'"
-    added, question = f"{plain} and paid > 50", "How many times did I shop at Book Nook?"
-    mended, kept = asked(rag, question, None, added, plain), asked(rag, question, None, added)
+@pytest.mark.parametrize("test", ["paid > 50", "file = 'card-0.csv'"])
+def test_a_test_that_no_word_asks_for_is_left_out_and_a_guessed_one_is_marked(rag, test):
+    query = f"select count(*) from t where shop = 'Book Nook' and {test}"
+    plain = asked(rag, "How many times did I shop at Book Nook?", None, query)
+    guessed = asked(rag, "How many times did I splurge at Book Nook?", None, query)
 
-    assert mended.steps[0][1].artifact == [{"count": sum(row[1] == SHOPS[2] for row in ROWS)}]
-    assert not any("paid > 50" in warning for warning in mended.warnings)
-    assert any("paid > 50" in warning for warning in kept.warnings)
+    assert plain.steps[0][1].artifact == [{"count": sum(row[1] == SHOPS[2] for row in ROWS)}]
+    assert not plain.steps[0][1].warnings
+    assert guessed.steps[0][1].artifact[0]["count"] < plain.steps[0][1].artifact[0]["count"]
+    assert any(test in warning for warning in guessed.warnings)
+
+
+def test_what_was_spent_is_above_zero_though_a_statement_has_it_below(rag, folder):
+    lines = [f"{shop},{-paid}" for _, shop, paid in ROWS] + ["Wages,2500"]
+    write(folder, {"account.csv": "\n".join(["Payee,Amount", *lines])})
+    rag.ingest(folder, uri_prefix="")
+
+    def value(question, query):
+        answer = asked(rag, f"{question} in account.csv?", None, f"select {query} from t")
+        return list(answer.steps[-1][1].artifact[0].values())
+
+    spent = [paid for *_, paid in ROWS]
+    assert value("How much did I spend", "sum(amount)") == [sum(spent)]
+    assert value("How much did I spend", "max(amount)") == [sum(spent)]
+    assert value("How much did I spend", "amount") == [len(spent), sum(spent)]
+    assert -max(spent) in value("What was the biggest expense", "max(amount)")
+    assert value("What is the balance", "sum(amount)") == [2500 - sum(spent)]
+
+
+def test_text_that_is_added_up_gives_its_numbers_and_miles_are_no_money(rag, folder):
+    rows = ["Ann,about 12 km,0", 'Bo,"1,200.5 km (est.)",9', "Ann,7 km,1", "Ann,unknown,2"]
+    write(folder, {"drives.csv": "\n".join(["Driver,Distance,Days late", *rows])})
+    rag.ingest(folder, uri_prefix="")
+    adding, worst = "select sum(distance) from t", "select driver, max(days_late) from t group by 1"
+    total = asked(rag, "The distance of all the drives?", None, adding)
+    late = asked(rag, "Who is late most often in drives.csv?", None, worst)
+    cost = asked(rag, "What did the driver Ann cost?", {"wants": "figures", "of": ["Ann"]}, adding)
+
+    assert total.steps[0][1].artifact == [{"sum": Decimal("1219.5")}]
+    assert "The query takes the first number in each distance." in total.warnings
+    assert late.steps[0][1].artifact[0] == {"driver": "Ann", "count": 2}
+    assert "sql" not in [call.name for call, _ in cost.steps]
 
 
 def test_a_named_table_is_queried_alone_and_an_extreme_comes_with_its_row(rag):

@@ -29,6 +29,9 @@ def wish(text, wants, **form):
         ("List what Ida wrote about", "comparison", "all"),
         ("Tell me more about the roof", "fact", "fact"),
         ("What did the last three letters say?", "newest", "all"),
+        ("When did Ida first write?", "newest", "oldest"),
+        ("Where is the first aid kit?", "fact", "fact"),
+        ("What was the longest trip?", "newest", "figures"),
         ("Was stand im neuesten Brief?", "newest", "newest"),
     ],
 )
@@ -41,6 +44,7 @@ def test_what_is_wanted(text, said, wants):
     [
         ("Orders over €1,200.50 and under 2k?", {}, "above 1200.50 and below 2000", None),
         ("Orders of at most 40?", {"above": 40}, "of at most 40", None),
+        ("Parcels heavier than 12?", {}, "above 12", None),
         ("Aufträge über 300?", {"above": 300, "below": 900}, "above 300", None),
         ("Orders from May 2024?", {"below": 2024}, "", None),
         ("Orders over the last 30 days?", {"below": 30}, "", None),
@@ -56,3 +60,23 @@ def test_two_things_are_two_kinds_only_if_the_question_sets_them_side_by_side():
     of = ["orders", "Ida"]
     assert wish("All orders from Ida?", "all", of=of).of == ["orders Ida"]
     assert wish("The orders, or what Ida wrote?", "all", of=of).of == of
+
+
+@pytest.mark.parametrize(
+    ("text", "of", "kinds"),
+    [
+        (
+            "Is the rent higher in York or Hull?",
+            ["rent", "York", "Hull"],
+            ["rent York", "rent Hull"],
+        ),
+        (
+            "Fees for gas, oil or wood?",
+            ["gas", "oil", "wood", "fees"],
+            ["fees gas", "fees oil", "fees wood"],
+        ),
+        ("Which trip cost more, Rome or Oslo?", ["trip", "cost"], ["trip", "cost"]),
+    ],
+)
+def test_what_the_compared_things_share_is_a_part_of_each(text, of, kinds):
+    assert wish(text, "comparison", of=of).of == kinds

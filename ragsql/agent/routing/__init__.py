@@ -14,6 +14,7 @@ from ragsql.agent.routing import cues, documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps, is_confident
+from ragsql.agent.routing.redating import dated_in_period, redated
 from ragsql.agent.routing.wishes import Wish, wish_of
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
@@ -60,8 +61,8 @@ def _routed(question: Question, shown: Collection[int]) -> Steps:
         yield from documents.read(question, named)
     elif "search" in question.tools:
         hits = question.hits(library.scope, k=max(_LOOKED_AT, library.k))
-        is_sure = hits and is_confident(hits[0])
-        if is_sure and (computed := tables.computed(question, hits[0], library.scope)):
+        is_table = hits and _is_plainly_a_table(question, hits[0])
+        if is_table and (computed := tables.computed(question, hits[0], library.scope)):
             yield from computed
             return
         is_plain = not hits or _stands_alone(question, hits)
@@ -74,14 +75,25 @@ def _routed(question: Question, shown: Collection[int]) -> Steps:
             yield from (_searched if is_plain else _as_wished)(question, hits)
 
 
+def _is_plainly_a_table(question: Question, best: Json) -> bool:
+    """A value that fills its rows may put a table ahead of a text that has as many of the words."""
+    library = question.library
+    if not (is_confident(best) and library.tables_of(best)):
+        return False
+    others = question.hits(library.scope, k=_LOOKED_AT, distinct="document")
+    texts = (hit for hit in others if not library.tables_of(hit))
+    return all(question.words_in(hit) < question.words_in(best) for hit in texts)
+
+
 def _stands_alone(question: Question, hits: list[Json]) -> bool:
     """Whether one document fits, and a few of its passages are all that is asked for."""
     best = hits[0]
     has_rival = any(
         _is_close(hit, best) for hit in hits if hit["document_id"] != best["document_id"]
     )
-    is_plain = is_confident(best) and not (has_rival or question.period)
-    return is_plain and not documents.is_only_mentioned(question, best)
+    if has_rival or question.period or question.library.tables_of(best):
+        return False
+    return is_confident(best) and not documents.is_only_mentioned(question, best)
 
 
 def _is_close(hit: Json, best: Json) -> bool:
@@ -101,57 +113,72 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
     meant = kinds.kinds_of(question, wish) if may_list and wish.wants != "fact" else []
     found = list({hit["document_id"]: hit for kind in meant for hit in kind.documents}.values())
     is_sure = bool(found) and all(kind.is_sure for kind in meant)
-    is_mentioned = len(found) > is_confident(hits[0])  # By more than the best hit.
     is_comparing = may_read and (wish.is_comparing or len(meant) > 1) and wish.wants != "count"
-    table = _table_meant(question, wish, meant, hits)
+    named = found if is_sure or question.period else hits
+    table = None if _are_texts_meant(question, wish, meant) else _table(question, wish, meant, hits)
     if table and (computed := tables.computed(question, table, library.scope)):
         yield from computed
     elif is_comparing and len(found) == 2:
         yield from documents.side_by_side(question, found)
-    elif may_read and wish.wants == "summary" and not (is_sure and found[1:]):
-        yield from documents.summarised(question, found if is_sure else hits)
+    elif may_read and wish.wants == "summary" and named and not (is_sure and found[1:]):
+        yield from documents.summarised(question, named)
     elif is_sure and (wish.wants != "comparison" or meant[1:]):
         yield from listing.read(question, wish, meant)
     elif may_read and wish.wants == "comparison":
         yield from documents.compared(question)
-    elif is_mentioned and (wish.said != "fact" or wish.wants in ("newest", "oldest")):
+    elif _are_mentions_meant(question, wish, found, hits[0]):
         # The answer to "how many" or "the last" may well be stated in one of them.
-        if is_confident(hits[0]) and (wish.wants in ("count", "figures") or wish.said == "fact"):
+        if is_confident(hits[0]) and (wish.is_sum or wish.said == "fact") and not meant[0].tests:
             yield from _searched(question, hits[:1])
         yield from listing.read(question, wish, meant)
     else:
         yield from _searched(question, hits)
 
 
-def _table_meant(
-    question: Question, wish: Wish, meant: list[Kind], hits: list[Json]
-) -> Json | None:
-    """A hit in the table to query, unless documents of a kind are what the question is about."""
-    library, is_sum = question.library, wish.wants in ("count", "figures")
-    for kind in (kind for kind in meant if not kind.unknown):
-        texts = [hit for hit in kind.documents if not library.tables_of(hit)]
+def _are_mentions_meant(question: Question, wish: Wish, found: list[Json], best: Json) -> bool:
+    """Whether to read all that only mention a thing. "The largest" in an article is one fact."""
+    is_several = wish.said != "fact" or wish.wants in ("newest", "oldest")
+    return len(found) > is_confident(best) and (is_several or listing.are_short(question, found))
+
+
+def _are_texts_meant(question: Question, wish: Wish, meant: list[Kind]) -> bool:
+    for kind in (k for k in meant if not k.unknown and (k.is_named or wish.wants != "figures")):
+        texts = [hit for hit in kind.documents if not question.library.tables_of(hit)]
         is_all_texts = kind.is_sure and not kind.keywords and len(texts) == len(kind.documents)
-        if len(texts) > _FEW * is_sum or is_all_texts:
-            return None
+        if len(texts) > _FEW * wish.is_sum or is_all_texts:
+            return True
+    return False
+
+
+def _table(question: Question, wish: Wish, meant: list[Kind], hits: list[Json]) -> Json | None:
+    """A hit in the table that has most of the question's words, if one is to be queried."""
+    library = question.library
+    if not library.tables or _is_plainly_a_table(question, hits[0]):  # That has been tried.
+        return None
     if wish.wants in ("comparison", "summary") and any(
         documents.is_mentioned(question, hit) and not library.tables_of(hit) for hit in hits
     ):
         return None
-    if library.tables_of(best := hits[0]):
-        return None if is_confident(best) else best  # A confident one has been tried.
-    if not (is_sum and library.tables):
-        return None
     of_tables = library.scope.only([results.of_part(p) for t in library.tables for p in t.parts])
-    having = of_tables.hits(query=" or ".join(wish.of), mode="keyword", k=1) if wish.of else []
-    is_all_there_is = all(kind.unknown for kind in meant)
-    return next(iter(having or (question.hits(of_tables, k=1) if is_all_there_is else [])), None)
+    found = question.hits(of_tables, k=_LOOKED_AT, distinct="document")
+    if not (table := max(found, key=question.words_in, default=None)):
+        return None
+    texts = [hit for kind in meant for hit in kind.documents if not library.tables_of(hit)]
+    if wish.is_sum and question.words_in(table):
+        return table
+    if wish.said in ("count", "figures") and all(k.unknown or not k.is_named for k in meant):
+        return table  # No document has what is asked for, so a table may under other words.
+    is_ahead = all(question.words_in(hit) < question.words_in(table) for hit in texts)
+    is_asked = library.tables_of(hits[0]) or (meant and question.words_in(table))
+    return table if is_ahead and is_asked else None
 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:
     """A period may be that of a document or of what it tells, so the best of any date stays."""
-    library, note = question.library, ""
+    library, note, hits = question.library, "", redated(question, hits)
     if question.period:
         dated = question.hits(question.in_period(library.scope), k=max(_LOOKED_AT, library.k))
+        dated = dated_in_period(question, hits, dated)
         dated = dated[: max(library.k, len(library.fitting(dated, _BRIEF)))]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}

@@ -11,7 +11,7 @@ from pydantic import create_model
 
 from ragsql.agent.figures.reading import figures
 from ragsql.agent.library import as_source
-from ragsql.agent.passages import defused, file_name, render
+from ragsql.agent.passages import defused, render, short_names
 from ragsql.agent.results import there_are
 from ragsql.agent.routing.question import Question
 from ragsql.agent.routing.wishes import Wish
@@ -41,6 +41,7 @@ class _Written:
     value: Decimal
     label: str  # The words before it.
     line: Json  # As a passage.
+    name: str = ""  # Of its document.
 
 
 def gathered(
@@ -51,12 +52,12 @@ def gathered(
     None if they have no such figures.
     """
     documents = [(kind, text, _written(text)) for kind in kinds for text in kinds[kind]]
-    total = len(documents)
+    total, names = len(documents), short_names({text[0]["uri"] for _, text, _ in documents})
     found: dict[str, list[_Written]] = {kind: [] for kind in kinds}
     lacking, labels = [], set[str]()
     standing = _standing([written for _, _, written in documents])
     for number, (kind, text, written) in enumerate(documents, 1):
-        name = file_name(text[0]["uri"])
+        name = names[text[0]["uri"]]
         yield Notice(f"Reading {name}: document {number} of {total}")
         varying = [one for one in written if (one.label, one.value) not in standing]
         if not (picked := _picked(question, text, varying, labels)):
@@ -64,7 +65,7 @@ def gathered(
             continue
         labels.add(picked.label)
         if wish.admits(picked.value):
-            found[kind].append(picked)
+            found[kind].append(replace(picked, name=name))
 
     if not labels:
         return None
@@ -72,7 +73,7 @@ def gathered(
     notes += _ranking(
         {kind: sum(one.value for one in found[kind]) for kind in kinds if found[kind]}
     )
-    warning = f"The model picked the figures out of {total} documents"
+    warning = f"The model picked the figures out of {total} documents {' and '.join(kinds)}".strip()
     warning += f", and found none in {', '.join(lacking)}." if lacking else "."
     shown = [one for each in found.values() for one in _highest_first(each)]
     lines = [one.line for one in shown]
@@ -120,7 +121,7 @@ def _ranking(sums: dict[str, Decimal | int]) -> Iterator[str]:
 
 
 def _named(one: _Written) -> str:
-    name, day = file_name(one.line["uri"]), (one.line["dated"] or "")[:10]
+    name, day = one.name, (one.line["dated"] or "")[:10]
     return defused(f"{name if day in name else f'{name}, {day}'}: {one.text}")
 
 

@@ -7,23 +7,22 @@ from difflib import get_close_matches
 import sqlglot
 from sqlglot import exp
 
-from ragsql.agent.figures.reading import values_in
-from ragsql.agent.routing import outputs
+from ragsql.agent.routing import outputs, sense
 from ragsql.agent.routing.periods import Period, is_about_time
 from ragsql.agent.routing.profiles import Profile
-from ragsql.agent.routing.question import Question, are_alike, words_of
+from ragsql.agent.routing.question import Question, words_of
+from ragsql.agent.routing.sense import CODE
 from ragsql.storage.queries.habits import Lenient
 from ragsql.text import folded
-
-_CODE = 3  # Letters. A value so short, such as H for "home", is not spelt out in a question.
 
 
 @dataclass
 class Mended:
     sql: str
-    unstated: list[str] = field(default_factory=list)  # Tests that the question does not give.
+    doubts: list[str] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)  # Values that no row has.
     passed_over: list[str] = field(default_factory=list)  # Values that hold a tested one.
+    is_off: bool = False  # It measures something else than is asked for.
     totals: str | None = None  # A query that counts and adds up the rows that `sql` lists.
 
 
@@ -38,6 +37,9 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:
             _rename(table, profile.table.name, query)
     _match_columns(query, profile)
+    texts = sense.read_as_numbers(query, profile)
+    result.doubts += [f"The query takes the first number in each {name}." for name in texts]
+    result.is_off = sense.is_off_measure(query, question)
     for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
         if not _match_value(test, profile, result.passed_over):
             result.unmatched.append(test.expression.sql("postgres"))
@@ -45,18 +47,16 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
         dated_by = None
         for select in reversed(list(query.find_all(exp.Select))):  # The innermost first.
-            if period and _reads_only(select, profile.table.name):
+            if period and sense.reads_only(select, profile):
                 dated_by = _set_period(select, profile, question, period)
-        tests = (
-            test for test in _conjuncts(query) if not _is_stated(test, question, profile, period)
-        )
-        result.unstated = [test.sql("postgres") for test in tests]
+        result.doubts += _drop_unstated(query, question, profile, period)
         if is_simple:
             if dated_by and period and period.parts[1:]:
                 query = outputs.by_period(query, dated_by, period)
             query = outputs.completed(query, question)
-            result.totals = outputs.totals(query, profile)
-    result.sql = query.sql(Lenient)
+            if totals := outputs.totals(query, profile):
+                result.totals = sense.as_spent(totals, profile).sql(Lenient)
+    result.sql = sense.as_spent(query, profile).sql(Lenient)
     return result
 
 
@@ -76,11 +76,6 @@ def _match_columns(query: exp.Expr, profile: Profile) -> None:
         meant = [other for other, its in own.items() if its <= words or words <= its]
         if name not in own and name not in aliases and len(meant) == 1:
             column.set("this", exp.to_identifier(meant[0]))
-
-
-def _reads_only(select: exp.Select, name: str) -> bool:
-    source = select.args.get("from_") or select.args.get("from")
-    return bool(source and source.this.name == name and not select.args.get("joins"))
 
 
 def _conjuncts(query: exp.Select) -> list[exp.Expr]:
@@ -138,19 +133,22 @@ def _within(column: exp.Column, period: Period) -> exp.Expr:
     return exp.and_(*tests)
 
 
-def _is_stated(test: exp.Expr, question: Question, profile: Profile, period: Period | None) -> bool:
-    asked, figures = words_of(question.in_context), values_in(question.in_context)
-    if test.find(exp.Select) or (period and _columns(test) <= set(profile.times)):
-        return True
-    for literal in test.find_all(exp.Literal):
-        words = [word for word in words_of(literal.name) if word.isalpha()]
-        if len("".join(words)) > _CODE:
-            is_stated = any(are_alike(word, other) for word in words for other in asked)
-        else:  # 0 and 1 are signs, firsts and flags.
-            is_stated = bool(words) or not values_in(literal.name).isdisjoint({0, 1, *figures})
-        if not is_stated and literal.name.strip("%"):
-            return False
-    return True
+def _drop_unstated(
+    query: exp.Select, question: Question, profile: Profile, period: Period | None
+) -> list[str]:
+    """Leaves out the tests that no word can have asked for, and tells of those it is unsure of."""
+    kept, doubts = [], []
+    for test in _conjuncts(query):
+        is_period = period and _columns(test) <= set(profile.times)
+        if is_period or test.find(exp.Select) or sense.is_stated(test, question):
+            kept.append(test)
+        elif sense.spare_words(question, profile):
+            kept.append(test)
+            doubts.append(
+                f"The query tests {test.sql('postgres')}, which the question does not say."
+            )
+    query.set("where", exp.Where(this=exp.and_(*kept)) if kept else None)
+    return doubts
 
 
 def _bare(value: str) -> str:
@@ -179,9 +177,9 @@ def _match_value(test: exp.Expr, profile: Profile, passed_over: list[str]) -> bo
             longer = (
                 v for v in values if f" {_bare(wanted)} " in f" {_bare(v)} " and v not in equal
             )
-            passed_over.extend(longer if len(wanted) > _CODE else ())
+            passed_over.extend(longer if len(wanted) > CODE else ())
             meant = exp.column(other).isin(*equal) if equal[1:] else exp.column(other).eq(equal[0])
-        elif any(wanted in folded(value) for value in values) and len(wanted) >= _CODE:
+        elif any(wanted in folded(value) for value in values) and len(wanted) >= CODE:
             meant = exp.column(other).ilike(f"%{wanted}%")
         else:
             continue

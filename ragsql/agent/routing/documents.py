@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
-from ragsql.agent.passages import defused, file_name
+from ragsql.agent.passages import defused, file_name, short_names
 from ragsql.agent.routing import amounts, tables
 from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.question import LONGEST, Question, Steps, is_confident, words_of
@@ -148,9 +148,8 @@ def _differences(texts: list[list[Json]]) -> str:
         return ""
     if (matcher := SequenceMatcher(None, old, new)).ratio() < _ALIKE:
         return ""
-    names = [text[0]["uri"] for text in texts]
-    if file_name(names[0]) != file_name(names[1]):
-        names = [*map(file_name, names)]
+    uris = [text[0]["uri"] for text in texts]
+    names = [*map(short_names(uris).get, uris)]
     lines = [
         " ".join(
             f'{name} has "{" ".join(said)}"' if said else f"{name} lacks that."

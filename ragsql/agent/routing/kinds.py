@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import date
 from itertools import islice, product
 
 from ragsql.agent.figures.words import ENGLISH
 from ragsql.agent.passages import defused, file_name
 from ragsql.agent.routing import cues
-from ragsql.agent.routing.periods import is_about_time, period_in
-from ragsql.agent.routing.question import Question, are_alike, words_of
+from ragsql.agent.routing.periods import is_about_time
+from ragsql.agent.routing.question import Question, are_alike, has_alike, words_of
+from ragsql.agent.routing.redating import dated_in_period
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.scope import Scope
 from ragsql.aliases import Json
@@ -36,6 +36,7 @@ class Kind:
     tests: list[str] = field(default_factory=list)  # In words.
     keywords: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+    is_named: bool = False  # By more than a period.
     keyed: int = 0  # Words that the question itself puts under a key.
     documents: list[Json] = field(default_factory=list)
     total: int = 0
@@ -70,28 +71,27 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     query = " ".join(words)
     # No index has the names of folders, so a word that names one is tried as that first.
     folders = [
-        folder
-        for folder in sorted(question.folders, key=len, reverse=True)
-        if any(are_alike(word, name) for word in words for name in words_of(file_name(folder)))
+        name
+        for name in dict.fromkeys(map(file_name, sorted(question.folders, key=len, reverse=True)))
+        if any(has_alike(word, words_of(name)) for word in words)
     ]
     readings = (_reading(question, of, words, folder) for folder in [*folders[:2], None])
     kind = min(readings, key=lambda kind: (len(kind.unknown), -kind.keyed))
     _add_values_said(question, wish, kind)
     request: Json = {"query": " ".join(kind.keywords), "mode": "keyword"}
-    is_named = bool(kind.tests or kind.keywords)
-    if is_unbounded := kind.unknown and not (is_named or question.period):
+    kind.is_named = bool(kind.tests or kind.keywords)
+    if is_unbounded := kind.unknown and not (kind.is_named or question.period):
         request = {"query": query, "min_confidence": WORTH_SHOWING}
     request |= {"sort": {"key": "dated", "descending": wish.wants != "oldest"}, "k": MOST_READ}
     found = question.in_period(kind.scope).find(**request)
-    if question.period:
-        kind.tests.append(f"dated {question.period}")
-        if is_named and not found["hits"]:  # Copied files have the day of the copy.
-            hits = [hit for hit in kind.scope.find(**request)["hits"] if _says_so(hit, question)]
-            found = {"hits": hits, "matches": len(hits)}
+    of_any_date = kind.scope.hits(**request) if question.period else []
+    hits = dated_in_period(question, found["hits"], of_any_date)
+    hits.sort(key=lambda hit: hit["dated"] or "", reverse=wish.wants != "oldest")
+    kind.tests += [f"dated {question.period}"] * bool(question.period)
     # A table has the words of many kinds.
-    texts = [hit for hit in found["hits"] if not question.library.tables_of(hit)]
-    kind.documents = texts if texts and (kind.keywords or is_unbounded) else found["hits"]
-    kind.total = found["matches"] - (len(found["hits"]) - len(kind.documents))
+    texts = [hit for hit in hits if not question.library.tables_of(hit)]
+    hits = texts if texts and (kind.keywords or is_unbounded) else hits
+    kind.documents, kind.total = hits[:MOST_READ], found["matches"] - len(found["hits"]) + len(hits)
     if wish.last:
         kind.documents = kind.documents[: wish.last]
         kind.total = len(kind.documents)
@@ -99,27 +99,18 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     return kind
 
 
-def _says_so(hit: Json, question: Question) -> bool:
-    """Whether a document with no date of its own first writes a day that is in the period."""
-    is_own = "date" in hit["metadata"] or (hit["dated"] or "")[:4] in hit["uri"]
-    written = None if is_own else period_in(hit["content"], date.today(), None, question.languages)
-    days = [first for first, last in written.parts if first == last] if written else []
-    return bool(days and question.period and days[0] in question.period)
-
-
 def _telling_words(question: Question, wish: Wish, of: str) -> list[str]:
     """Those that the user said too, less stop words, times, bounds and orders."""
     said = words_of(question.in_context)
     for cue in (cues.NEWEST, cues.LAST, cues.OLDEST, cues.TOTAL, cues.EXTREME, cues.LISTING):
         of = cue.sub(" ", of)
-    telling = words_of(" ".join(question.library.scope.collections[0].matching_words(of, of)))
     bounds = [str(bound) for bound in (wish.above, wish.below, wish.last) if bound is not None]
     years = question.period.years if question.period else ()
     return [
         word
-        for word in telling
-        if any(are_alike(word, other) for other in said)
-        and not any(are_alike(word, other) for other in (*_ANY, *bounds, *years))
+        for word in question.telling(of)
+        if has_alike(word, said)
+        and not has_alike(word, (*_ANY, *bounds, *years))
         and not (wish.last and word in ENGLISH)
         and not (question.period and is_about_time(word, question.languages))
     ]
@@ -148,7 +139,9 @@ def _reading(question: Question, of: str, words: list[str], folder: str | None) 
             kind.add(*test)
         elif best and kind.scope.only(best).hits(query=word, mode="keyword", k=1):
             kind.keywords.append(word)
-        elif len(word) > 2 or not word.isalpha():
+        elif test := next((t for hit in candidates for t in _tests(word, hit, question)), None):
+            kind.add(*test)
+        elif len(word) > 2 or not word.isalpha() or max(map(len, words)) <= 2:
             kind.unknown.append(word)
     return kind
 
@@ -167,8 +160,9 @@ def _add_values_said(question: Question, wish: Wish, kind: Kind) -> None:
         kind.add(f'with {key} "{" or ".join(names.values())}"', comparison(key, "in", *names))
 
 
-def _in_folder(folder: str) -> tuple[str, Json]:
-    return f"in {file_name(folder)}/", containing("uri", folder, "{}/%")
+def _in_folder(name: str) -> tuple[str, Json]:
+    """In any folder of this name, as each year or client may have its own `invoices`."""
+    return f"in {name}/", {"or": [containing("uri", name, at) for at in ("{}/%", "%/{}/%")]}
 
 
 def _keyed(said: str, words: list[str], hits: list[Json]) -> Iterator[tuple[str, str, list[str]]]:
@@ -185,12 +179,10 @@ def _keyed(said: str, words: list[str], hits: list[Json]) -> Iterator[tuple[str,
 
 def _tests(word: str, hit: Json, question: Question) -> Iterator[tuple[str, Json]]:
     """The tests that a word may stand for, and that this document passes."""
-    if "sender" in hit["metadata"] and any(are_alike(word, other) for other in _MAIL):
+    if "sender" in hit["metadata"] and has_alike(word, _MAIL):
         yield "that are mail", {"not": comparison("sender", "is null")}
     *folders, name = hit["uri"].split("/")
-    for depth, folder in reversed(list(enumerate(folders, 1))):
-        if any(are_alike(word, other) for other in words_of(folder)):
-            yield _in_folder("/".join(folders[:depth]))
+    yield from (_in_folder(one) for one in reversed(folders) if has_alike(word, words_of(one)))
     if are_alike(word, suffix := name.rpartition(".")[2].lower()) and "." in name:
         yield f"of the format {suffix}", comparison("format", "in", suffix)
     asked = set(words_of(question.in_context))

@@ -40,13 +40,23 @@ def read(question: Question, wish: Wish, kinds: list[Kind]) -> Steps:
         yield _call(question, kind), result
 
 
+def are_short(question: Question, hits: list[Json]) -> bool:
+    """As bills and notes are, by the first few."""
+    library = question.library
+    texts = (library.text(hit) for hit in hits[: library.k] if hit["parent_id"])
+    return all(library.size(text) <= _SHORT for text in texts)
+
+
 def _call(question: Question, kind: Kind) -> ToolCall:
     return ToolCall("list_documents", {"words": " ".join(kind.keywords)} | question.days)
 
 
 def _first(question: Question, wish: Wish, kind: Kind) -> ToolResult:
+    """A document that only mentions the kind may hide an older one that fits the question."""
     first = kind.documents[: question.library.k]
     chosen = [hit for hit in first if kind.unknown or hit["dated"] == first[0]["dated"]]
+    if kind.keywords and (fitting := max(kind.documents, key=question.words_in)) not in chosen:
+        chosen.append(fitting)
     note = f"That is the {wish.wants} document {kind}."
     if chosen[1:]:
         note = f"These are the {wish.wants} documents {kind}, the {wish.wants} first."
@@ -86,5 +96,5 @@ def _documents(question: Question, hits: list[Json]) -> list[list[Json]]:
         if library.size(text) > _SHORT:
             best = question.hits(library.scope.only([hit]), k=1)
             text = [passage | {"confidence": None} for passage in best] or text[:1]
-        texts.append(text)
+        texts.append([passage | {"dated": hit["dated"]} for passage in text])
     return texts

@@ -34,6 +34,8 @@ def completed(query: exp.Select, question: Question) -> exp.Select:
     is_extreme = isinstance(first, exp.Max | exp.Min) and isinstance(first.this, exp.Column)
     if query.args.get("group"):
         query = _ranked(query, question)
+    elif is_extreme and cues.asks_what_was_spent(question.text):
+        first.replace(exp.Sum(this=first.this))
     elif is_extreme and len(query.expressions) == 1:
         direction = "desc" if isinstance(first, exp.Max) else "asc"
         query = query.order_by(f"{first.this.sql()} {direction}", append=False, dialect=Lenient)
@@ -45,7 +47,7 @@ def completed(query: exp.Select, question: Question) -> exp.Select:
     return query
 
 
-def totals(query: exp.Select, profile: Profile) -> str | None:
+def totals(query: exp.Select, profile: Profile) -> exp.Select | None:
     """For a query that only lists rows, as the model would add them up itself."""
     if query.find(exp.AggFunc) or any(map(query.args.get, ("group", "limit", "distinct"))):
         return None
@@ -58,7 +60,7 @@ def totals(query: exp.Select, profile: Profile) -> str | None:
     ]
     adding = query.select("count(*)", *sums, append=False)
     adding.set("order", None)
-    return adding.sql(Lenient)
+    return adding
 
 
 def _own(query: exp.Select) -> set[str]:
@@ -70,7 +72,10 @@ def _own(query: exp.Select) -> set[str]:
 def _ranked(query: exp.Select, question: Question) -> exp.Select:
     """Who has "the most" of something has the highest sum, and not the highest single row."""
     is_of_sums = cues.MOST.search(question.text) or cues.TOTAL.search(question.text)
-    if is_of_sums and not cues.EXTREME.search(question.text):
+    if cues.OFTEN.search(question.text):
+        for figure in list(query.find_all(exp.Max, exp.Sum)):
+            figure.replace(exp.Count(this=exp.Nullif(this=figure.this, expression=exp.convert(0))))
+    elif is_of_sums and not cues.EXTREME.search(question.text):
         for extreme in list(query.find_all(exp.Max, exp.Min)):
             extreme.replace(exp.Sum(this=extreme.this))
     places = [n for n, output in enumerate(query.expressions, 1) if output.find(exp.AggFunc)]

@@ -43,7 +43,8 @@ _PERIOD = re.compile(
           | (?P<weekday>{"|".join(_WEEKDAYS)})
           | (?: (?:(?P<day>[0-3]?\d)\.?\s)?(?P<month>{"|".join(_MONTHS)})
                 (?:\s(?P<day_after>[0-3]?\d)(?![\w.,]\d|\s(?:{_UNIT})))?
-              | (?:q\s?(?P<quarter>[1-4])|(?P<ordinal>[1-4]|first|second|third|fourth)\squarter)
+              | (?:q\s?(?P<quarter>[1-4])|(?P<ordinal>[1-4]|first|second|third|fourth)\squarter
+                  | (?P<half>first|second)\shalf(?:\syear|(?=\s\d)))
             )(?:\s(?P<in_year>\d{{4}})|\s(?P<years_ago>\d)\syear\sago)?)
       | (?P<ago>\d{{1,3}})\s(?P<back>{_UNIT})\sago
       | in\s1\s(?P<ahead>{_UNIT})
@@ -81,8 +82,10 @@ class Period:
     def years(self) -> set[str]:
         return {str(day.year) for days in self.parts for day in days}
 
-    def __contains__(self, day: date) -> bool:
-        return any((part.first or day) <= day <= (part.last or day) for part in self.each)
+    def __contains__(self, day: str) -> bool:
+        """Of a day as ISO text."""
+        ends = ((part.first or date.min, part.last or date.max) for part in self.each)
+        return any(str(first) <= day[:10] <= str(last) for first, last in ends)
 
     def __str__(self) -> str:
         if self.parts[1:]:
@@ -192,6 +195,8 @@ def _in_some_year(said: dict[str, str], today: date, held: Days) -> Days:
     day = said["day"] or said["day_after"]
     if said["month"]:
         month, unit = _MONTHS.index(said["month"]) + 1, "day" if day else "month"
+    elif said["half"]:
+        month, unit = 6 * _ORDINALS.index(said["half"]) + 1, "half"
     else:
         number = said["quarter"] or said["ordinal"]
         quarter = _ORDINALS.index(number) if number in _ORDINALS else int(number) - 1
@@ -215,7 +220,7 @@ def _in_some_year(said: dict[str, str], today: date, held: Days) -> Days:
 
 def _length(unit: str) -> relativedelta:
     lengths = {"day": (0, 1), "week": (0, 7), "weekend": (0, 7), "month": (1, 0), "quarter": (3, 0)}
-    months, days = lengths.get(unit, (12, 0))
+    months, days = lengths.get(unit, (6 if unit == "half" else 12, 0))
     return relativedelta(months=months, days=days)
 
 
@@ -229,6 +234,7 @@ def _around(day: date, unit: str) -> Days:
         "week": monday,
         "month": day.replace(day=1),
         "quarter": day.replace(month=(day.month - 1) // 3 * 3 + 1, day=1),
+        "half": day.replace(month=(day.month - 1) // 6 * 6 + 1, day=1),
         "year": day.replace(month=1, day=1),
     }[unit]
     return first, first + _length(unit) - timedelta(1)

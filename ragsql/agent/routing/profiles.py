@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
+from ragsql.agent.routing import cues
 from ragsql.agent.routing.periods import Days
-from ragsql.agent.routing.question import Question, are_alike, words_of
+from ragsql.agent.routing.question import Question, has_alike, words_of
 from ragsql.agent.scope import Scope
-from ragsql.storage.queries import Column, Table
+from ragsql.storage.queries import ROW_NUMBER, Column, Table
 
 _MOST_COLUMNS = 30
 _KNOWN = 300  # Of a column's values: the commonest, after those that have a word of the question.
@@ -22,6 +23,7 @@ class Profile:
     table: Table
     values: dict[str, list[str]]  # Of each text column, those most like the question first.
     ranges: dict[str, tuple[object, object]]  # Of the others.
+    spent: str | None  # A column whose debits are asked about. Its range is theirs, above zero.
 
     @property
     def times(self) -> list[str]:
@@ -32,6 +34,12 @@ class Profile:
         ends = [str(end)[:10] for name in self.times for end in self.ranges[name] if end]
         return (date.fromisoformat(min(ends)), date.fromisoformat(max(ends))) if ends else None
 
+    def has(self, word: str) -> bool:
+        """In its name, a column's name or a value."""
+        names = [self.table.name, *(column.name for column in self.table.columns)]
+        values = (value for held in self.values.values() for value in held[:_SHOWN])
+        return has_alike(word, words_of(" ".join([*names, *values])))
+
     def __str__(self) -> str:
         """Given a range of days, a model would copy it into a condition."""
         lines = [f"Table {'_'.join(self.table.name.split('_')[:_NAME_WORDS])}"]
@@ -39,11 +47,11 @@ class Profile:
             if (values := self.values.get(column.name)) is not None:
                 shown = values if len(values) <= 2 * _SHOWN else [*values[:_SHOWN], None]
                 listed = ", ".join(f"'{v[:_LONGEST_VALUE]}'" if v else "…" for v in shown)
-                lines.append(f"{column.name} {column.type}: {listed}")
+                lines.append(f"{column.name} ({column.type}): {listed}")
             elif column.name in self.times:
-                lines.append(f"{column.name} {column.type}")
+                lines.append(f"{column.name} ({column.type})")
             elif ends := self.ranges.get(column.name):
-                lines.append(f"{column.name} {column.type}: {ends[0]} to {ends[1]}")
+                lines.append(f"{column.name} ({column.type}): {ends[0]} to {ends[1]}")
         return "\n".join(lines)
 
 
@@ -52,20 +60,28 @@ def profile_of(table: Table, scope: Scope, question: Question) -> Profile:
 
     def likeness(text: str) -> float:
         words = words_of(text)
-        shared = sum(any(are_alike(word, other) for other in asked) for word in words)
+        shared = sum(has_alike(word, asked) for word in words)
         return shared + shared / (len(words) + 1)
 
     columns = sorted(table.columns, key=lambda column: -likeness(column.name))[:_MOST_COLUMNS]
+    if not cues.PLACE.search(question.text):  # A model would test it for "number one".
+        columns = [column for column in columns if column.title != ROW_NUMBER]
     texts = [column for column in columns if column.type in ("text", "boolean")]
     others = [column.name for column in columns if column not in texts]
     ends = ", ".join(f"min({name}), max({name})" for name in others)
     row = scope.run(f"select {ends} from {table.name}", 1).rows[0] if others else []
     values = {column.name: _values(column, table, scope, asked) for column in texts}
-    return Profile(
-        table,
-        {name: sorted(held, key=likeness, reverse=True) for name, held in values.items()},
-        dict(zip(others, zip(row[::2], row[1::2], strict=True), strict=True)),
-    )
+    values = {name: sorted(held, key=likeness, reverse=True) for name, held in values.items()}
+    ranges = dict(zip(others, zip(row[::2], row[1::2], strict=True), strict=True))
+    numeric = [c.name for c in columns if c.type == "numeric" and (ranges[c.name][0] or 0) < 0]
+    debits = (name for name in numeric if _is_mostly_negative(name, table, scope))
+    if spent := next(debits, None) if cues.SPENDING.search(question.in_context) else None:
+        ranges[spent] = (0, -ranges[spent][0])
+    return Profile(table, values, ranges, spent)
+
+
+def _is_mostly_negative(name: str, table: Table, scope: Scope) -> bool:
+    return bool(scope.run(f"select avg(sign({name})) < 0 from {table.name}", 1).rows[0][0])
 
 
 def _values(column: Column, table: Table, scope: Scope, asked: list[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """A question, with what every route needs to answer it."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ragsql.agent.events import Step
 from ragsql.agent.forms import Form, filled
@@ -37,6 +38,20 @@ class Question:
         lines = [f"Earlier question: {text[:LONGEST]}" for text in earlier]
         return "\n".join([*lines, f"Question: {self.text[:LONGEST]}"])
 
+    @cached_property
+    def words(self) -> list[str]:
+        """Those of it and of the question before it, less stop words."""
+        return self.telling(re.sub(r"(?m)^(?:Earlier q|Q)uestion: ", "", self.in_context))
+
+    def telling(self, text: str) -> list[str]:
+        return words_of(" ".join(self.library.scope.collections[0].matching_words(text, text)))
+
+    def words_in(self, hit: Json) -> int:
+        """How many of its words a hit has, in its passage or in what names its document."""
+        named = (hit["uri"], hit["title"], *hit["metadata"].values(), hit["content"])
+        held = words_of(" ".join(str(text) for text in named if text))
+        return sum(has_alike(word, held) for word in self.words)
+
     @property
     def days(self) -> Json:
         """The period, as a tool's arguments."""
@@ -65,9 +80,13 @@ def words_of(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"[^\W_]+", folded(text))))
 
 
+def has_alike(word: str, others: Iterable[str]) -> bool:
+    return any(are_alike(word, other) for other in others)
+
+
 def are_alike(one: str, other: str) -> bool:
     """Whether two words may be forms of one, in any language: they differ only in their ends."""
     shorter, longer = sorted((one, other), key=len)
-    stem = shorter[: max(len(shorter) - 1, 4)]
+    stem = shorter[: max(len(shorter) - (2 if len(shorter) > 6 else 1), 4)]
     is_form = longer.startswith(stem) and len(longer) <= len(stem) + 4
     return one == other or (is_form and len(stem) >= 3 and stem.isalpha())

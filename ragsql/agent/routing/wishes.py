@@ -38,6 +38,10 @@ class Wish:
         return self.said == "comparison" or len(self.of) > 1
 
     @property
+    def is_sum(self) -> bool:
+        return self.wants in ("count", "figures")
+
+    @property
     def bounds(self) -> str:
         words = ("of at least", "of at most") if self.is_inclusive else ("above", "below")
         ends = zip(words, (self.above, self.below), strict=True)
@@ -86,8 +90,23 @@ def wish_of(question: Question) -> Wish:
     elif (is_several and wants in ("newest", "oldest")) or (last and wants in ("fact", "summary")):
         wants = "all"
     is_choice = form.wants == "comparison" or cues.CHOICE.search(text)
-    of = form.of if is_choice or not form.of else [" ".join(form.of)]
+    of = _alternatives(text, form.of) if is_choice or not form.of else [" ".join(form.of)]
     return Wish(wants, form.wants, of, above, below, bool(cues.INCLUSIVE.search(text)), last)
+
+
+def _alternatives(text: str, of: list[str]) -> list[str]:
+    """In "the rent at Elm Road or Mill Lane", the rent is no third thing, but a part of both."""
+
+    def is_one(name: str) -> bool:
+        name = re.escape(name)
+        beside = (
+            rf"{name}\s?(?:,|{cues.CHOICE.pattern})|{cues.CHOICE.pattern} (?:\w+ ){{0,2}}{name}"
+        )
+        return bool(re.search(beside, text, re.IGNORECASE))
+
+    shared = [name for name in of if not is_one(name)]
+    each = [" ".join([*shared, name]) for name in of if name not in shared]
+    return each if each[1:] else of
 
 
 def _cued(text: str, said: Wanted, is_newest: bool) -> Wanted:
@@ -99,7 +118,7 @@ def _cued(text: str, said: Wanted, is_newest: bool) -> Wanted:
         return "all"
     if said == "comparison":
         return said
-    if is_newest or cues.OLDEST.search(text):
+    if is_newest or cues.OLDEST.search(text) or (said == "newest" and cues.FIRST.search(text)):
         return "newest" if is_newest else "oldest"
     return "figures" if cues.TOTAL.search(text) else said
 

@@ -21,10 +21,20 @@ from ragsql.database.cursors import Cursor
 from ragsql.errors import UsageError, require, require_within
 from ragsql.storage import statements as sql
 from ragsql.storage.queries import catalog, guard
-from ragsql.storage.queries.catalog import CHUNKS, DOCUMENTS, Column, Part, Table
+from ragsql.storage.queries.catalog import CHUNKS, DOCUMENTS, ROW_NUMBER, Column, Part, Table
 from ragsql.text import storable
 
-__all__ = ["CHUNKS", "DOCUMENTS", "Column", "Part", "Result", "Table", "run", "tables"]
+__all__ = [
+    "CHUNKS",
+    "DOCUMENTS",
+    "ROW_NUMBER",
+    "Column",
+    "Part",
+    "Result",
+    "Table",
+    "run",
+    "tables",
+]
 
 SECONDS = 5.0
 LONGEST_CELL = 1000  # Characters: a paragraph. Whole texts are read in other ways.

@@ -11,6 +11,8 @@ from itertools import accumulate
 
 from ragsql.aliases import Json
 
+ROW_NUMBER = "row number"  # The title of a column that every table gains.
+
 _LONGEST_NAME = 48  # Bytes. PostgreSQL keeps 63, and a name gets a prefix and perhaps a number.
 _MOST_LISTED = 12  # Tables in an error's hint.
 _TYPES = {"number": "numeric", "date": "date", "timestamp": "timestamp", "boolean": "boolean"}
@@ -157,7 +159,7 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
         Column(name, column["name"], _type([(own[name], one["row_count"]) for one, own in group]))
         for name, column in first.items()
     ]
-    added = dict.fromkeys(_labels(parts), "text") | {"row number": "numeric"}
+    added = dict.fromkeys(_labels(parts), "text") | {ROW_NUMBER: "numeric"}
     taken = set(first)
     columns += [Column(_unique(title, "", taken), title, type) for title, type in added.items()]
     return Table(_unique(_shared_name(parts), "table", table_names), tuple(columns), parts)
