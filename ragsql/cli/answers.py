@@ -1,6 +1,5 @@
 """Showing an agent at work: the answer and its sources on stdout, the rest on stderr."""
 
-import json
 import textwrap
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -136,7 +135,8 @@ def _markdown(text: str) -> Markdown:
 def _progress(event: Event) -> str:
     match event:
         case ToolCall(name, arguments):
-            return f"→ {name} {json.dumps(arguments, ensure_ascii=False)}"[:200]
+            given = (f"{key}: {value}" for key, value in arguments.items() if value != "")
+            return f"→ {name}  {', '.join(given)}".strip()[:200]
         case ToolResult(content) if event.failed or content == NOTHING_FITS:
             return f"  {content}"[:200]
         case Notice(text):

@@ -138,7 +138,9 @@ def _as_wished(question: Question, hits: list[Json]) -> Steps:
 def _are_mentions_meant(question: Question, wish: Wish, found: list[Json], best: Json) -> bool:
     """Whether to read all that only mention a thing. "The largest" in an article is one fact."""
     is_several = wish.said != "fact" or wish.wants in ("newest", "oldest")
-    return len(found) > is_confident(best) and (is_several or listing.are_short(question, found))
+    if len(found) <= is_confident(best):
+        return False
+    return (is_several and len(found) > 1) or listing.are_short(question, found)
 
 
 def _are_texts_meant(question: Question, wish: Wish, meant: list[Kind]) -> bool:
