@@ -181,6 +181,13 @@ def test_a_query_has_one_figure_for_each_period_and_the_most_is_a_sum(rag):
     assert rows("The largest sum paid to each shop?", highest)[0][1] == max(r[2] for r in ROWS)
 
 
+def test_a_comparison_that_is_written_as_an_intersection_is_sent_back(rag):
+    one, other = (f"select * from t where shop = '{shop}'" for shop in SHOPS[1:])
+    queries = f"{one} intersect {other}", "select shop, sum(paid) from t group by 1"
+    answer = asked(rag, "Was more paid to Corner Fuel or to Book Nook?", None, *queries)
+    assert len(answer.steps[0][1].artifact) == len(SHOPS)
+
+
 def test_rows_that_a_query_lists_come_with_their_count_and_sum(rag):
     query = "select paid from card where shop = 'Book Nook'"
     answer = asked(rag, "What was paid to Book Nook?", None, query)

@@ -7,11 +7,12 @@ from difflib import get_close_matches
 import sqlglot
 from sqlglot import exp
 
-from ragsql.agent.routing import outputs, sense
+from ragsql.agent.routing import cues, outputs, sense
 from ragsql.agent.routing.periods import Period, is_about_time
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question, words_of
 from ragsql.agent.routing.sense import CODE
+from ragsql.errors import UsageError
 from ragsql.storage.queries.habits import Lenient
 from ragsql.text import folded
 
@@ -32,6 +33,8 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         query = sqlglot.parse_one(sql, Lenient)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return result  # The guard says what is wrong with it.
+    if query.find(exp.Intersect) and cues.CHOICE.search(question.text):
+        raise UsageError("INTERSECT can't compare", "Use IN, and GROUP BY.")
     own = {with_.alias.lower() for with_ in query.find_all(exp.CTE)}
     for table in query.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:

@@ -38,7 +38,10 @@ SPENDING = _any_of(
 MONEY = _any_of(rf"{SPENDING.pattern}|prices?|charge[ds]?|earn(?:ed)?|owe[ds]?|money|fees?")
 UNIT = _any_of("km|miles?|distance|hours?|minutes?|days?|kwh|kg|weight|volume|lit(?:re|er)s?")
 _PEAK = _any_of(r"max\w*|min|minimum|peak|top|best|worst|record")
-_PLAIN = _any_of("many|much|times|number|count|go|went|get|got|make|made|use[ds]?|show|tell|give")
+_PLAIN = _any_of(
+    "many|much|times|number|count|go|went|get|got|make|made|use[ds]?|show|tell|give|list(?:ed)?"
+    "|single|one|ever|far|together|whole|file|table|chart|sheet|rows?|entries|according|please"
+)
 
 
 def asks_what_was_spent(text: str) -> bool:
