@@ -181,11 +181,15 @@ def test_a_query_has_one_figure_for_each_period_and_the_most_is_a_sum(rag):
     assert rows("The largest sum paid to each shop?", highest)[0][1] == max(r[2] for r in ROWS)
 
 
-def test_a_comparison_that_is_written_as_an_intersection_is_sent_back(rag):
-    one, other = (f"select * from t where shop = '{shop}'" for shop in SHOPS[1:])
-    queries = f"{one} intersect {other}", "select shop, sum(paid) from t group by 1"
-    answer = asked(rag, "Was more paid to Corner Fuel or to Book Nook?", None, *queries)
-    assert len(answer.steps[0][1].artifact) == len(SHOPS)
+def test_values_that_are_set_against_each_other_get_a_figure_each(rag):
+    sums = {name: sum(paid for _, shop, paid in ROWS if shop == name) for name in SHOPS[1:]}
+    for query in (
+        " intersect ".join(f"select * from t where shop = '{name.lower()}'" for name in sums),
+        "select sum(paid) from t where shop = 'Corner Fuel' or shop = 'Book Nook'",
+        "select shop from t where shop in ('Corner Fuel', 'Book Nook') order by paid desc limit 1",
+    ):
+        answer = asked(rag, "Was more paid to Corner Fuel or to Book Nook?", None, query)
+        assert dict([*row.values()][:2] for row in answer.steps[0][1].artifact) == sums, query
 
 
 def test_rows_that_a_query_lists_come_with_their_count_and_sum(rag):

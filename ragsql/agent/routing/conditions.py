@@ -7,12 +7,11 @@ from difflib import get_close_matches
 import sqlglot
 from sqlglot import exp
 
-from ragsql.agent.routing import cues, outputs, sense
+from ragsql.agent.routing import outputs, sense
 from ragsql.agent.routing.periods import Period, is_about_time
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question, words_of
 from ragsql.agent.routing.sense import CODE
-from ragsql.errors import UsageError
 from ragsql.storage.queries.habits import Lenient
 from ragsql.text import folded
 
@@ -33,8 +32,6 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
         query = sqlglot.parse_one(sql, Lenient)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return result  # The guard says what is wrong with it.
-    if query.find(exp.Intersect) and cues.CHOICE.search(question.text):
-        raise UsageError("INTERSECT can't compare", "Use IN, and GROUP BY.")
     own = {with_.alias.lower() for with_ in query.find_all(exp.CTE)}
     for table in query.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and table.name.lower() not in own:
@@ -46,6 +43,7 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
     for test in list(query.find_all(exp.EQ, exp.Like, exp.ILike)):
         if not _match_value(test, profile, result.passed_over):
             result.unmatched.append(test.expression.sql("postgres"))
+    query = outputs.by_value(query, question, profile)
     if isinstance(query, exp.Select) and query.expressions:
         is_simple = len(list(query.find_all(exp.Select))) == 1 and not query.args.get("joins")
         dated_by = None
@@ -81,12 +79,6 @@ def _match_columns(query: exp.Expr, profile: Profile) -> None:
             column.set("this", exp.to_identifier(meant[0]))
 
 
-def _conjuncts(query: exp.Select) -> list[exp.Expr]:
-    if not (where := query.args.get("where")):
-        return []
-    return list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
-
-
 def _columns(node: exp.Expr) -> set[str]:
     """Those of its own query, and not of one within it."""
     own = (c for c in node.find_all(exp.Column) if c.parent_select is node.parent_select)
@@ -101,7 +93,10 @@ def _set_period(
     Of several, the model chooses. It may also have found the period in a column of seasons or
     months, and then a date such as a birthday is not meant.
     """
-    tests, own = _conjuncts(query), {column.name for column in profile.table.columns} - {"file"}
+    tests, own = (
+        sense.conjuncts(query),
+        {column.name for column in profile.table.columns} - {"file"},
+    )
     tested = [name for name in profile.times if any(name in _columns(test) for test in tests)]
     timely = [
         test
@@ -141,7 +136,7 @@ def _drop_unstated(
 ) -> list[str]:
     """Leaves out the tests that no word can have asked for, and tells of those it is unsure of."""
     kept, doubts = [], []
-    for test in _conjuncts(query):
+    for test in sense.conjuncts(query):
         is_period = period and _columns(test) <= set(profile.times)
         if is_period or test.find(exp.Select) or sense.is_stated(test, question):
             kept.append(test)

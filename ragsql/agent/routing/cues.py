@@ -28,7 +28,8 @@ MOST = _any_of(rf"(?:most|more|(?<!at )least|less|fewest)(?! (?:{_DEAR}|recent|a
 ABOVE = _any_of(f"over|above|(?:more|(?:{_GREAT})er) than|exceed(?:s|ed|ing)?|at least")
 BELOW = _any_of(f"under|below|(?:less|fewer|(?:{_LITTLE})er) than|at most")
 INCLUSIVE = _any_of("at least|at most|or more|or less")
-CHOICE = _any_of("or|and|vs|versus|than")
+_OR = _any_of("or|vs|versus|than")
+CHOICE = _any_of(f"and|{_OR.pattern}")
 NEGATION = _any_of(r"not|no|never|except|without|other|\w+n['’]t")
 PLACE = _any_of("first|last|next|previous|before|after|above|below|top|bottom|consecutive|rows?")
 OFTEN = _any_of(r"often|frequent(?:ly)?|(?:most|fewest) times")
@@ -48,6 +49,10 @@ def asks_what_was_spent(text: str) -> bool:
     """In all, and not on one occasion."""
     is_single = any(cue.search(text) for cue in (EXTREME, MOST, NEWEST, _PEAK))
     return bool(_any_of("^how much").search(text) and SPENDING.search(text) and not is_single)
+
+
+def compares(text: str) -> bool:
+    return bool(_OR.search(text) and (MOST.search(text) or EXTREME.search(text)))
 
 
 def is_cue(word: str) -> bool:

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from ragsql.agent.routing import cues
+from ragsql.agent.routing import cues, sense
 from ragsql.agent.routing.periods import Period
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question
@@ -10,6 +10,7 @@ from ragsql.storage.queries.habits import Lenient
 
 # How a period is named, by the most days that it has.
 _PATTERNS = {1: "YYYY-MM-DD", 7: "IYYY-IW", 31: "FMMonth YYYY", 92: 'YYYY "Q"Q', 366: "YYYY"}
+_SUMS = 3  # Columns, if a query does not tell which is meant.
 
 
 def by_period(query: exp.Select, column: str, period: Period) -> exp.Select:
@@ -26,6 +27,33 @@ def by_period(query: exp.Select, column: str, period: Period) -> exp.Select:
     for clause in ("order", "limit", "having"):
         query.set(clause, None)
     return query.group_by("1", append=False)
+
+
+def by_value(query: exp.Expr, question: Question, profile: Profile) -> exp.Expr:
+    """One figure for each of the values that a question sets against each other."""
+    tested: dict[str, dict[str, None]] = {}
+    for test in query.find_all(exp.EQ, exp.In):
+        if isinstance(test.this, exp.Column) and test.this.name in profile.values:
+            values = dict.fromkeys(literal.name for literal in test.find_all(exp.Literal))
+            tested.setdefault(test.this.name, {}).update(values)
+    name = next((name for name, values in tested.items() if len(values) > 1), None)
+    first = query.find(exp.Select)
+    if not (name and first and sense.reads_only(first, profile) and cues.compares(question.text)):
+        return query
+    if (group := first.args.get("group")) and name not in [
+        c.name for c in first.find_all(exp.Column) if c.parent in (first, group)
+    ]:
+        return query
+    numeric = [
+        c.name for c in profile.table.columns if c.type == "numeric" and c.name in profile.ranges
+    ]
+    named = [column.name for column in first.find_all(exp.Column) if column.name in numeric]
+    sums = [f"sum({one}) as sum_of_{one}" for one in dict.fromkeys(named or numeric[:_SUMS])]
+    figure = next((f for f in first.find_all(exp.AggFunc) if not f.find_ancestor(exp.Having)), None)
+    others = [test for test in sense.conjuncts(first) if exp.column(name) not in test.walk()]
+    figures = [figure] if figure else [*sums, "count(*)"]
+    each = exp.select(name, *figures).from_(profile.table.name).group_by("1")
+    return each.where(*others, exp.column(name).isin(*tested[name]))
 
 
 def completed(query: exp.Select, question: Question) -> exp.Select:

@@ -84,5 +84,11 @@ def reads_only(select: exp.Select, profile: Profile) -> bool:
     return bool(source and source.this.name == profile.table.name and not select.args.get("joins"))
 
 
+def conjuncts(query: exp.Select) -> list[exp.Expr]:
+    if not (where := query.args.get("where")):
+        return []
+    return list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
+
+
 def _names(node: exp.Expr) -> list[str]:
     return words_of(" ".join(column.name for column in node.find_all(exp.Column)))
