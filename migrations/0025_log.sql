@@ -1,0 +1,1 @@
+-- functions: 5bc1d78daf3e32ff
