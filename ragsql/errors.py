@@ -34,6 +34,10 @@ class BusyError(UnavailableError):
     """Another transaction is in the way, and the same call may work later."""
 
 
+class ReplacedError(BusyError):
+    """A collection's name has come to stand for another, in the middle of some work on it."""
+
+
 class EmptyCollectionError(Error):
     def __init__(self, name: str) -> None:
         hint = f"Fill it with: ragsql ingest PATH --collection {shlex.quote(name)}"

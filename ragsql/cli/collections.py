@@ -1,5 +1,8 @@
 """`ragsql collections`. A collection is named by an argument, or by -c as everywhere else."""
 
+from pathlib import Path
+from shlex import quote
+
 import click
 
 from ragsql.aliases import Json
@@ -11,12 +14,14 @@ from ragsql.text import counted, printable
 _MOST_TABLES = 20  # A screenful.
 
 _name = click.argument("name", required=False)
+_leading_name = click.argument("names", nargs=-1, metavar="[NAME]")
+_file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 
 
 @click.group()
 @options.database
 def collections() -> None:
-    """Create, list, re-embed, reindex and delete collections."""
+    """Create, list, re-embed, export, rename and delete collections."""
 
 
 @collections.command("list")
@@ -178,6 +183,70 @@ def reindex(name: str | None, collection: str, as_json: bool) -> None:
     print_json({"reindexed": parents}) if as_json else say(
         f"Reindexed {counted(parents, 'parent')}."
     )
+
+
+@collections.command()
+@_leading_name
+@_file
+@options.collection
+@click.option("--no-weights", is_flag=True, help="Leave out the embedder's weights.")
+@options.as_json
+@options.database
+def export(
+    names: tuple[str, ...], file: Path, collection: str, no_weights: bool, as_json: bool
+) -> None:
+    """Write a collection to FILE, with its vectors, for import into another database."""
+    name = _only(names, collection)
+    options.client().collections.export(name, file, weights=not no_weights)
+    print_json({"exported": name, "file": str(file)}) if as_json else say(
+        f'Wrote collection "{name}" to {file}'
+    )
+
+
+@collections.command("import")
+@_file
+@_name
+@click.option("-c", "--collection", metavar="NAME", help="Its name here. Default: the one it had.")
+@options.as_json
+@options.database
+def import_collection(file: Path, name: str | None, collection: str | None, as_json: bool) -> None:
+    """Make a collection of an export. Nothing is embedded."""
+    catalog = options.client().collections
+    summary = catalog.show(catalog.import_(file, collection if name is None else name))
+    size = counted(summary["documents"], "document")
+    print_json(summary) if as_json else say(f'Imported collection "{summary["name"]}": {size}.')
+
+
+@collections.command()
+@_leading_name
+@click.argument("new")
+@options.collection
+@click.option(
+    "--replace", is_flag=True, help="Take the place of the collection that is called NEW."
+)
+@options.as_json
+@options.database
+def rename(names: tuple[str, ...], new: str, collection: str, replace: bool, as_json: bool) -> None:
+    """Give a collection the name NEW.
+
+    With --replace, searches go over to it without a pause. Grants, sessions and the log stay with
+    the name, and the old collection is kept under another.
+    """
+    name = _only(names, collection)
+    kept_as = options.client().collections.rename(name, new, replace=replace)
+    if as_json:
+        return print_json({"renamed": name, "name": new, "kept_as": kept_as})
+    say(f'Collection "{name}" is now "{new}".')
+    if kept_as:
+        back = f"ragsql collections rename {quote(kept_as)} {quote(new)} --replace"
+        say(f'The old one is kept as "{kept_as}". To go back, run: {back}')
+    return None
+
+
+def _only(names: tuple[str, ...], collection: str) -> str:
+    if len(names) > 1:
+        raise click.UsageError("Name one collection.")
+    return names[0] if names else collection
 
 
 @collections.command("load-weights")

@@ -13,7 +13,7 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json, Progress
 from ragsql.database.connection import Database
-from ragsql.errors import Error, UsageError, require_within
+from ragsql.errors import Error, UsageError, require, require_within
 from ragsql.filters import Filters
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import languages
@@ -52,6 +52,31 @@ class Collections:
 
     def delete(self, name: str) -> None:
         self._database.rows(*sql.drop_collection(name=storable(name)))
+
+    def rename(self, name: str, new_name: str, *, replace: bool = False) -> str | None:
+        """With `replace`, it takes the place of the collection that has the new name.
+
+        Grants, sessions and the log stay with that name. Returns the name that the old one has now.
+        """
+        from ragsql.storage.renaming import rename
+
+        require(str, new_name=new_name)
+        self._database.require_pool()
+        return rename(Collection(self._database, name), storable(new_name), bool(replace))
+
+    def export(self, name: str, file: AnyPath, *, weights: bool = True) -> None:
+        """Writes it to a file, with its embedder's `weights` if SQL embeds its queries."""
+        from ragsql.storage.exports import export
+
+        self._database.require_pool()
+        export(Collection(self._database, name), Path(file), bool(weights))
+
+    def import_(self, file: AnyPath, name: str | None = None) -> str:
+        """Makes a collection of an export, by default under the name that it had. Returns that."""
+        from ragsql.storage.exports import import_
+
+        self._database.require_pool()
+        return import_(self._database, Path(file), name)
 
     def reembed(self, name: str, embedder: str, *, progress: Progress | None = None) -> int:
         """Moves to another embedder, and returns how many chunks that took."""

@@ -55,9 +55,12 @@ class Database:
 
     @property
     def url(self) -> str:
+        self.require_pool()
+        return self._source.start() if isinstance(self._source, Server) else str(self._source)
+
+    def require_pool(self) -> None:
         if not isinstance(self._source, str | Server):
             raise UsageError("this needs a connection of its own", "Pass ragsql.connect a URL.")
-        return self._source.start() if isinstance(self._source, Server) else self._source
 
     def using(self, connection: Lent) -> "Database":
         """For the same asker, on a connection that the caller lends."""
@@ -95,6 +98,12 @@ class Database:
     def transaction(self) -> Iterator[Cursor]:
         """All or nothing. Inside a caller's own transaction, it is a savepoint."""
         with self._cursor(atomic=True) as cursor:
+            yield cursor
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Cursor]:
+        """A transaction that only reads, and sees the database as it was at its start."""
+        with self._cursor(atomic=True, mode="isolation level repeatable read, read only") as cursor:
             yield cursor
 
     @contextmanager
@@ -179,12 +188,14 @@ class Database:
                 yield connection
 
     @contextmanager
-    def _cursor(self, atomic: bool) -> Iterator[Cursor]:
+    def _cursor(self, atomic: bool, mode: str | None = None) -> Iterator[Cursor]:
         with (
             self._explained(),
             self._connection() as connection,
             connection.transaction() if atomic else nullcontext(),
         ):
+            if mode:
+                Cursor(connection).execute(f"set transaction {mode}")
             if settings := self._settings:
                 Cursor(connection).execute(_SET_LOCALLY, [[*settings], [*settings.values()]])
             yield Cursor(connection, self.asker)

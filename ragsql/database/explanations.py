@@ -5,7 +5,7 @@ import re
 import psycopg
 from psycopg import errors
 
-from ragsql.errors import BusyError, Error, UnavailableError, UsageError
+from ragsql.errors import BusyError, Error, ReplacedError, UnavailableError, UsageError
 
 LOCKS_PER_COLLECTION = 80  # In a restore, which takes the most.
 
@@ -14,6 +14,8 @@ def explanation(error: psycopg.Error, is_embedded: bool) -> Error:
     message = error.diag.message_primary or str(error).partition("\n")[0]
     hint = error.diag.message_hint
     match error:
+        case _ if error.sqlstate == "RG002":
+            return ReplacedError(message, hint)
         case errors.DiskFull():
             return UnavailableError(f"the database's disk is full: {message}", "Free some space.")
         case errors.LockNotAvailable() if not hint:

@@ -1,5 +1,6 @@
 """One collection: making it, and calling functions on it."""
 
+import copy
 import logging
 import shlex
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 class Setup:
     """How a collection is set up at one moment."""
 
+    id: int
     name: str
     language: str
     embedder: str
@@ -43,6 +45,12 @@ class Collection:
         require(str, collection=name)
         self.database, self.name = database, storable(name)
         self.embed_in_sql = embed_in_sql
+        self._id: int | None = None
+
+    @property
+    def key(self) -> str | sql.Pin:
+        """How a statement names it."""
+        return self.name if self._id is None else sql.Pin(self.name, self._id)
 
     @property
     def flag(self) -> str:
@@ -50,18 +58,27 @@ class Collection:
         return f"-c {shlex.quote(self.name)}"
 
     def for_upkeep(self, **settings: str) -> "Collection":
-        return Collection(self.database.for_upkeep(**settings), self.name, self.embed_in_sql)
+        other = copy.copy(self)
+        other.database = self.database.for_upkeep(**settings)
+        return other
+
+    def pinned(self, setup: Setup | None = None) -> "Collection":
+        """For work of several steps. Once its name is another's, they raise `ReplacedError`."""
+        other = copy.copy(self)
+        other._id = (setup or self.setup()).id  # noqa: SLF001
+        return other
 
     def rows(self, function: sql.Function, **arguments: object) -> list[Json]:
         """Calls a function on this collection."""
-        return self.database.rows(*function(c=self.name, **arguments))
+        return self.database.rows(*function(c=self.key, **arguments))
 
     def value(self, function: sql.Function, **arguments: object) -> Any:
-        return self.database.value(*function(c=self.name, **arguments))
+        return self.database.value(*function(c=self.key, **arguments))
 
     def setup(self) -> Setup:
         """Read afresh, since another process may change the embedder."""
-        return Setup(**self.database.rows(*sql.collection(collection=self.name))[0])
+        [row] = self.database.rows(*sql.collection(collection=self.name, number=self._id))
+        return Setup(**row)
 
     def exists(self) -> bool:
         return bool(self.database.value(sql.collection_exists, [self.name]))

@@ -1,7 +1,7 @@
 """Every SQL function that Python calls. Python knows these, and no table.
 
 Calling one gives a query and its parameters, which any cursor can run, sync or async. The
-argument `c` is a collection's name, and SQL gets that collection's row.
+argument `c` is a collection's name or a `Pin`, and SQL gets that collection's row.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,15 @@ Statement = tuple[str, dict[str, Any]]
 
 # Arguments that SQL gets through an expression, not as they are.
 _EXPRESSIONS = {"c": "ragsql._collection(%(c)s)", "k": "%(k)s::integer"}
+_PINNED = {"c": "ragsql._same_collection(%(c)s, %(c_id)s)"}
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A collection's name, for as long as it stands for this one."""
+
+    name: str
+    id: int
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,11 @@ class Function:
     columns: str = ""  # None are named for a function that gives one value.
 
     def __call__(self, **arguments: object) -> Statement:
-        given = ", ".join(f"{key} => {_EXPRESSIONS.get(key, f'%({key})s')}" for key in arguments)
+        pin = arguments.get("c")
+        expressions = _EXPRESSIONS | _PINNED if isinstance(pin, Pin) else _EXPRESSIONS
+        given = ", ".join(f"{key} => {expressions.get(key, f'%({key})s')}" for key in arguments)
+        if isinstance(pin, Pin):
+            arguments |= {"c": pin.name, "c_id": pin.id}
         parameters = {
             key: Jsonb(value) if isinstance(value, dict) else value
             for key, value in arguments.items()
@@ -39,8 +52,8 @@ collection_status: Statement = (
     {},
 )
 collection = Function(
-    "_collection",
-    "name, language, embedder, embedder_revision, dimensions, generation, wants_weights, "
+    "_same_collection",
+    "id, name, language, embedder, embedder_revision, dimensions, generation, wants_weights, "
     "model_id is not null as embeds_in_sql, next_embedder, follows is not null as is_followed, "
     "is_english_only",
 )
@@ -53,6 +66,15 @@ summary = Function(
     "created_at, documents, chunks, follows",
 )
 health = Function("_health", "*")
+
+# Renaming, exporting and importing
+rename = Function("_rename", "*")
+end_swap = Function("_end_swap")
+begin_export = Function("_begin_export", "*")
+begin_import = Function("_begin_import", "*")
+begin_part = Function("_begin_part")
+end_part = Function("_end_part")
+end_import = Function("_end_import")
 
 # A collection's table, its place among some names, and its tenant's column.
 followed_among = """

@@ -62,6 +62,18 @@ begin
     perform _make_private(unnest(_tables(c) || c.ids));
 end $$;
 
+create or replace function ragsql._longest_name() returns integer
+language sql immutable parallel safe
+return 100;
+
+create or replace function ragsql._check_name(name text) returns void
+language plpgsql immutable set search_path from current as $$
+begin
+    perform _require(name ~ '^[^[:cntrl:]]+$' and length(name) <= _longest_name(),
+                     format('%L cannot name a collection', name),
+                     format('Use 1 to %s printable characters.', _longest_name()));
+end $$;
+
 create or replace function ragsql.create_collection(
     name text,
     embedder text default null,
@@ -84,8 +96,7 @@ begin
     language := lower(coalesce(language, 'english'));
     perform
         _check_options(options, '{weights}'),
-        _require(name ~ '^[^[:cntrl:]]{1,100}$', format('%L cannot name a collection', name),
-                 'Use 1 to 100 printable characters.'),
+        _check_name(name),
         _require(dimensions between 1 and 16000, 'the size of the vectors is missing or too large',
                  'Pass the embedder''s dimensions, from 1 to 16000.'),
         _require(coalesce(dense_weight, 0) between 0 and 1, 'dense_weight is out of range',
@@ -115,7 +126,8 @@ declare
 begin
     perform _require_owner('drop collections');
     perform _drop_source_objects(c) where c.follows is not null;
-    delete from _collections where id = c.id;
+    delete from _collections as latest where id = c.id and latest.name = c.name;
+    perform _refuse_renamed(c.name) where not found;
     execute format('drop table if exists %s; drop sequence %s',
                    array_to_string(_tables(c) || c.next_vectors, ', '), c.ids);
     perform _drop_old_vectors(c);

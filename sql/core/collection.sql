@@ -66,6 +66,22 @@ begin
     return c.generation;
 end $$;
 
+-- A swap of collections holds this advisory lock while it commits.
+create or replace function ragsql._swap_lock() returns bigint
+language sql immutable parallel safe
+return hashtextextended('ragsql swap', 0);
+
+-- A session can see a swap's new name while it has the old grants cached. This waits for a swap that
+-- is committing, and then opens a catalog that is in no other use, which renews the cache.
+create or replace function ragsql._catch_up() returns void
+language plpgsql stable set search_path from current as $$
+begin
+    perform pg_advisory_xact_lock_shared(_swap_lock()), pg_relation_size('pg_transform');
+    raise no_data_found;  -- Only an error gives the lock back before the transaction ends.
+exception when no_data_found then
+    null;
+end $$;
+
 -- The collection of this name. One that the role may not read looks like one that is not there.
 create or replace function ragsql._collection(collection text) returns ragsql._collections
 language plpgsql stable set search_path from current as $$
@@ -76,6 +92,10 @@ begin
         select * into c from _collections where name = collection;
     else
         select * into c from _readable_collections where name = collection;
+        if not found then
+            perform _catch_up();
+            select * into c from _readable_collections where name = collection;
+        end if;
     end if;
     if not found then
         raise exception 'collection "%" does not exist, or role "%" may not read it',
@@ -88,6 +108,24 @@ begin
                       '. If it exists, its owner can run: ragsql grant ROLE --read -c NAME');
     end if;
     c.generation := _live_generation(c);
+    return c;
+end $$;
+
+create or replace function ragsql._refuse_renamed(collection text) returns void
+language plpgsql as $$
+begin
+    raise exception 'collection "%" was replaced, renamed or deleted meanwhile', collection
+        using errcode = 'RG002', hint = 'If the name still stands for what you mean, run this again.';
+end $$;
+
+-- The collection that had this name when some longer work began, which must not go on in another.
+create or replace function ragsql._same_collection(collection text, number integer)
+returns ragsql._collections
+language plpgsql stable set search_path from current as $$
+declare
+    c constant _collections := _collection(collection);
+begin
+    perform _refuse_renamed(collection) where c.id <> number;
     return c;
 end $$;
 
@@ -105,17 +143,29 @@ begin
     return c;
 end $$;
 
--- A collection to write to. The lock waits out a change of embedder, which swaps a table.
+-- A collection to write to. The lock waits out a change of embedder, or a swap of collections.
 create or replace function ragsql._writing(collection text) returns ragsql._collections
 language plpgsql set search_path from current as $$
 declare
     c constant _collections := _writable(collection);
+    latest _collections;
 begin
     execute format('lock table %s in row exclusive mode', c.documents);
     if _is_read_committed() then
-        return _collection(collection);
+        latest := _collection(collection);
+        return case latest.id when c.id then latest else _writing(collection) end;
     end if;
     -- An older snapshot can't see a change, but this gives a serialization failure after one.
     execute format('select from %s for key share', c.upkeep);
     return c;
+end $$;
+
+-- The same for a caller that has read the collection, and so must not write to one that replaced it.
+create or replace function ragsql._still_writing(c ragsql._collections) returns ragsql._collections
+language plpgsql set search_path from current as $$
+declare
+    latest constant _collections := _writing(c.name);
+begin
+    perform _refuse_renamed(c.name) where latest.id <> c.id;
+    return latest;
 end $$;

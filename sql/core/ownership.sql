@@ -38,16 +38,22 @@ begin atomic
     where r.oid = relation and acl.grantee <> r.relowner;  -- noqa: RF02
 end;
 
--- Hands a new relation to the schema's owner, less what ALTER DEFAULT PRIVILEGES gave others.
-create or replace function ragsql._make_private(relation regclass) returns void
+create or replace function ragsql._revoke_grants(relation regclass) returns void
 language plpgsql set search_path from current as $$
 declare
     grantee text;
 begin
-    execute format('alter table %s owner to %s', relation, _owner());
     for grantee in select distinct g.grantee from _grants(relation) as g loop
-        execute format('revoke all on %s from %s', relation, grantee);
+        execute format('revoke all on %s from %s cascade', relation, grantee);
     end loop;
+end $$;
+
+-- Hands a new relation to the schema's owner, less what ALTER DEFAULT PRIVILEGES gave others.
+create or replace function ragsql._make_private(relation regclass) returns void
+language plpgsql set search_path from current as $$
+begin
+    execute format('alter table %s owner to %s', relation, _owner());
+    perform _revoke_grants(relation);
 end $$;
 
 create or replace function ragsql._copy_grants(

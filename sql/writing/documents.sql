@@ -133,7 +133,7 @@ declare
     given record;
     stored _documents;
 begin
-    c := _writing(c.name);
+    c := _still_writing(c);
     if c.generation <> generation then
         raise exception 'collection "%" has moved to another embedder', c.name
             using errcode = 'serialization_failure', hint = 'Run this again.';

@@ -58,7 +58,7 @@ declare
     has_changed boolean;
     first_held bigint;
 begin
-    c := _writing(c.name);
+    c := _still_writing(c);
     execute format('select from %s for no key update', c.upkeep);
     execute format($sql$
         with given as (

@@ -65,7 +65,7 @@ begin
         $sql$, c.paths) using paths;
     end if;
     pruned := case when pruned_documents || pruned_files = '{}' then 0
-                   else _prune(_writing(c.name), pruned_documents, pruned_files) end;
+                   else _prune(_still_writing(c), pruned_documents, pruned_files) end;
     perform _save_files(c, batch) from unnest(files) as batch;
     if dropped_paths <> '{}' then
         execute format('delete from %s where location = any($1)', c.paths) using dropped_paths;

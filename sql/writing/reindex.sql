@@ -122,7 +122,7 @@ begin
     if not (begins or _needs_reindex(c)) then
         return;
     end if;
-    c := _writing(c.name);
+    c := _still_writing(c);
     -- A run for today's terms that is under way carries on.
     execute format($sql$
         update %s set next_terms_version = _terms_version(), reindexed_to = 0

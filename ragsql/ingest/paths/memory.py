@@ -68,7 +68,8 @@ def folder_of(location: str) -> str:
 
 class Memory:
     def __init__(self, collection: Collection, is_stored: bool = True) -> None:
-        self.collection, self._is_stored = collection, is_stored
+        self.collection = collection.pinned() if is_stored else collection
+        self._is_stored = is_stored
         self.paths: dict[str, StoredPath] = {}
         self.files: dict[str, File] = {}  # By uri.
         self._revision: str | None = ""  # Of the paths as they were loaded, until it is saved.

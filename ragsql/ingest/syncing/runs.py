@@ -35,7 +35,7 @@ def run(collection: Collection, request: Request) -> IngestReport:
 def _run(collection: Collection, request: Request) -> IngestReport:
     options, report = request.options, IngestReport()
     is_dry, exists = options.get("dry_run"), collection.exists()
-    if request.places is None and not exists:
+    if not exists and (request.places is None or request.is_repeat):
         raise nothing_remembered(collection)
     is_open = not exists and not options.get("embedder")  # The documents will choose it.
     if not is_dry and is_open:

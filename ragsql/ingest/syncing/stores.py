@@ -34,8 +34,9 @@ class Storing:
     run is cut off, the next reads it again."""
 
     def __init__(self, memory: Memory, report: IngestReport) -> None:
-        self._memory, self._collection, self._report = memory, memory.collection, report
+        self._memory, self._report = memory, report
         self._writer = Writer(memory.collection)
+        self._collection = memory.collection = self._writer.collection  # A new one is pinned now.
         self._saved_at = time.monotonic()
         self.has_other_languages = False
 

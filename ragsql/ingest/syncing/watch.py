@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import watchfiles
 
-from ragsql.errors import Error, UsageError
+from ragsql.errors import Error, ReplacedError, UsageError
 from ragsql.ingest.finding import places
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.report import IngestReport
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 1.0
 # Then everything is looked at: web pages, and files on drives that send no events.
 FULL_RUN_SECONDS = 3600.0
+_REPLACED = 'Collection "%s" has been replaced. The watch keeps to the paths that it now remembers.'
 
 
 def watch(
@@ -44,9 +45,14 @@ def _reports(
 ) -> Iterator[IngestReport]:
     repeat = Request(request.places, {}, {"mirror": request.options.get("mirror", False)}, True)
     waiting: set[str] | None = set()  # None stands for everything.
-    is_first, last_error = True, None
+    is_first, last_error, last_id = True, None, None
     with closing(_changes(collection, request, stop)) as changes:
         for changed in changes:
+            with suppress(Error):  # A run reports it.
+                before, last_id = last_id, collection.setup().id
+                if before not in (None, last_id):
+                    log.warning(_REPLACED, collection.name)
+                    changed = None
             waiting = None if waiting is None or changed is None else waiting | changed
             if waiting == set():
                 continue
@@ -55,7 +61,7 @@ def _reports(
                     collection, request if is_first else replace(repeat, changed=waiting)
                 )
             except Error as error:  # The database or the embedder may come back.
-                if is_first:
+                if is_first and not (isinstance(error, ReplacedError) and collection.exists()):
                     raise
                 if str(error) != last_error:
                     log.warning("%s Trying again.", last_error := str(error))

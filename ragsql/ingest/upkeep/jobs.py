@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
-from ragsql.errors import BusyError, Error, UnavailableError
+from ragsql.errors import BusyError, Error, ReplacedError, UnavailableError
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.ingest.writing.drafts import Draft, from_text
 from ragsql.ingest.writing.rows import Part, from_parts, from_row
@@ -30,7 +30,8 @@ class Queue:
     """
 
     def __init__(self, collection: Collection, honours_backoff: bool) -> None:
-        self._collection, self._name = collection, collection.name
+        self._collection = collection
+        self._id: int | None = None  # Of the collection that had its name at the last turn.
         self._honours_backoff = honours_backoff
         self._last_job = self._outages = 0
         self._has_swept = False
@@ -43,6 +44,8 @@ class Queue:
     def take_turn(self, report: IngestReport) -> bool:
         """Works for about a second. Returns whether the pass has further to go."""
         writer, deadline = Writer(self._collection), time.monotonic() + TURN_SECONDS
+        if writer.setup.id != self._id:
+            self._id, self._last_job = writer.setup.id, 0
         try:
             while not self.has_given_up and (
                 self._take_rows(writer, may_sweep=False)
@@ -53,13 +56,15 @@ class Queue:
                 if time.monotonic() > deadline:
                     return True
             return False
+        except ReplacedError:
+            return True
         finally:
             report.embedded += writer.embedded
 
     def _take_rows(self, writer: Writer, may_sweep: bool) -> bool:
         if not writer.setup.is_followed:
             return False
-        [step] = self._collection.rows(
+        [step] = writer.collection.rows(
             sql.take_rows,
             size=_ROWS_AT_ONCE,
             may_sweep=may_sweep,
@@ -71,7 +76,10 @@ class Queue:
 
     def _finish_jobs(self, writer: Writer, report: IngestReport) -> bool:
         claim = sql.claim_jobs(
-            c=self._name, after=self._last_job, size=BATCH, honours_backoff=self._honours_backoff
+            c=writer.collection.key,
+            after=self._last_job,
+            size=BATCH,
+            honours_backoff=self._honours_backoff,
         )
         with self._collection.database.transaction() as cursor:
             if not (jobs := cursor.rows(*claim)):
@@ -113,7 +121,9 @@ class Queue:
                 return sum(self._finish(writer, cursor, [job], report, results) for job in alone)
             [job] = jobs
             report.failed.append(Problem(job["uri"], reason := storable(str(error))))
-            cursor.execute(*sql.fail_job(c=self._name, revision=job["revision"], error=reason))
+            cursor.execute(
+                *sql.fail_job(c=writer.collection.key, revision=job["revision"], error=reason)
+            )
             self._outages = self._outages + 1 if isinstance(error, UnavailableError) else 0
             return 0
 

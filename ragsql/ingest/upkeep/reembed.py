@@ -32,7 +32,7 @@ def reembed(collection: Collection, name: str, progress: Progress | None = None)
     Naming the collection's present embedder calls off a move that was not finished.
     """
     setup, name = collection.setup(), embedders.canonical(name)
-    embedded, switch = 0, None
+    collection, embedded, switch = collection.pinned(setup), 0, None
     embedder = weights.pin(collection.database, name)
     if (name, embedder.dimensions) == (setup.embedder, setup.dimensions):
         collection.rows(sql.start_reembedding, embedder=None, dimensions=None)
@@ -51,7 +51,7 @@ def reembed(collection: Collection, name: str, progress: Progress | None = None)
 
 class _Move:
     def __init__(self, collection: Collection, name: str, embedder: embedders.Embedder) -> None:
-        self._database, self._c, self._embedder = collection.database, collection.name, embedder
+        self._database, self._c, self._embedder = collection.database, collection.key, embedder
         [start] = collection.rows(
             sql.start_reembedding, embedder=name, dimensions=embedder.dimensions
         )

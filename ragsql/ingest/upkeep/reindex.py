@@ -22,6 +22,7 @@ _SILENT_PAUSES = 10
 
 def reindex(collection: Collection, progress: Progress | None = None) -> int:
     """Returns how many parents it went through. After an interruption, it carries on."""
+    collection = collection.pinned()
     told = _tell_languages(collection, begins=True)
     while told is not None:
         if not told:
@@ -45,6 +46,7 @@ def reindex(collection: Collection, progress: Progress | None = None) -> int:
 
 def step(collection: Collection) -> bool:
     """One batch, if a reindex is due. Returns whether it got anywhere."""
+    collection = collection.pinned()
     if (told := _tell_languages(collection)) is not None:
         return told
     match collection.rows(sql.reindex, size=BATCH, begins=False):

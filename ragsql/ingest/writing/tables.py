@@ -18,7 +18,9 @@ from ragsql.storage import statements as sql
 _CELLS_AT_ONCE = 50_000
 
 
-def write(cursor: Cursor, collection: str, document_id: int, parents: Sequence[Span]) -> None:
+def write(
+    cursor: Cursor, collection: str | sql.Pin, document_id: int, parents: Sequence[Span]
+) -> None:
     """`parents` are all the document's, and are stored already."""
     names, position = Counter[str | None](), 1
     for _, group in groupby(parents, key=lambda parent: id(parent.section)):

@@ -46,13 +46,13 @@ def text_digest(text: str) -> bytes:
 
 
 class Writer:
-    """Writes to one collection, with the embedder that it had when the writer was made."""
+    """Writes to one collection, as it was named and embedded when the writer was made."""
 
     def __init__(self, collection: Collection) -> None:
-        self._collection, self._name = collection, collection.name
         self.setup = collection.setup()
+        self.collection = collection.pinned(self.setup)
         self.embedded = self.written = 0
-        self.upkeep = Upkeep(collection)
+        self.upkeep = Upkeep(self.collection)
         self._model = threading.Lock()  # One batch at a time keeps all the cores busy.
 
     def cut(self, draft: Draft) -> list[Span]:
@@ -86,14 +86,14 @@ class Writer:
             next(coming, None)  # For the last report of progress.
 
     def store(self, batch: Sequence[Embedded]) -> list[str]:
-        with self._collection.database.transaction() as cursor:
+        with self.collection.database.transaction() as cursor:
             return self.write(cursor, batch)
 
     def write(self, cursor: Cursor, batch: Sequence[Embedded]) -> list[str]:
         """What became of the documents: "added", "updated" or "unchanged"."""
         items = {item.draft.uri: item for item in batch}
         putting = sql.put_documents(
-            c=self._name,
+            c=self.collection.key,
             generation=self.setup.generation,
             documents=Jsonb([_document(item.draft) for item in batch]),
             contents=[item.draft.content for item in batch],
@@ -111,7 +111,7 @@ class Writer:
             chunks, vectors = zip(*islice(embedded, count), strict=True)
             cursor.execute(
                 *sql.add_embedded_parents(
-                    c=self._name,
+                    c=self.collection.key,
                     parents=Jsonb(some),
                     digests=[text_digest(chunk.embedded) for chunk in chunks],
                     embeddings=np.array(vectors),
@@ -119,7 +119,7 @@ class Writer:
             )
             self.written += count
         for id, cut in cuts.items():
-            tables.write(cursor, self._name, id, [parent for parent, _ in cut])
+            tables.write(cursor, self.collection.key, id, [parent for parent, _ in cut])
         return [row["outcome"] for row in rows]
 
     def _vectors(self, texts: list[str], check: Callable[[], None]) -> Iterator[Vectors | Error]:
@@ -127,7 +127,7 @@ class Writer:
         digests = [text_digest(text) for text in texts]
         known: dict[bytes, Vectors | Error] = {
             row["digest"]: HalfVector.from_binary(row["embedding"]).to_numpy()
-            for row in self._collection.rows(
+            for row in self.collection.rows(
                 sql.known_vectors, generation=self.setup.generation, digests=digests
             )
         }
@@ -146,7 +146,7 @@ class Writer:
             raise UnavailableError(
                 f"{self.setup.embedder} now gives {len(vector)} dimensions, "
                 f"not {self.setup.dimensions}",
-                f"Run: ragsql collections reembed {self._collection.flag} --embedder NAME",
+                f"Run: ragsql collections reembed {self.collection.flag} --embedder NAME",
             )
         self.embedded += 1
         # In half precision at once, so that new and reused vectors give the same parents.

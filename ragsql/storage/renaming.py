@@ -1,0 +1,40 @@
+"""Renaming a collection, and swapping one in under another's name."""
+
+import logging
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from ragsql.aliases import Json
+from ragsql.errors import BusyError
+from ragsql.storage import statements as sql
+from ragsql.storage.collection import Collection
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 10.0  # For searches that began before a swap.
+PATIENCE_SECONDS = 30.0  # With a transaction that writes to either collection.
+_PAUSE_SECONDS = 0.5  # In which writers have the collections to themselves.
+
+
+def rename(collection: Collection, new_name: str, replaces: bool) -> str | None:
+    """Returns the name that the collection which gave way is kept under, if one did."""
+    database = collection.database.for_upkeep()
+    renaming = sql.rename(collection=collection.name, new_name=new_name, replaces=replaces)
+
+    def patiently(statement: sql.Statement) -> Json:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(BusyError):
+                return database.rows(*statement)[0]
+            time.sleep(_PAUSE_SECONDS)
+        return database.rows(*statement)[0]
+
+    done = patiently(renaming)
+    if done["kept_as"] is None:
+        return None
+    try:
+        patiently(sql.end_swap(**done, live_name=new_name, grace=timedelta(seconds=GRACE_SECONDS)))
+    except BusyError as error:  # The swap stands, so this must not look like its failure.
+        log.warning('Collection "%s" keeps its grants: %s.', done["kept_as"], error.message)
+    return str(done["kept_as"])
