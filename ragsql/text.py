@@ -27,6 +27,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", text)
 
 
+def one_line(text: str, longest: int = 80) -> str:
+    """For a table's cell: with single spaces, and cut short if it is long."""
+    text = " ".join(text.split())
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
 def folded(text: str) -> str:
     """The form in which names are compared: in lower case, and with each accent on its letter."""
     return unicodedata.normalize("NFC", text).lower()

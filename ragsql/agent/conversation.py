@@ -17,6 +17,7 @@ from ragsql.agent.library import Library, still_held
 from ragsql.agent.loop import Loop
 from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
+from ragsql.agent.scope import Searched
 from ragsql.agent.setup import Setup
 from ragsql.agent.shaping import Shaped
 from ragsql.agent.tools import ToolResult
@@ -77,6 +78,7 @@ class Agent:
         status: Status = "interrupted"
         sources: tuple[Source, ...] = ()
         warnings: tuple[str, ...] = ()
+        scope = self._setup.scope.afresh()
         try:
             if any(message["role"] == "assistant" for message in self._told):
                 self._journal.quote_all()  # Nothing says which documents those answers repeat.
@@ -85,7 +87,7 @@ class Agent:
             history, numbering = memory.recall(earlier, partial(still_held, self._setup.scope))
             history = memory.exchanges(self._told) + history
             spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
-            library = Library(self._setup.scope.afresh(), self._setup.k, numbering, self._journal)
+            library = Library(scope, self._setup.k, numbering, self._journal)
             with closing(self._run(library, history, spoken, turn, schema)) as running:
                 for event in running:
                     if isinstance(event, ToolResult):
@@ -110,11 +112,20 @@ class Agent:
         finally:
             text = turn[-1].content if status == "done" else _said(events)
             stored = [source.to_dict() for source in sources]
+            self._log(question, scope.searches, events)
             self._journal.finish(status, text, memory.to_json(turn), stored, list(warnings))
         calls = (event for event in events if isinstance(event, ToolCall))
         results = (event for event in events if isinstance(event, ToolResult))
         steps = tuple(zip(calls, results, strict=True))
         yield Answer(text, sources, self.session, warnings, steps, self._meter.usage, value)
+
+    def _log(self, question: str, searches: list[Searched], events: list[Event]) -> None:
+        """A question is one search, which found what the model was shown. A follow-up may be shown
+        nothing, since its search found what was just shown."""
+        shown = [hit for e in events if isinstance(e, ToolResult) for hit in _passages(e)]
+        if shown or searches:
+            taken = sum(search.milliseconds for search in searches) or None
+            self._journal.log(question, shown or searches[0].hits, taken)
 
     def _run(
         self,

@@ -1,5 +1,6 @@
 """The documents that a model can reach: some collections, and the filters that hold in them."""
 
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,12 @@ WHOLE = 1_000_000  # A reach that takes in any document.
 
 
 @dataclass(frozen=True)
+class Searched:
+    hits: list[Json]
+    milliseconds: float
+
+
+@dataclass(frozen=True)
 class Scope:
     """It can be narrowed, and never widened."""
 
@@ -26,6 +33,8 @@ class Scope:
     searcher: Searcher
     sql_url: str | None = None  # A login for queries, in place of the client's.
     warnings: list[str] = field(default_factory=list, compare=False)  # Of all its searches.
+    searches: list[Searched] = field(default_factory=list, compare=False)  # Those with a query.
+    is_logged: bool = False  # Its searches are someone's own, and no steps towards an answer.
 
     @staticmethod
     def of(collections: Sequence[Collection], filters: Filters) -> "Scope":
@@ -44,9 +53,9 @@ class Scope:
     def request(self) -> Json:
         return self.filters.request | {"collection": [each.name for each in self.collections]}
 
-    def afresh(self) -> "Scope":
-        """For one turn or call. The scopes that are narrowed from it share its `warnings`."""
-        return replace(self, warnings=[])
+    def afresh(self, is_logged: bool = False) -> "Scope":
+        """For one turn or call. The scopes that are narrowed from it share its lists."""
+        return replace(self, warnings=[], searches=[], is_logged=is_logged)
 
     def having(self, *trees: Json | None) -> "Scope":
         return replace(self, filters=self.filters.having(*trees))
@@ -68,7 +77,10 @@ class Scope:
         return among.having(comparison("uri", "in", *{hit["uri"]: None for hit in hits}))
 
     def find(self, **request: object) -> Json:
-        found = self.searcher.find(**self.request | request)
+        started = time.perf_counter()
+        found = self.searcher.find(**self.request | request, log=None if self.is_logged else False)
+        if request.get("query"):
+            self.searches.append(Searched(found["hits"], 1000 * (time.perf_counter() - started)))
         self.warnings.extend(found["warnings"])
         return found
 

@@ -19,6 +19,7 @@ from ragsql.cli import (
     fetch,
     follow,
     ingest,
+    log,
     mcp,
     opening,
     options,
@@ -38,9 +39,9 @@ class _Stderr(logging.Handler):
 
 class _Main(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        log = logging.getLogger("ragsql")
-        log.handlers, log.propagate = [_Stderr()], False
-        log.setLevel(logging.INFO)
+        logger = logging.getLogger("ragsql")
+        logger.handlers, logger.propagate = [_Stderr()], False
+        logger.setLevel(logging.INFO)
         logging.getLogger("psycopg").setLevel(logging.ERROR)  # The pool narrates its retries.
         os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # So does the hub.
         try:
@@ -73,6 +74,7 @@ for command in (
     search.search,
     opening.open_hit,
     evaluate.evaluate,
+    log.log,
     chat.chat,
     chat.ask,
     serve.serve,

@@ -125,6 +125,10 @@ def delete(name: str | None, yes: bool, **choice: Any) -> None:
         stored.delete(name, **choice)  # For its error.
     else:
         say("There are no such sessions.")
+    if name is None and choice["older_than"] is None:
+        if not found:  # The user may still have searched.
+            stored.delete(**choice)
+        say("Any logged searches of that user are deleted.")
     if name is None and not (choice["user"] or choice["all_users"]):
         say("Other users' sessions were left alone. To delete those too, add --all-users.")
 

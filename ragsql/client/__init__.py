@@ -21,6 +21,7 @@ from ragsql.storage import statements as sql
 from ragsql.storage.collection import Collection
 from ragsql.storage.hits import Hits
 from ragsql.storage.search import Searcher
+from ragsql.storage.search_log import SearchLog
 from ragsql.text import storable
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Client:
     collections: Collections
     documents: Documents
     paths: StoredPaths
+    log: SearchLog
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
         self._database, self._embed_in_sql = database, embed_in_sql
@@ -65,6 +67,7 @@ class Client:
         self.collections = Collections(database)
         self.documents = Documents(database)
         self.paths = StoredPaths(database)
+        self.log = SearchLog(database)
 
     @property
     def url(self) -> str:

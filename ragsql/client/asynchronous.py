@@ -13,6 +13,7 @@ from ragsql.client.catalog import Collections, Documents
 from ragsql.database.askers import Name
 from ragsql.errors import UsageError
 from ragsql.lanes import Lane, in_thread
+from ragsql.storage.search_log import SearchLog
 from ragsql.storage.sessions import Sessions
 
 if TYPE_CHECKING:
@@ -76,6 +77,14 @@ class AsyncSessions(_Async[Sessions]):
     delete = _threaded(Sessions.delete)
 
 
+class AsyncSearchLog(_Async[SearchLog]):
+    turn_on = _threaded(SearchLog.turn_on)
+    turn_off = _threaded(SearchLog.turn_off)
+    status = _threaded(SearchLog.status)
+    queries = _threaded(SearchLog.queries)
+    add = _threaded(SearchLog.add)
+
+
 class AsyncClient(_Async[Client]):
     """Safe to share between tasks. Make one with `connect_async`."""
 
@@ -97,6 +106,10 @@ class AsyncClient(_Async[Client]):
     @property
     def sessions(self) -> AsyncSessions:
         return AsyncSessions(self._sync.sessions)
+
+    @property
+    def log(self) -> AsyncSearchLog:
+        return AsyncSearchLog(self._sync.log)
 
     def scoped(self, *, tenant: Name | None = None, user: Name | None = None) -> AsyncClient:
         """Like `Client.scoped`. There is nothing to await."""

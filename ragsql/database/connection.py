@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow
 from psycopg_pool import ConnectionPool, PoolTimeout
 
@@ -18,7 +19,7 @@ from ragsql import lanes
 from ragsql.database.askers import Asker, Parameters, Query
 from ragsql.database.cursors import Connection, Cursor
 from ragsql.database.explanations import explanation
-from ragsql.database.lending import Lent, borrowed, require_lent
+from ragsql.database.lending import Lent, borrowed, require_lent, taken
 from ragsql.errors import Error, UnavailableError, UsageError
 from ragsql.local.postgres import Server
 
@@ -31,6 +32,9 @@ _SET_LOCALLY = """select set_config(name, value, true)
                   from unnest(%s::text[], %s::text[]) as setting(name, value)
                   where current_setting(name, true) is not null  -- Not all are in each version."""
 
+_UNHURRIED = "select *, set_config('synchronous_commit', 'off', true) from ({}) as aside"
+_POOL_WAIT = 0.05  # Seconds for which an app's transaction may wait for a connection of ours.
+
 
 class Database:
     """Safe across threads. It keeps no state in a session, so it works through a pooler."""
@@ -42,6 +46,7 @@ class Database:
         self._told: set[str | None] = set()
         self._settings: dict[str, str] = {}
         self._pool: ConnectionPool | None = None
+        self._pool_beside: ConnectionPool | None = None  # That of the client which borrowed.
         if isinstance(source, str | Server):
             self._pool = self._open_pool()
 
@@ -65,7 +70,9 @@ class Database:
     def using(self, connection: Lent) -> "Database":
         """For the same asker, on a connection that the caller lends."""
         require_lent(connection)
-        return Database(connection).asked_by(self.asker)
+        other = Database(connection)
+        other._pool_beside = self._pool or self._pool_beside
+        return other.asked_by(self.asker)
 
     def asked_by(self, asker: Asker) -> Self:
         other = copy.copy(self)
@@ -93,6 +100,28 @@ class Database:
     def value(self, query: Query, params: Parameters = None) -> Any:
         """The first column of the first row, or None."""
         return next(iter(self.column(query, params)), None)
+
+    def aside(self, query: str, params: dict[str, Any], role: str | None = None) -> bool:
+        """A small write that is no part of the caller's work, and selects whether it was made.
+
+        It is committed at once, without waiting for the disk. Where a borrowed connection would not
+        do that, it goes by a pool that has the same `role`. Failing that, it is a transaction of
+        its own, or a savepoint if the caller's is open.
+        """
+        unhurried = _UNHURRIED.format(query)
+        if isinstance(self._source, str | Server):
+            return bool(self.value(unhurried, params))
+        with self._explained(), taken(self._source) as lent:
+            is_idle = lent.info.transaction_status == TransactionStatus.IDLE
+            if is_idle and lent.autocommit:
+                return bool(Cursor(lent, self.asker).value(unhurried, params))
+            if self._pool_beside and role:
+                with suppress(psycopg.Error), self._pool_beside.connection(_POOL_WAIT) as own:
+                    as_role = f"{unhurried} where current_user = %(_role)s"
+                    if Cursor(own, self.asker).value(as_role, params | {"_role": role}):
+                        return True
+            with lent.transaction():
+                return bool(Cursor(lent, self.asker).value(unhurried if is_idle else query, params))
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:

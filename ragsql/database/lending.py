@@ -37,15 +37,21 @@ def require_lent(source: object) -> None:
 
 @contextmanager
 def borrowed(source: Lent) -> Iterator[Connection]:
+    with taken(source) as connection, _left_to_its_owner(connection):
+        yield connection
+
+
+@contextmanager
+def taken(source: Lent) -> Iterator[Connection]:
+    """The connection in whatever state it is, while no other client of ours uses it."""
     if isinstance(source, psycopg.AsyncConnection):
         if not (lane := lanes.current.get()):
             raise UsageError("this is an async connection", "Use ragsql.connect_async.")
-        bridge = Bridge(source, lane)
-        with _turn(source), lane.borrowing(), _left_to_its_owner(bridge):
-            yield bridge
+        with _turn(source), lane.borrowing():
+            yield Bridge(source, lane)
     else:
         connection = source if isinstance(source, psycopg.Connection) else _beneath(source)
-        with _turn(connection), _left_to_its_owner(connection):
+        with _turn(connection):
             yield connection
 
 

@@ -105,6 +105,7 @@ class Search:
         uris = None if table.is_own and scope.is_whole else _read(scope.uris(), connection)
         k = min(self._k, scope.depth() or LONGEST_LIST)
         found = rag.find(**request, tenant=self.tenant, uris=uris, k=k, counts=False)
+        self._request = request | {"log": False}  # A paginator runs it to count, and then again.
         return [
             hit | {key: found[key] for key in ("corrected", "warnings")} for hit in found["hits"]
         ]

@@ -51,7 +51,7 @@ class Server(MCPServer):
         self, name: str, arguments: Json, context: Any = None
     ) -> types.CallToolResult:
         result = failure(f"there is no tool {name}. Use: {', '.join(NAMES)}")
-        scope = self._scope.afresh()
+        scope = self._scope.afresh(is_logged=name == "search")
         if name in NAMES:
             result = await asyncio.to_thread(_tool(scope, name), arguments)
         if result.failed:

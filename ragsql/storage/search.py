@@ -1,6 +1,7 @@
 """The one client of search. SQL reads the request and ranks, and Python only embeds."""
 
 import json
+import time
 from asyncio import CancelledError
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,7 @@ from ragsql.errors import OutageError, UsageError
 from ragsql.models import embedders
 from ragsql.models.embedders import outages
 from ragsql.settings import DEFAULT_COLLECTION, LONGEST_QUERY
+from ragsql.storage import search_log
 from ragsql.storage import statements as sql
 from ragsql.storage.hits import Hit, Hits
 from ragsql.text import storable
@@ -25,6 +27,8 @@ class Searcher:
     a search takes one statement.
 
     If an embedder can't be had, SQL embeds in its place, or else searches without a vector.
+
+    That statement also logs the search, unless it may be part of an app's transaction.
     """
 
     def __init__(self, database: Database, embed_in_sql: bool = False) -> None:
@@ -49,17 +53,25 @@ class Searcher:
         return self._reply(request, only_hits=False)
 
     def _reply(self, given: Json, only_hits: bool) -> Json:
-        request = _as_json(given)
+        started, request = time.perf_counter(), _as_json(given)
         names = request.get("collection", DEFAULT_COLLECTION)
         vectors = self._guessed(names if isinstance(names, list) else [names], request)
         prefers_sql, warnings = self._embed_in_sql, list[str]()
         while not lanes.is_cancelled():  # Its caller may leave while the query is embedded.
-            reply: Json = self._database.value(
+            [row] = self._database.rows(
                 *sql.reply(
-                    request=request, vectors=vectors, prefers_sql=prefers_sql, only_hits=only_hits
+                    request=request,
+                    vectors=vectors,
+                    prefers_sql=prefers_sql,
+                    only_hits=only_hits,
+                    spent=_milliseconds(started) if self._database.is_pooled else None,
                 )
             )
+            reply: Json = row["reply"]
             if not (asked := reply.get("embed")):
+                if asker := row["asker"]:
+                    taken = _milliseconds(started)
+                    search_log.write(self._database, request, reply["hits"], taken, asker)
                 return reply | {"warnings": warnings}
             model = _Model(asked["embedder"], asked["revision"])
             if asked["runs_in_sql"] and not model.is_at_hand():
@@ -116,6 +128,10 @@ class _Model:
         for text in texts:
             if text not in known:
                 known[text] = json.dumps(embed(text).tolist())
+
+
+def _milliseconds(since: float) -> float:
+    return 1000 * (time.perf_counter() - since)
 
 
 def _needs_vector(request: Json) -> bool:

@@ -12,6 +12,7 @@ from psycopg.types.json import Jsonb
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
 from ragsql.errors import Error, UsageError, require
+from ragsql.storage import search_log
 from ragsql.storage import statements as sql
 from ragsql.text import place, storable
 
@@ -117,7 +118,10 @@ class Sessions:
         older_than: timedelta | None = None,
         all_users: bool = False,
     ) -> int:
-        """Deletes the sessions that fit all that is given, and returns how many."""
+        """Deletes the sessions that fit all that is given, and returns how many.
+
+        With only a `user`, that user's logged searches go too.
+        """
         if name is None and user is None and older_than is None:
             raise UsageError("no sessions are chosen", "Give a name, a user or an age.")
         deleted = self._choose(name, user, older_than, all_users, is_deleting=True)
@@ -195,6 +199,11 @@ class Journal:
         """The same for text that may be from any of the collections' documents."""
         for name in self._collections:
             self._database.rows(*sql.quote(c=name, turn_id=self._turn, passages=None))
+
+    def log(self, question: str, hits: list[Json], milliseconds: float | None) -> None:
+        """Notes the running turn in the logs of searches. Its rows there go when it does."""
+        request = {"query": question, "collection": self._collections}
+        search_log.write(self._database, request, hits, milliseconds, turn=self._turn)
 
     def finish(
         self,

@@ -100,11 +100,18 @@ stored_tables = Function("_stored_tables", "*")
 run_query = Function("_run_query", "*")
 
 # Searching
-reply = Function("_reply")
+reply = Function("_logged_reply", "reply, asker")
 set_synonyms = Function("set_synonyms")
 synonym_groups = Function("_synonym_groups")
 hybrid_search = Function("hybrid_search", "document_id")
 matching_words = Function("_matching_words")
+
+# The log of searches
+log_setting = Function("_log_setting", "coalesce(is_on, false) as is_on, keep_days")
+set_log = Function("_set_log", "is_on, keep_days")
+asker_to_log = Function("_asker_to_log")
+log_search = Function("_log_search")
+logged_queries = Function("_logged_queries", "*")
 
 # Writing
 known_vectors = Function("_known_vectors", "digest, embedding")

@@ -62,6 +62,7 @@ language plpgsql set search_path from current set lock_timeout = '500ms' set jit
 declare
     lost bigint[];
 begin
+    perform _expire_searches();  -- For a log that nobody writes to any more.
     execute format($sql$
         with quote as materialized (select * from _quotes_to_check where collection_id = $1),
         counted as (

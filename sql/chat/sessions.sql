@@ -119,7 +119,7 @@ end $$;
 -- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one
 -- user's, or everyone's. The schema's owner looks for a user under every role, and others under
 -- their own: among all its audiences if none is set, or if all of the user's sessions are to go.
--- Nobody looks beyond the tenant that is set.
+-- Nobody looks beyond the tenant that is set. With all of a user's go their logged searches.
 create or replace function ragsql._choose_sessions(
     name text, of_user text, all_users boolean, older_than interval, is_deleting boolean
 ) returns table (
@@ -161,6 +161,8 @@ begin
     $sql$, source, case when is_across_roles then ', audience' end, case when is_deleting then format(
         ', gone as (delete from %s where id = any(array(select unnest(ids) from chosen)))', source
     ) end) using name, of_user, older_than;
+    perform _forget_searches(of_user)
+    where is_deleting and of_user is not null and name is null and older_than is null;
     perform set_config('ragsql.every_tenant', '', true);
     perform set_config('ragsql.app_user', asker, true)
     where asker <> coalesce(_app_user(), '');

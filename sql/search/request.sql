@@ -71,6 +71,7 @@ begin
         ('typos', is_flag, 'true or false'),
         ('prefix', is_flag, 'true or false'),
         ('quick', is_flag, 'true or false'),
+        ('log', is_flag, 'true or false'),
         ('phrases', '$ == "require" || $ == "prefer"', '"require" or "prefer"'),
         ('history', format(list, 1000, of_turns),
          'a list of up to 1000 turns such as {"role": "user", "content": "…"}, where the role is '

@@ -45,7 +45,7 @@ OF_ONE_DOCUMENT = {"show", "text", "original", "around"}
 OTHERS = {
     *("add", "close", "drain", "evaluate", "follow", "grant", "health", "ingest", "revoke"),
     *("scoped", "unfollow", "url", "using", "watch", "work", "documents.delete"),
-    *("collections", "documents", "paths", "sessions"),
+    *("collections", "documents", "paths", "sessions", "log", "generate_questions"),
 }
 
 

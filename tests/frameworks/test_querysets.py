@@ -147,6 +147,14 @@ def test_pages_hold_each_row_once(tickets):
     assert [row.pk for page in pages for row in page] == expected(rows, "toner cable")
 
 
+def test_a_page_is_logged_once_though_it_is_also_counted(tickets):
+    client().log.turn_on("tickets")
+    assert len(Paginator(search(tickets, "toner cable", "tickets"), 25).page(1)) == 25
+    assert [(row["query"], row["searches"]) for row in client().log.queries("tickets")] == [
+        ("toner cable", 1)
+    ]
+
+
 def test_it_searches_once_when_it_is_read_and_only_as_deep_as_the_slice(tickets, requests):
     with CaptureQueriesContext(connection) as queries:
         found = search(tickets.filter(org=1), "toner", "tickets").select_related("org")[5:15]

@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import time
 
 import pytest
 from chat_support import Scripted, quoting
@@ -96,6 +97,29 @@ def test_searching_and_reading_by_keyboard_with_back_and_reload(filled, visit):
     expect(hits.first.locator(".why")).to_contain_text(re.compile(r"child \d"))
     page.get_by_text("Search instead for refnuds").click()
     expect(page.locator("#summary")).not_to_contain_text("Showing results")
+
+
+def test_only_the_search_that_a_user_settles_on_is_logged(filled, rag, visit):
+    def logged():
+        return sorted((row["query"], row["searches"]) for row in rag.log.queries())
+
+    rag.log.turn_on()
+    page = visit()
+    page.clock.install()  # So that no pause is long on a slow machine.
+    page.clock.pause_at(time.time() + 60)
+    box = page.get_by_role("searchbox")
+    for typed in ("tidy wor", "tidy workshop"):
+        box.fill(typed)
+        expect(page.locator("#hits mark", has_text="workshop").first).to_be_visible()
+        with page.expect_response(lambda r: '"facets"' in (r.request.post_data or "")):
+            page.clock.run_for(1000)
+    page.get_by_role("link", name="Next").click()
+    page.get_by_role("link", name="Previous").click()
+    box.fill("banana bread")
+    page.clock.run_for(5000)
+    eventually(lambda: len(logged()) > 1)
+    assert logged() == [("banana bread", 1), ("tidy workshop", 1)]
+    assert [row["query"] for row in rag.log.queries(which="nothing_found")] == ["banana bread"]
 
 
 def test_facets_pages_similar_documents_and_nothing_fitting(filled, rag, visit):

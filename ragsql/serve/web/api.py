@@ -40,6 +40,13 @@ class Question(BaseModel):
     tenant: str | StrictInt | None = None
 
 
+class Searched(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    request: Json
+    reply: Json
+
+
 def client(request: Request) -> AsyncClient:
     """The server's tenant, a proxy's header and the request may each name one, and must agree."""
     rag: AsyncClient = request.state.rag
@@ -66,6 +73,12 @@ async def find(
 ) -> JSONResponse:
     """The request and the response of `ragsql.find`."""
     return JSONResponse(await while_wanted(request.receive, client(request).find(**body)))
+
+
+@router.post("/log")
+async def log(request: Request, body: Searched) -> bool:
+    """Logs a search that was made with `"log": false`, and says if a log took it."""
+    return await client(request).log.add(body.request, body.reply)
 
 
 @router.post("/ask", response_class=Events, status_code=200)

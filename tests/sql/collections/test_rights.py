@@ -7,7 +7,11 @@ from embedding_support import names
 import ragsql
 
 SECRETS = ("payroll", "zanzibar", "salaries", "confidential")
-CHAT_VIEWS = "ragsql._unused_quotes", "ragsql.sessions"  # Any role may delete from these.
+# Any role may delete from these.
+OPEN_VIEWS = [
+    f"ragsql.{name}"
+    for name in ("_expired_searches", "_unused_quotes", "_users_searches", "sessions")
+]
 RELATIONS = """select oid::regclass::text from pg_class
                where relnamespace = 'ragsql'::regnamespace
                    and relkind in ('r', 'v', 'p', 'm', 'S')"""
@@ -20,6 +24,9 @@ def shared(rag, sql):
     sql("select ragsql.put_document('salaries 2', 'More Zanzibar.', 'payroll')")
     sql("""insert into ragsql.sessions (session, turn, collection, question)
            values ('s', 1, 'open', 'confidential?')""")
+    for name in ("open", "payroll"):
+        rag.log.turn_on(name)
+        rag.search("zanzibar", name)
 
 
 @pytest.fixture(params=["login", "set role"])
@@ -73,7 +80,7 @@ def test_no_relation_shows_or_changes_another_collection(become, sql, access):
             where has_table_privilege(%s, r, 'insert, update, delete, truncate, trigger')""",
         role_of(connection),
     )
-    allowed = {*CHAT_VIEWS, *(own if access == "write" else ())}
+    allowed = {*OPEN_VIEWS, *(own if access == "write" else ())}
     assert {relation for (relation,) in writable} <= allowed
 
 
@@ -179,7 +186,7 @@ def test_default_privileges_open_nothing(postgres, new_database):
         query = (
             f"select r from ({RELATIONS}) as t(r) where has_table_privilege(r, 'delete, truncate')"
         )
-        assert sorted(connection.execute(query)) == [(view,) for view in CHAT_VIEWS]
+        assert sorted(connection.execute(query)) == [(view,) for view in OPEN_VIEWS]
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             connection.execute("truncate ragsql._turns")
 

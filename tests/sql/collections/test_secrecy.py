@@ -61,6 +61,13 @@ def fill(url, secret, role, other_grant):
                select id, (ragsql._collection(%(s)s)).id, %(s)s, %(s)s, %(s)s from ragsql._turns""",
             {"s": secret},
         )
+        for name in ("open", secret):
+            rag.log.turn_on(name)
+            connection.execute(
+                """insert into ragsql._new_searches (collection, query, uris, app_user, tenant)
+                   select %(c)s, %(s)s, array[%(s)s], %(s)s, %(s)s from generate_series(1, 99)""",
+                {"c": name, "s": secret},
+            )
         connection.execute("vacuum analyze")  # Or autovacuum would change the costs meanwhile.
         statements = [call for (call,) in connection.execute(CALLS)]
         for relation, column, kind in connection.execute(COLUMNS):

@@ -7,11 +7,11 @@ if (given) {
 }
 addEventListener("hashchange", () => location.hash.includes("token=") && location.reload());
 
-async function send(path, { body, signal }) {
+async function send(path, { body, ...options }) {
   const headers = { Authorization: `Bearer ${localStorage.token}`, "Content-Type": "application/json" };
-  const response = await fetch(`/api/${path}`, { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal })
+  const response = await fetch(`/api/${path}`, { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, ...options })
     .catch((error) => {
-      throw signal?.aborted ? error : new Error("The server does not answer. Start it with: ragsql serve");
+      throw options.signal?.aborted ? error : new Error("The server does not answer. Start it with: ragsql serve");
     });
   if (response.ok) return response;
   const fault = await response.json().catch(() => null);
@@ -23,7 +23,13 @@ export async function get(path, query = {}, signal) {
   return (await send(`${path}?${new URLSearchParams(given)}`, { signal })).json();
 }
 
-export const find = async (body, signal) => (await send("find", { body, signal })).json();
+/** The page logs only the search that its user settles on. */
+export const find = async (body, signal) => (await send("find", { body: { ...body, log: false }, signal })).json();
+
+export function log({ query, collection }, found, milliseconds) {
+  const hits = found.hits.map(({ collection, uri, confidence }) => ({ collection, uri, confidence }));
+  send("log", { body: { request: { query, collection }, reply: { hits, milliseconds } }, keepalive: true }).catch(() => {});
+}
 
 export async function* ask(body, signal) {
   const reader = (await send("ask", { body, signal })).body.pipeThrough(new TextDecoderStream()).getReader();

@@ -1,6 +1,6 @@
 // The search box, its facets and its hits.
 
-import { find } from "./api.js";
+import { find, log } from "./api.js";
 import { $, count, fileName, fill, h, message, place } from "./dom.js";
 import { filter, go, link, opening, pair, state, toggled } from "./state.js";
 
@@ -8,6 +8,7 @@ export const KEYS = ["q", "c", "f", "page", "literal", "like", "of"];
 
 const PAGE = 10;
 const PAUSE = 400; // Milliseconds.
+const SETTLED = 3000; // A query that is left alone for so long is whole.
 const EXCERPT = 280; // Characters.
 const MARK = "\0"; // Stands on each side of a highlight while an excerpt is cut.
 const CODE = /\.(?!md$|markdown$|html?$|pdf$|docx?$|pptx?$|odt$|epub$|eml$)[a-z]+$/i;
@@ -16,16 +17,32 @@ const input = $("#search input");
 const facetKeys = new Map();
 let isTyping = false;
 let hurry = () => {};
+let isSettled = true; // The user has finished the query.
+let settling, logged, unlogged;
+
+/** Logs the search on show, once, whatever pages and facets are then chosen. */
+function settle() {
+  isSettled = true;
+  if (unlogged && unlogged.key !== logged) log(unlogged.request, unlogged.found, unlogged.milliseconds);
+  [logged, unlogged] = [unlogged?.key ?? logged, null];
+}
+
+input.onblur = settle;
+addEventListener("pagehide", settle);
 
 input.oninput = () => {
   const replace = isTyping; // Back undoes a whole query, not a letter.
-  isTyping = true;
+  [isTyping, isSettled, unlogged] = [true, false, null];
+  if (!input.value.trim()) logged = null;
+  clearTimeout(settling);
+  settling = setTimeout(settle, SETTLED);
   go({ q: input.value, page: null, literal: null, like: null, of: null }, { replace });
 };
 $("#search form").onsubmit = (event) => {
   event.preventDefault();
   isTyping = false;
   hurry();
+  settle();
 };
 $("#search").onkeydown = (event) => {
   const stops = [input, ...document.querySelectorAll("#hits .title")];
@@ -49,12 +66,17 @@ export async function draw(now, signal) {
     isTyping = false;
   }
   request.facets = await keys(now.c, signal);
+  const started = performance.now();
   let found = await find(request, signal);
   if (request.query && !found.hits.some(isGood)) { // The pause may have come within a word.
     const completed = await find({ ...request, prefix: true }, signal);
     if (completed.hits.some(isGood)) found = completed;
   }
   const isJudged = Boolean(request.query);
+  if (isJudged && page === 1) {
+    unlogged = { key: JSON.stringify([now.q.trim(), now.c]), request, found, milliseconds: performance.now() - started };
+    if (isSettled) settle();
+  }
   fill($("#summary"), summary(found, now, isJudged && page === 1 && !found.hits.some(isGood)),
     found.warnings.map((warning) => h("p.warning", warning)));
   fill($("#hits"), found.hits.map((hit) => shown(hit, now, isJudged)));
