@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ragsql.client.doctor import Finding
     from ragsql.database.probe import Health
     from ragsql.errors import Error, UnavailableError, UsageError
+    from ragsql.evaluation.results import Evaluation
     from ragsql.ingest.readers.document import RecordFields
     from ragsql.ingest.report import IngestReport, Problem
     from ragsql.storage.hits import Hit, Hits
@@ -28,6 +29,7 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Error",
+    "Evaluation",
     "Finding",
     "Health",
     "Hit",
@@ -67,6 +69,7 @@ _MODULES = (
     "client.admin",
     "client.doctor",
     "agent",
+    "evaluation.results",
 )
 
 

@@ -59,7 +59,7 @@ def build(
     journal = Journal(
         collections[0].database, session or new_session(), names, scope.filters.request
     )
-    served, parameters = _model(options)  # Last, since it may be a long download.
+    served, parameters = chosen_model(options)  # Last, since it may be a long download.
     meter, prompt = Metered(served), options.get("prompt")
     setup = Setup(
         model=Coached(meter, parameters, is_prompted=prompt is None),
@@ -135,7 +135,7 @@ def _tools(options: AgentOptions) -> tuple[list[str], dict[str, Tool]]:
     return built_in, own
 
 
-def _model(options: AgentOptions) -> tuple[ChatModel, int | None]:
+def chosen_model(options: AgentOptions) -> tuple[ChatModel, int | None]:
     """The model, and how many parameters it has if its server tells."""
     from ragsql.local import ollama_server
     from ragsql.models.chat.ollama_chat import OllamaChat

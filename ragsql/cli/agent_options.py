@@ -1,4 +1,4 @@
-"""The flags that set up an agent, for `ask`, `chat` and `serve`."""
+"""The flags that set up an agent, for `ask`, `chat` and `serve`, and a model, for `eval` too."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from ragsql.aliases import Json
+from ragsql.cli.options import has_terminal
 
 
 def _parameters(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Json:
@@ -30,7 +31,7 @@ def _importable(context: click.Context, option: click.Parameter, tools: list[str
 
 
 _POSITIVE = click.IntRange(min=1)
-_OPTIONS = (
+_MODEL = (
     click.option(
         "--model",
         metavar="NAME",
@@ -51,6 +52,15 @@ _OPTIONS = (
         callback=_parameters,
         help="Send the model's server a parameter, such as temperature=0. May be repeated.",
     ),
+    click.option(
+        "--timeout",
+        type=_POSITIVE,
+        metavar="SECONDS",
+        help="How long the model may be silent. Default: 600.",
+    ),
+    click.option("-y", "--yes", is_flag=True, help="Download a missing model without asking."),
+)
+_AGENT = (
     click.option(
         "--tool",
         "tools",
@@ -73,22 +83,25 @@ _OPTIONS = (
         help="The model's context. Default: 8192, or 4096 if a server doesn't tell.",
     ),
     click.option(
-        "--timeout",
-        type=_POSITIVE,
-        metavar="SECONDS",
-        help="How long the model may be silent. Default: 600.",
-    ),
-    click.option(
         "--sql-url",
         metavar="URL",
         envvar="RAGSQL_SQL_URL",
         help="Another login for the sql tool's queries.",
     ),
-    click.option("-y", "--yes", is_flag=True, help="Download a missing model without asking."),
 )
 
 
-def agent_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_MODEL):
         command = option(command)
     return command
+
+
+def agent_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_AGENT):
+        command = option(command)
+    return model_options(command)
+
+
+def confirm_download(question: str) -> bool:
+    return has_terminal() and click.confirm(question, err=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ragsql.cli import options
-from ragsql.cli.agent_options import agent_options
+from ragsql.cli.agent_options import agent_options, confirm_download
 from ragsql.cli.output import print_json, say
 from ragsql.errors import Error, NoModelError, UnavailableError, UsageError
 from ragsql.settings import DEFAULT_COLLECTION
@@ -97,11 +97,7 @@ def _session(
 def _agent(
     rag: "Client", collections: Names, session: str | None, yes: bool, **given: Any
 ) -> "Agent":
-    return rag.agent(session, collection=collections, download=yes or _confirm, **given)
-
-
-def _confirm(question: str) -> bool:
-    return options.has_terminal() and click.confirm(question, err=True)
+    return rag.agent(session, collection=collections, download=yes or confirm_download, **given)
 
 
 def _passages(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from ragsql.aliases import Json, Progress
@@ -27,7 +29,10 @@ from ragsql.text import storable
 if TYPE_CHECKING:
     from ragsql.agent import Agent, AgentOptions
     from ragsql.agent.scope import Scope
+    from ragsql.evaluation.results import Evaluation
     from ragsql.ingest.paths.request import IngestOptions, Paths
+    from ragsql.local.downloads import Consent
+    from ragsql.models.chat import ChatModel
     from ragsql.storage.sessions import Sessions
 
 Access = Literal["read", "write"]
@@ -272,12 +277,41 @@ class Client:
         embedder: str | None = None,
         language: str | None = None,
         progress: Progress | None = None,
-    ) -> dict[str, dict[str, float]]:
+    ) -> Evaluation:
         """Relevance and latency of each kind of search, on a BEIR folder or a file of questions."""
         from ragsql import evaluation
 
         options: IngestOptions = {"embedder": embedder, "language": language, "progress": progress}
         return evaluation.evaluate(self._database, os.fspath(path), collection, options)
+
+    def generate_questions(
+        self,
+        path: str | os.PathLike[str],
+        count: int,
+        collection: str = DEFAULT_COLLECTION,
+        *,
+        model: str | ChatModel | None = None,
+        base_url: str | None = None,
+        options: Json | None = None,
+        timeout: float | None = None,
+        download: Consent | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Has the chat model write a new file for `evaluate`. Returns how many questions it has."""
+        from ragsql.agent.quizzing import Quizzer
+        from ragsql.evaluation import generating
+
+        quizzer = partial(
+            Quizzer,
+            model=model,
+            base_url=base_url,
+            options=options,
+            timeout=timeout,
+            download=download,
+        )
+        return generating.generate(
+            self._collection(collection), Path(path), count, quizzer, progress
+        )
 
     def drain(self, collection: str | None = None) -> IngestReport:
         """Cuts and embeds the documents that `ragsql.put_document` left waiting."""

@@ -1,4 +1,4 @@
-"""Reading questions, with the documents that each should find."""
+"""Questions, with the documents that each should find."""
 
 import os
 from collections import defaultdict
@@ -9,25 +9,49 @@ from typing import Any
 
 from ragsql.aliases import Json
 from ragsql.errors import Error
-from ragsql.ingest import readers
-
-_QUESTION = ("question", "query", "text")
-_DOCUMENT = ("document", "uri", "documents", "doc", "doc_id", "file", "path", "source", "expected")
+from ragsql.evaluation import files
+from ragsql.text import folded
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
     gains: dict[str, float]  # By uri.
+    should_find_nothing: bool = False
+    missing: tuple[str, ...] = ()  # The names among its gains that fit no document.
+    origin: str | None = None
+
+
+class Names:
+    """People name a document by the end of its uri, and not always in its own letter case."""
+
+    def __init__(self, uris: Iterable[str]) -> None:
+        self._by_ending: defaultdict[str, list[str]] = defaultdict(list)
+        for uri in uris:
+            for ending in _endings(folded(uri)):
+                self._by_ending[ending].append(uri)
+
+    def fitting(self, name: str) -> list[str]:
+        for spelling in (name, name.replace("\\", "/").removeprefix("./"), os.path.realpath(name)):
+            if found := self._by_ending.get(folded(spelling)):
+                same_case = [uri for uri in found if spelling in _endings(uri)]
+                return [spelling] if spelling in found else same_case or found
+        return []
+
+    def shortest(self, uri: str) -> str:
+        """A name for that document alone, which so holds on other machines too."""
+        names = (name for name in _endings(uri) if not uri.endswith(f"#{name}"))  # With its file.
+        return next((name for name in names if self.fitting(name) == [uri]), uri)
 
 
 def from_beir(folder: Path, corpus_uri: str) -> list[Question]:
     texts = {
-        str(_field(row, "_id")): _field(row, "text") for row in _records(folder / "queries.jsonl")
+        str(_field(row, "_id")): _field(row, "text")
+        for row in files.records(folder / "queries.jsonl")
     }
     splits = [folder / "qrels" / f"{split}.tsv" for split in ("test", "dev", "train")]
     gains: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for row in _records(next((file for file in splits if file.exists()), splits[0])):
+    for row in files.records(next((file for file in splits if file.exists()), splits[0])):
         judged = gains[_field(row, "query-id")]
         try:
             if (score := float(_field(row, "score"))) > 0:
@@ -41,46 +65,41 @@ def from_beir(folder: Path, corpus_uri: str) -> list[Question]:
 
 def from_file(file: Path, uris: Iterable[str]) -> list[Question]:
     """A question on several rows, or with a list, should find all of those documents."""
-    by_ending: defaultdict[str, list[str]] = defaultdict(list)
-    for uri in uris:
-        for ending in {uri, *(uri[i + 1 :] for i, letter in enumerate(uri) if letter in "/#")}:
-            by_ending[ending].append(uri)
+    names, rows = Names(uris), defaultdict[str, list[files.Row]](list)
+    for row in files.read(file):
+        rows[folded(row.question)].append(row)
+    return [_question(file, own, names) for own in rows.values()]
 
-    def uri_of(name: str) -> str:
-        found = by_ending.get(name.replace("\\", "/")) or by_ending.get(os.path.realpath(name), [])
-        if name in found or len(found) == 1:
-            return name if name in found else found[0]
+
+def _question(file: Path, rows: list[files.Row], names: Names) -> Question:
+    text = rows[0].question
+    found = {name: names.fitting(name) for row in rows for name in row.documents}
+    if found and not all(row.documents for row in rows):
         raise Error(
-            f'{file} names "{name}", which fits {len(found) or "no"} documents of the collection',
-            "Give the end of one document's uri, as `ragsql documents list` shows it.",
+            f'{file} has "{text}" both with a document and with none',
+            "A question with no document should find nothing. Delete the row that is wrong.",
         )
-
-    gains: defaultdict[str, dict[str, float]] = defaultdict(dict)
-    for row in _records(file):
-        wanted = _field(row, *_DOCUMENT)
-        for name in wanted if isinstance(wanted, list) else [wanted]:
-            gains[str(_field(row, *_QUESTION)).strip()][uri_of(str(name).strip())] = 1
-    return [Question(text, judged) for text, judged in gains.items()]
-
-
-def _records(file: Path) -> list[Json]:
-    try:
-        rows = readers.read_records(file.name, readers.load(file))
-    except Error as error:
-        raise Error(f"can't read {file}: {error.message}", error.hint or _FORMS) from error
-    if not rows:
-        raise Error(f"{file} has no rows", _FORMS)
-    return [{key.strip().lower(): value for key, value in row.items()} for row in rows]
+    for name, uris in found.items():
+        if uris[1:]:
+            raise Error(
+                f'{file} names "{name}", which fits {len(uris)} documents of the collection',
+                f"Give more of the end of its uri, such as {names.shortest(uris[0])}",
+            )
+    return Question(
+        text,
+        gains={uris[0] if uris else name: 1 for name, uris in found.items()},
+        should_find_nothing=not found,
+        missing=tuple(name for name, uris in found.items() if not uris),
+        origin=next((row.origin for row in rows if row.origin), None),
+    )
 
 
-def _field(row: Json, *names: str) -> Any:
-    for name in names:
-        if row.get(name) not in (None, ""):
-            return row[name]
-    raise Error(f'a row has no "{names[0]}": {str(row)[:200]}', _FORMS)
+def _endings(uri: str) -> list[str]:
+    """The shortest first."""
+    return [uri[i + 1 :] for i in reversed(range(len(uri) - 1)) if uri[i] in "/#"] + [uri]
 
 
-_FORMS = (
-    "Give a CSV or JSONL file with the columns question and document, or a BEIR folder with "
-    "corpus.jsonl, queries.jsonl and qrels/test.tsv."
-)
+def _field(row: Json, name: str) -> Any:
+    if row.get(name) in (None, ""):
+        raise Error(f'a row has no "{name}": {str(row)[:200]}', files.FORMS)
+    return row[name]

@@ -71,6 +71,17 @@ def test_editing_a_file_changes_a_real_models_answer(
         assert [source["uri"] for source in answer["sources"]] == [str(folder / "policy.md")]
 
 
+def test_a_real_model_writes_questions_that_find_their_documents(cli, rag, tmp_path, real_model):
+    rag.add("refunds", "A refund goes back to the card that paid, within 30 days of the return.")
+    rag.add("parking", "Visitors park their cars behind the warehouse. Bicycle stands are free.")
+    rag.add("backups", "The order database is backed up every night, and kept for a month.")
+    model = "--model", real_model, "--option", "temperature=0"
+    result = cli("eval", tmp_path / "new.csv", "--generate", 2, *model, "--json")
+    questions = json.loads(result.stdout)["reranked"]["questions"]
+
+    assert {(each["rank"], each["origin"]) for each in questions} == {(1, "model-labelled (small)")}
+
+
 def test_an_imported_model_cuts_text_as_its_own_tokenizer_does(real_model, tokenizer):
     text = '{"name": "search", "query": "it\'s"} costs $4 [1]'
     reply = ollama_server.client().generate(real_model, text, raw=True, options={"num_predict": 1})
