@@ -113,7 +113,8 @@ def _of_csv(text: str) -> Iterator[tuple[str, Json]]:
                 f"line {line} has more values than there are columns",
                 f'Put a value that has a "{separator}" in quotes.',
             )
-        if any(cells) and [*map(_key, cells)] != head and not cells[0].startswith("# "):
+        is_remark = len(cells) == 1 and cells[0].startswith(("# ", "```"))
+        if any(cells) and [*map(_key, cells)] != head and not is_remark:
             yield f"line {line}", {k: cell for k, cell in zip(head, cells, strict=False) if cell}
 
 

@@ -119,7 +119,7 @@ def test_a_csv_file_reads_the_same_however_it_is_saved(
 ):
     text = io.StringIO()
     saved = [row[:1] if is_ragged and not row[1] else row for row in rows]
-    lines = [*above, head, *saved[:1], ["", ""], [], *saved[1:]]
+    lines = [*above, head, *saved[:1], ["", ""], [], *saved[1:], ["```"]]
     csv.writer(text, delimiter=separator, lineterminator=ending).writerows(lines)
     (file := tmp_path / "q.csv").write_bytes(text.getvalue().encode(encoding))
     assert files.read(file) == [
