@@ -17,7 +17,7 @@ from surface import commands
 import ragsql
 
 ROOT = Path(__file__).parents[1]
-README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"
+README, TUTORIAL, TEAM = ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/team.md"
 # Their blocks are a project's files, which tests/frameworks/test_projects.py runs.
 PROJECTS = ROOT / "docs/django.md", ROOT / "docs/sqlalchemy.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,7 +63,7 @@ def follow(url, tmp_path, mock_server, monkeypatch, connection):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page) and page not in (README, TUTORIAL, *PROJECTS)],
+    [page for page in PAGES if blocks(page) and page not in (README, TUTORIAL, TEAM, *PROJECTS)],
     ids=lambda page: page.name,
 )
 def test_a_page_runs_and_its_queries_find_something(follow, page):
@@ -91,6 +91,27 @@ def test_the_tutorial_prints_what_it_shows_and_cleans_up(follow, capfd, rag):
     assert [heading for _, heading, _ in hits] == ["Refunds", "Refunds > Gift cards"]
     assert filtered == [("Delivery", "warehouse")]
     assert rag.collections.list() == rag.sessions.list() == []
+
+
+def test_the_team_page_releases_twice_and_goes_back(
+    follow, capfd, postgres, new_database, monkeypatch
+):
+    monkeypatch.setenv("PRODUCTION_URL", production := new_database())
+    monkeypatch.setenv("APP_ROLE", role := postgres.role())
+    follow(TEAM)
+    printed = capfd.readouterr()
+    [(_, shown)] = blocks(TEAM, "text")
+    assert shown in printed.err
+    with ragsql.connect(postgres.as_role(production, role)) as app:
+        uris = [
+            each["uri"].removeprefix("https://docs.example.com/")
+            for each in app.documents.list("docs")
+        ]
+    assert uris == ["parking.md", "refunds.md"]
+    with ragsql.connect(production) as owner:
+        assert [each["name"] for each in owner.collections.list()] == ["docs"]
+        [asked] = owner.log.queries("docs", which="nothing_found")
+    assert asked["query"] == "gym membership"
 
 
 def test_troubleshooting_quotes_real_messages():

@@ -1,8 +1,8 @@
--- Carrying a collection to another database. An export is a manifest, and the rows of some tables as
--- COPY gives them. Every statement is made here, from the catalog, and none comes from an export.
+-- Carrying a collection to another database. An export is a manifest, and the rows of some tables
+-- as COPY gives them. Every statement is made here, from the catalog, and none comes from a file.
 
--- The tables that travel, in an order that suits their foreign keys, each with the rows to take. The
--- words of deleted text stay behind. A `model` brings its weights.
+-- The tables that travel, in an order that suits their foreign keys, each with the rows to take.
+-- The words of deleted text stay behind. A `model` brings its weights.
 create or replace function ragsql._export_parts(c ragsql._collections, model integer)
 returns table (part text, relation text, condition text, columns text[])
 language plpgsql stable set search_path from current as $$
@@ -45,7 +45,7 @@ declare
     next_id bigint;
 begin
     perform _require_owner('export collections'), _require(
-        c.follows is null, format('collection "%s" belongs to a table, and can''t leave it', c.name),
+        c.follows is null, format('collection "%s" belongs to a table', c.name),
         'Run ragsql follow on the table in the other database, or carry the whole database over.');
     execute format('lock table %s in access share mode', array_to_string(_tables(c), ', '));
     execute format('select last_value + is_called::integer from %s', c.ids) into next_id;
@@ -83,8 +83,8 @@ begin
     return e.name;
 end $$;
 
--- Makes the collection, which nobody sees until the transaction ends. Gives the id of its weights if
--- those are to come too, and the parts to load.
+-- Makes the collection, which nobody sees until the transaction ends. Gives the id of its weights
+-- if those are to come too, and the parts to load.
 create or replace function ragsql._begin_import(
     manifest jsonb, name text, out model integer, out parts text[]
 )
@@ -135,7 +135,7 @@ declare
     p record;
 begin
     perform _require_owner('import collections');
-    select * into strict p from _export_parts(c, model) as known where known.part = _begin_part.part;
+    select * into strict p from _export_parts(c, model) as one where one.part = _begin_part.part;
     execute format('create unlogged table %s as select %s from %s with no data',
                    _landing(c), _quoted_list(p.columns), p.relation);
     return format('copy %s from stdin (format binary)', _landing(c));
@@ -154,13 +154,14 @@ declare
     p record;
 begin
     perform _require_owner('import collections');
-    select * into strict p from _export_parts(c, model) as known where known.part = _end_part.part;
+    select * into strict p from _export_parts(c, model) as one where one.part = _end_part.part;
     execute format(
         'insert into %s (%s) select %s from %s', p.relation, _quoted_list(p.columns), (
             select string_agg(format(case
                 when name in ('id', 'revision', 'document_id', 'parent_id', 'chunk_id', 'table_id')
                     then '%I + $1'
-                when name in ('reindexed_to', 'told_to') then 'case %1$I when 0 then 0 else %1$I + $1 end'
+                when name in ('reindexed_to', 'told_to')
+                    then 'case %1$I when 0 then 0 else %1$I + $1 end'
                 when name = 'chunk_ids' then 'array(select unnest(%I) + $1)'
                 when name = 'generation' then '$2'
                 when name = 'model_id' then '$3'

@@ -36,9 +36,9 @@ begin
 end $$;
 
 -- Has the turns that quote the `outgoing` collection quote the `incoming` one. A document there is
--- the same if it has the same uri, as after an edit, or else the same text, as after a move. A quote
--- that has no such twin is left behind: its turn is withheld, and shows again if the old collection
--- comes back. sql/schema.sql has the kinds of quote.
+-- the same if it has the same uri, as after an edit, or else the same text, as after a move. A
+-- quote with no such twin is left behind: its turn is withheld, and shows again if the old
+-- collection comes back. sql/schema.sql has the kinds of quote.
 create or replace function ragsql._move_quotes(
     outgoing ragsql._collections, incoming ragsql._collections
 ) returns void
@@ -55,7 +55,8 @@ begin
         ), by_uri as materialized (
             select own.id, other.id as twin
             from %1$s as own left join %2$s as other using (uri)
-            where own.id in (select document_id from quote) or own.id <= (select max(newest) from quote)
+            where own.id in (select document_id from quote)
+                or own.id <= (select max(newest) from quote)
         ), twins as materialized (
             select id, twin from by_uri where twin is not null
             union all
@@ -71,7 +72,8 @@ begin
                           from twins where id <= newest) as found
             where kept = documents
         ), moved as (
-            select q.id, t.twin, t.twin is not null or s.reach is not null or q.former ? $2::text as goes,
+            select q.id, t.twin,
+                   t.twin is not null or s.reach is not null or q.former ? $2::text as goes,
                    coalesce((q.former -> $2::text -> 0)::bigint, s.reach) as newest,
                    coalesce((q.former -> $2::text -> 1)::bigint, s.size) as documents
             from quote as q
@@ -79,8 +81,8 @@ begin
             left join spans as s using (newest, documents)
         ), gone as (
             update _quotes as q
-            set collection_id = $2, document_id = m.twin, newest = m.newest, documents = m.documents,
-                former = case when q.newest is null then '{}' else
+            set collection_id = $2, document_id = m.twin, newest = m.newest,
+                documents = m.documents, former = case when q.newest is null then '{}' else
                     q.former || jsonb_build_object($1::text, array[q.newest, q.documents]) end
             from moved as m where q.id = m.id and m.goes
         )
@@ -125,13 +127,17 @@ language plpgsql set search_path from current as $$
 begin
     perform _await_sessions('row exclusive');
     update _collections set name = new_name where id = c.id;
+    delete from _logs  -- A swap leaves a log with the name that it frees.
+    where collection = new_name and exists (select from _logs where collection = c.name);
+    update _logs set collection = new_name where collection = c.name;
     update _turns set collection = new_name where collection = c.name;
     update _turns set scope = jsonb_set(scope, '{collection}', (
         select jsonb_agg(name order by name collate "C")
-        from jsonb_array_elements_text(((scope -> 'collection') - c.name) || to_jsonb(new_name)) as name))
+        from jsonb_array_elements_text(
+            ((scope -> 'collection') - c.name) || to_jsonb(new_name)) as name))
     where jsonb_typeof(scope -> 'collection') = 'array' and scope -> 'collection' ? c.name;
-    update _turns
-    set scope = jsonb_set(scope #- array['uris', c.name], array['uris', new_name], scope -> 'uris' -> c.name)
+    update _turns set scope = jsonb_set(
+        scope #- array['uris', c.name], array['uris', new_name], scope -> 'uris' -> c.name)
     where jsonb_typeof(scope -> 'uris') = 'object' and scope -> 'uris' ? c.name;
 end $$;
 
@@ -165,8 +171,8 @@ begin
     perform _wake_workers(0);  -- A worker that knows no such number lists the collections anew.
 end $$;
 
--- Takes the grants from a collection that has given way, once the transactions that began before the
--- `switch` are over. Their searches would fail without them.
+-- Takes the grants from a collection that has given way, once the transactions that began before
+-- the `switch` are over. Their searches would fail without them.
 create or replace function ragsql._end_swap(
     outgoing_id integer, kept_as text, live_name text, switch xid, grace interval
 ) returns void
@@ -192,7 +198,7 @@ begin
     if is_over then
         perform _match_grants(null, outgoing);
     else
-        raise warning 'collection "%" keeps its grants, as an older transaction may be reading it', kept_as
-            using hint = format('Later, delete it or run: ragsql revoke ROLE -c %s', _shell_word(kept_as));
+        raise warning 'collection "%" keeps its grants, as an older transaction may read it', kept_as
+            using hint = 'Later, delete it or run: ragsql revoke ROLE -c ' || _shell_word(kept_as);
     end if;
 end $$;

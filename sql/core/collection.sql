@@ -71,8 +71,8 @@ create or replace function ragsql._swap_lock() returns bigint
 language sql immutable parallel safe
 return hashtextextended('ragsql swap', 0);
 
--- A session can see a swap's new name while it has the old grants cached. This waits for a swap that
--- is committing, and then opens a catalog that is in no other use, which renews the cache.
+-- A session can see a swap's new name while it has the old grants cached. This waits for a swap
+-- that is committing, and then opens a catalog that is in no other use, which renews the cache.
 create or replace function ragsql._catch_up() returns void
 language plpgsql stable set search_path from current as $$
 begin
@@ -115,7 +115,7 @@ create or replace function ragsql._refuse_renamed(collection text) returns void
 language plpgsql as $$
 begin
     raise exception 'collection "%" was replaced, renamed or deleted meanwhile', collection
-        using errcode = 'RG002', hint = 'If the name still stands for what you mean, run this again.';
+        using errcode = 'RG002', hint = 'To work on the one that has the name now, run this again.';
 end $$;
 
 -- The collection that had this name when some longer work began, which must not go on in another.
@@ -160,7 +160,7 @@ begin
     return c;
 end $$;
 
--- The same for a caller that has read the collection, and so must not write to one that replaced it.
+-- The same for a caller that has read the collection, and must not write to one that replaced it.
 create or replace function ragsql._still_writing(c ragsql._collections) returns ragsql._collections
 language plpgsql set search_path from current as $$
 declare

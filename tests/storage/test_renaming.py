@@ -78,6 +78,22 @@ def test_grants_stay_with_the_name(rag, both, login):
         client.add("c", "Ferry.", "docs")
 
 
+def test_the_log_stays_with_the_name_and_goes_along_to_a_free_one(rag, both):
+    def asked(name):
+        return {row["query"] for row in rag.log.queries(name)}
+
+    rag.log.turn_on("docs")
+    rag.search("before", "docs")
+    swap(rag)
+    rag.search("after", "docs")
+    rag.search("unlogged", "docs-old")
+    rag.collections.delete("docs-old")
+    assert asked("docs") == {"before", "after"}
+    rag.collections.rename("docs", "zoo")
+    rag.search("later", "zoo")
+    assert asked("zoo") == {"before", "after", "later"}
+
+
 def test_no_search_fails_during_swaps(rag, url, both, login):
     rag.collections.reembed("next", "openai:wider-12")
     done, role = threading.Event(), login()
@@ -269,7 +285,7 @@ def test_a_turn_shows_just_while_the_name_has_what_it_quoted(
     with ragsql.connect(login()) as reader:
         for client in (rag, reader):
             for word in words:
-                ask(client, word, search(word), collection="docs", uris=None, k=1)
+                ask(client, word, search(word), collection="docs", k=1)
             ask(client, "all", call("list_documents"), collection="docs")
         for name, expected in [("next", kept), ("docs-old", {*words, "all"}), ("docs-old", kept)]:
             swap(rag, name)

@@ -45,7 +45,8 @@ def _reports(
 ) -> Iterator[IngestReport]:
     repeat = Request(request.places, {}, {"mirror": request.options.get("mirror", False)}, True)
     waiting: set[str] | None = set()  # None stands for everything.
-    is_first, last_error, last_id = True, None, None
+    is_first, last_error = True, None
+    last_id: int | None = None
     with closing(_changes(collection, request, stop)) as changes:
         for changed in changes:
             with suppress(Error):  # A run reports it.
