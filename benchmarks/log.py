@@ -40,8 +40,13 @@ def compared(rig: Rig, collection: str, asked: Sequence[Query]) -> Json:
 
     figures: Json = {}
     rig.rag.log.turn_on(collection)
-    with psycopg.connect(rig.url, autocommit=True) as lent:
-        for name, rag in (("pool", rig.rag), ("lent connection", ragsql.connect(lent))):
+    with psycopg.connect(rig.url, autocommit=True) as lent, psycopg.connect(rig.url) as open_:
+        open_.execute("select")
+        for name, rag in (
+            ("own connections", rig.rag),
+            ("lent connection", rig.rag.using(lent)),
+            ("lent transaction", rig.rag.using(open_)),
+        ):
             timers = {"plain": partial(timed, rag, False), "logged": partial(timed, rag, True)}
             times = {key: time["median"] for key, time in queries.in_turns(timers, asked).items()}
             figures[name] = times | {"added": times["logged"] / times["plain"] - 1}

@@ -59,6 +59,14 @@ class Database:
         return self._pool is not None
 
     @property
+    def commits_at_once(self) -> bool:
+        """Whether a statement is a transaction of its own, and no part of a caller's."""
+        if isinstance(self._source, str | Server):
+            return True
+        with self._explained(), taken(self._source) as lent:
+            return lent.autocommit and lent.info.transaction_status == TransactionStatus.IDLE
+
+    @property
     def url(self) -> str:
         self.require_pool()
         return self._source.start() if isinstance(self._source, Server) else str(self._source)
@@ -109,17 +117,15 @@ class Database:
         its own, or a savepoint if the caller's is open.
         """
         unhurried = _UNHURRIED.format(query)
-        if isinstance(self._source, str | Server):
+        if isinstance(self._source, str | Server) or self.commits_at_once:
             return bool(self.value(unhurried, params))
+        if self._pool_beside and role:
+            with suppress(psycopg.Error), self._pool_beside.connection(_POOL_WAIT) as own:
+                as_role = f"{unhurried} where current_user = %(_role)s"
+                if Cursor(own, self.asker).value(as_role, params | {"_role": role}):
+                    return True
         with self._explained(), taken(self._source) as lent:
             is_idle = lent.info.transaction_status == TransactionStatus.IDLE
-            if is_idle and lent.autocommit:
-                return bool(Cursor(lent, self.asker).value(unhurried, params))
-            if self._pool_beside and role:
-                with suppress(psycopg.Error), self._pool_beside.connection(_POOL_WAIT) as own:
-                    as_role = f"{unhurried} where current_user = %(_role)s"
-                    if Cursor(own, self.asker).value(as_role, params | {"_role": role}):
-                        return True
             with lent.transaction():
                 return bool(Cursor(lent, self.asker).value(unhurried if is_idle else query, params))
 

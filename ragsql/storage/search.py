@@ -64,7 +64,7 @@ class Searcher:
                     vectors=vectors,
                     prefers_sql=prefers_sql,
                     only_hits=only_hits,
-                    spent=_milliseconds(started) if self._database.is_pooled else None,
+                    spent=_milliseconds(started) if self._database.commits_at_once else None,
                 )
             )
             reply: Json = row["reply"]

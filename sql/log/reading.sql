@@ -73,8 +73,8 @@ where
     );
 comment on view ragsql.search_log is 'The logged searches that have not expired, for the owner.';
 
--- The first `size` queries that are the 'commonest', had 'nothing_found' or were the 'slowest'. Each
--- is in its commonest spelling, with what its last search found.
+-- The first `size` queries that are the 'commonest', had 'nothing_found' or were the 'slowest'.
+-- Each is in its commonest spelling, with what its last search found.
 create or replace function ragsql._logged_queries(c ragsql._collections, which text, size integer)
 returns table (
     query text, searches bigint, found_nothing bigint, median_ms float8, slowest_ms real,

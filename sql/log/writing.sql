@@ -132,20 +132,21 @@ begin
     return true;
 exception when others then
     raise warning 'a search was not logged: %', sqlerrm
-        using hint = 'The search itself is not affected. docs/log.md says what the log takes.';
+        using hint = 'The search itself is not affected.';
     return false;
 end $$;
 
-create or replace function ragsql._statement_milliseconds() returns float8
+create or replace function ragsql._milliseconds_since(start timestamptz) returns float8
 language sql volatile
-return 1000 * extract(epoch from clock_timestamp() - statement_timestamp());
+return 1000 * extract(epoch from clock_timestamp() - start);
 
 create or replace function ragsql.log_search(request jsonb, reply jsonb) returns boolean
 language plpgsql set search_path from current as $$
 declare
     -- A statement that has searched has taken as long as its search.
     taken constant text := coalesce(reply ->> 'milliseconds', case
-        when current_query() ~* '\m(find|search)"?\s*\(' then _statement_milliseconds()::text end);
+        when current_query() ~* '\m(find|search)"?\s*\('
+            then _milliseconds_since(statement_timestamp())::text end);
 begin
     return _log_search(request, coalesce(reply -> 'hits', reply), taken, null, null);
 end $$;
@@ -169,8 +170,8 @@ begin
         return;
     end if;
     begin
-        if _log_search(request, reply -> 'hits', (spent + _statement_milliseconds())::text, null, null)
-        then
+        spent := spent + _milliseconds_since(statement_timestamp());
+        if _log_search(request, reply -> 'hits', spent::text, null, null) then
             perform set_config('synchronous_commit', 'off', true);
         end if;
     exception when query_canceled then

@@ -223,6 +223,15 @@ def test_an_apps_transaction_is_neither_committed_nor_changed(rag, url, sql, log
     assert logged("query, app_user") == [("before", None), *undone, ("kept", None)]
 
 
+def test_a_transaction_on_a_connection_with_autocommit_keeps_its_settings(connection, logged):
+    lent = ragsql.connect(connection)
+    lent.search("alone")
+    with connection.transaction(force_rollback=True):
+        lent.search("undone")
+        assert connection.execute("show synchronous_commit").fetchone() == ("on",)
+    assert logged() == ["alone"]
+
+
 def test_a_row_has_the_role_that_searched_and_not_the_pools(rag, reader, logged):
     with psycopg.connect(reader()) as app:
         [role] = app.execute("select current_user").fetchone()
