@@ -63,7 +63,9 @@ def import_(database: Database, file: Path, name: str | None) -> str:
         try:
             collection.complete_embedder()
         except Error as error:
-            log.warning("SQL clients get only keyword search, as %s", error)
+            log.warning(
+                "SQL clients get only keyword search until the weights are loaded: %s", error
+            )
     return collection.name
 
 

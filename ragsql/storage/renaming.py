@@ -1,9 +1,10 @@
 """Renaming a collection, and swapping one in under another's name."""
 
 import logging
-import time
 from contextlib import suppress
 from datetime import timedelta
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from ragsql.aliases import Json
 from ragsql.errors import BusyError
@@ -23,12 +24,16 @@ def rename(collection: Collection, new_name: str, replaces: bool) -> str | None:
     renaming = sql.rename(collection=collection.name, new_name=new_name, replaces=replaces)
 
     def patiently(statement: sql.Statement) -> Json:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            with suppress(BusyError):
-                return database.rows(*statement)[0]
-            time.sleep(_PAUSE_SECONDS)
-        return database.rows(*statement)[0]
+        with suppress(BusyError):
+            return database.rows(*statement)[0]
+        log.info("Waiting for a transaction that writes to this collection to end.")
+        again = Retrying(
+            retry=retry_if_exception_type(BusyError),
+            wait=wait_fixed(_PAUSE_SECONDS),
+            stop=stop_after_delay(PATIENCE_SECONDS),
+            reraise=True,
+        )
+        return again(database.rows, *statement)[0]
 
     done = patiently(renaming)
     if done["kept_as"] is None:
