@@ -11,6 +11,7 @@ from threading import Event
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 import ragsql
 from benchmarks.ingest import copy_manuals
@@ -97,9 +98,14 @@ def cost(rig: Rig, *arguments: str | Path) -> Json:
     return {"seconds": wall, "processor_seconds": _processor_seconds(rig) - before}
 
 
+@retry(
+    retry=retry_if_exception_type((FileNotFoundError, ProcessLookupError)),
+    stop=stop_after_attempt(9),
+)
 def _processor_seconds(rig: Rig) -> float:
-    """Linux counts a process that has ended towards its parent."""
-    pid = rig.server.pid
+    """Linux counts a process that has ended towards its parent. One may end while this reads."""
+    pid = rig.connection.info.backend_pid
+    pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])  # The server's.
     running = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     stats = (Path(f"/proc/{each}/stat").read_text().rpartition(")")[2] for each in [pid, *running])
     ticks = sum(int(field) for stat in stats for field in stat.split()[11:15])
