@@ -50,7 +50,7 @@ def load(rig: Rig, tickets: int = TICKETS) -> str:
         rag.collections.create(COLLECTION, embedder=stand_in.NAME)
         _fill(rig, owner, tickets)
         owner.execute("drop index ragsql._vectors_1_1_hnsw")  # It is quicker to build it last.
-        follow(owner)
+        _follow(owner, tenant="org_id")
         assert not rag.drain().failed
         owner.execute(f"select ragsql._index_vectors('ragsql._vectors_1_1', {stand_in.DIMENSIONS})")
         owner.execute("vacuum analyze")
@@ -58,8 +58,21 @@ def load(rig: Rig, tickets: int = TICKETS) -> str:
     return url
 
 
-def follow(owner: Connection, tenant: str | None = "org_id") -> None:
-    """To call it again with another `tenant` changes no document, but calls for a `drain`."""
+def load_without_tenants(rig: Rig, tickets: int = TICKETS) -> str:
+    """The url of a copy that follows the same tickets with no tenant."""
+    load(rig, tickets)
+    url = make_conninfo(rig.url, dbname=(name := f"desk_{tickets}_plain"))
+    if not rig.database.rows("select from pg_database where datname = %s", [name]):
+        rig.connection.execute(f"create database {name} template desk_{tickets}")
+    ragsql.Admin(url).migrate()
+    with psycopg.connect(url, autocommit=True) as owner, ragsql.connect(url) as rag:
+        if rag.collections.show(COLLECTION)["follows"].get("tenant"):
+            _follow(owner, tenant=None)
+        assert not rag.drain().failed
+    return url
+
+
+def _follow(owner: Connection, tenant: str | None) -> None:
     options = {"columns": {"thread": THREAD}, "watch": {"comments": "ticket_id"}, "tenant": tenant}
     owner.execute(
         "select ragsql.follow_table('tickets', %s, '{body,thread}', 'subject', '{status}', %s)",

@@ -13,7 +13,6 @@ from django.core.paginator import Paginator
 from django.db import connection, models
 from psycopg.conninfo import conninfo_to_dict
 
-import ragsql
 from benchmarks import desk, stand_in
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
@@ -29,18 +28,12 @@ SQL = """
 def measure(rig: Rig, tickets: int = desk.TICKETS) -> Json:
     """Median milliseconds, in turns. Each gets the query's vector, and gives the tickets' rows.
 
-    The desk has no tenants meanwhile, so that the filter passes a tenth of all its tickets.
+    The desk has no tenants, so that the filter passes a tenth of all its tickets.
     """
     with stand_in.serving() as embedder:
-        url = desk.load(rig, tickets)
-        with psycopg.connect(url, autocommit=True) as owner, ragsql.connect(url) as rag:
-            desk.follow(owner, tenant=None)
-            try:
-                rag.drain()
-                times = _times(url, owner, embedder)
-            finally:
-                desk.follow(owner)
-                rag.drain()
+        url = desk.load_without_tenants(rig, tickets)
+    with psycopg.connect(url, autocommit=True) as owner:
+        times = _times(url, owner, embedder)
     return times | {"ratio": times["search(queryset)"] / times["SQL"]}
 
 

@@ -6,24 +6,33 @@ from functools import partial
 from statistics import median
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-import ragsql
 from benchmarks import desk, stand_in
 from benchmarks.rig import Rig, seconds
 from ragsql.aliases import Json
 
 QUERIES, WORDS = 100, 6
-PLAIN = "no tenant"
+PLAIN, READER = "no tenant", "desk_reader"
 SEARCH = "select uri from ragsql.search(%s, %s, embedding => %s, options => %s)"
 
 
 def measure(rig: Rig, tickets: int = desk.TICKETS) -> Json:
-    """Median milliseconds, and their ratios. The searches take turns."""
+    """For the schema's owner, and for a role that may only read, as an app's should."""
     with stand_in.serving() as embedder:
-        url = desk.load(rig, tickets)
-        urls = {PLAIN: _without_tenants(rig, url)} | dict.fromkeys(desk.TENANTS, url)
+        urls = {PLAIN: desk.load_without_tenants(rig, tickets)}
+        urls |= dict.fromkeys(desk.TENANTS, desk.load(rig, tickets))
+    if not rig.database.rows("select from pg_roles where rolname = %s", [READER]):
+        rig.connection.execute(f"create role {READER}; grant {READER} to current_user")
+    return {role: _times(urls, role, embedder) for role in ("owner", READER)}
+
+
+def _times(urls: dict[str, str], role: str, embedder: stand_in.StandIn) -> Json:
+    """Median milliseconds, and their ratios. The searches take turns."""
     apps = {share: psycopg.connect(url, autocommit=True) for share, url in urls.items()}
+    for app in apps.values() if role == READER else ():
+        app.execute(f"""grant select on tickets, comments to {READER};
+                        select ragsql.grant_access('{READER}', '{desk.COLLECTION}')""")
+        app.execute(f"set role {READER}")
     times = {share: list[float]() for share in apps}
     for query in _queries(apps[PLAIN]):
         asked = [query, desk.COLLECTION, json.dumps(embedder.embed(query).tolist())]
@@ -38,16 +47,6 @@ def measure(rig: Rig, tickets: int = desk.TICKETS) -> Json:
 
 def _search(app: desk.Connection, arguments: list[str]) -> None:
     assert app.execute(SEARCH, arguments).fetchall()
-
-
-def _without_tenants(rig: Rig, url: str) -> str:
-    rig.connection.execute("drop database if exists desk_plain with (force)")
-    rig.connection.execute(f"create database desk_plain template {conninfo_to_dict(url)['dbname']}")
-    copy = make_conninfo(url, dbname="desk_plain")
-    with psycopg.connect(copy, autocommit=True) as owner, ragsql.connect(copy) as rag:
-        desk.follow(owner, tenant=None)
-        assert not rag.drain().failed
-    return copy
 
 
 def _queries(app: desk.Connection) -> list[str]:
