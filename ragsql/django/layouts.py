@@ -1,13 +1,13 @@
 """From a model's fields and relations to the arguments of `ragsql.follow_table`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from django.core.exceptions import FieldError
+from django.core.exceptions import FieldDoesNotExist, FieldError
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BinaryField, Model, Q
+from django.db.models import BinaryField, FileField, Model, Q
 from django.db.models.query_utils import PathInfo
 from django.db.models.sql import Query
 
@@ -39,6 +39,7 @@ class Layout:
         expose: Sequence[str],
     ) -> Json:
         self._columns |= columns or {}
+        self._check(filter(None, [title, *_listed(content)]), formats or {}, tenant)
         for table, keys in (watch or {}).items():
             self._watched[self._quote(table) if table.isidentifier() else table].append(keys)
         named = {
@@ -61,6 +62,37 @@ class Layout:
             "watch": {table: self._union(keys) for table, keys in self._watched.items()},
         }
         return named | {"options": {key: value for key, value in options.items() if value}}
+
+    def _check(self, texts: Iterable[str], formats: Json, tenant: str | None) -> None:
+        """Refuses the fields that SQL would take, though they don't hold what was meant."""
+        for name in texts:
+            field = None if name in self._columns else self._field(name)
+            if field and field.is_relation and name.rpartition("__")[2] == field.name:
+                raise UsageError(
+                    f'"{name}" is a relation, and has no text',
+                    f'Name a field of {field.related_model.__name__}, as in "{name}__FIELD".',
+                )
+            if isinstance(field, FileField) and name in formats:
+                raise UsageError(
+                    f'"{name}" is a FileField, whose column holds only a name',
+                    "Store the file's bytes in a BinaryField, or its text in a TextField.",
+                )
+        if tenant and "__" in tenant and self._field(tenant):
+            raise UsageError(
+                f'the tenant "{tenant}" is not a field of {self._model.__name__} itself',
+                "Give the model a field that holds the tenant, and name that.",
+            )
+
+    def _field(self, name: str) -> Any:
+        """The last field that a name leads to, or None."""
+        model, field = self._model, None
+        try:
+            for part in name.split("__"):
+                field = model._meta.get_field(part)
+                model = field.related_model or model  # type: ignore[assignment]
+        except FieldDoesNotExist:
+            return None
+        return field
 
     def _label(self, name: str, keeps_list: bool = False) -> str:
         """What `follow_table` calls it. Many values are a list in metadata, and else one text."""
@@ -88,7 +120,7 @@ class Layout:
                 )
             order = ", ".join(self._order(path))
             if keeps_list:
-                value = f"array_agg({value} order by {order})"
+                value = f"coalesce(array_agg({value} order by {order}), '{{}}')"
             else:
                 value = f"string_agg({value}::text, E'\\n\\n' order by {order})"
                 name += "__text"
@@ -153,7 +185,8 @@ class Layout:
         try:
             node = query.build_where(where)
         except FieldError as error:
-            raise UsageError(f"where can't be {where}", str(error)) from None
+            hint = "Test the model's own fields. To choose among related rows, use columns."
+            raise UsageError(f"where can't be {where}: {error}", hint) from None
         node = node.relabeled_clone({self._model._meta.db_table: "t"})
         text, parameters = query.get_compiler(connection=self._connection).compile(node)
         return str(self._ops.compose_sql(text, parameters))

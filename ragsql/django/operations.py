@@ -1,6 +1,7 @@
 """Following a model's table, as a step of a migration."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -82,6 +83,9 @@ class _CollectionOperation(Operation):
     """Either way, it makes the database follow what the state that it leads to says."""
 
     def __init__(self, model_name: str, collection: str) -> None:
+        if not isinstance(model_name, str):
+            hint = 'Pass the model\'s name, such as "Ticket".'
+            raise UsageError(f"model_name can't be {model_name!r:.60}", hint)
         self.model_name, self.collection = model_name, collection
 
     def database_forwards(
@@ -96,6 +100,8 @@ class _CollectionOperation(Operation):
         if followed := self._followed(app_label, to_state):
             to_state.clear_delayed_apps_cache()  # Else a model may lack its newest relations.
             following = followed.calls(to_state, schema_editor)
+            if former := self._followed(app_label, from_state):
+                followed.operation.warn_of_lost_guards(former.operation)
             schema_editor.execute(schema.script(), None)
             schema_editor.execute(_block(following), None)
         else:
@@ -194,6 +200,15 @@ class FollowTable(_CollectionOperation):
 
     def state_forwards(self, app_label: str, state: ProjectState) -> None:
         self._note(app_label, state, _Followed(self, _unrendered(state), self._key(app_label)))
+
+    def warn_of_lost_guards(self, former: "FollowTable") -> None:
+        for guard in ("tenant", "where"):
+            if former.layout[guard] and not self.layout[guard]:
+                warnings.warn(
+                    f'collection "{self.collection}" no longer has a {guard}, so a search finds '
+                    "more rows. To keep it, name it in the new FollowTable too.",
+                    stacklevel=2,
+                )
 
     def describe(self) -> str:
         return f'Follow {self.model_name} into the collection "{self.collection}"'

@@ -15,7 +15,7 @@ from django.db.models import (
     FloatField,
     IntegerField,
     JSONField,
-    Model,
+    Manager,
     QuerySet,
 )
 from django.db.models.sql import Query
@@ -26,7 +26,7 @@ from ragsql.django.clients import client
 from ragsql.django.keys import Sql, Uri
 from ragsql.django.scopes import OfSearch, Scope
 from ragsql.django.sources import source
-from ragsql.errors import UsageError, require, require_within
+from ragsql.errors import Error, UsageError, require, require_within
 
 Rows = TypeVar("Rows", bound="QuerySet[Any, Any]")
 
@@ -34,10 +34,15 @@ LONGEST_LIST = 1000  # As in SQL.
 _THE_QUERYSETS_JOB = {
     "uris": "filter",
     "offset": "slice",
-    "sort": "order_by",
+    "sort": "order_by, with min_confidence to leave out what doesn't match",
     "counts": "count",
     "facets": "annotate",
     "distinct": "distinct",
+}
+# For SQL's hints that start so, and name what a Django project doesn't use.
+_OWN_HINTS = {
+    "Name one:": "Name one, as in search(…, tenant=org).",
+    "Follow it again": "Add a migration with a FollowTable that names the fields as they are now.",
 }
 _MOST_URIS = 1_000_000
 _TYPES = {"rank": "integer", "score": "float8", "hit": "jsonb"}
@@ -60,13 +65,16 @@ def search(
     Each has `search_rank`, `search_score`, and its best passage as `search_hit`. `options` are the
     other keys of `find`. Like any QuerySet, this one runs nothing until it is read.
     """
+    if not isinstance(queryset, QuerySet | Manager):
+        hint = "Pass a QuerySet, such as Ticket.objects.all()."
+        raise UsageError(f"queryset can't be {queryset!r:.60}", hint)
     require(str, query=query, collection=collection)
     require_within(range(LONGEST_LIST + 1), k=k)
     for key in options.keys() & _THE_QUERYSETS_JOB:
         hint = f"Use the QuerySet's own {_THE_QUERYSETS_JOB[key]}."
         raise UsageError(f'search takes no "{key}"', hint)
     request = {"query": query, "collection": collection, "distinct": "document", **options}
-    found = Search(request, tenant.pk if isinstance(tenant, Model) else tenant, k)
+    found = Search(request, tenant, k)
     uri = Uri.of(queryset.model)
     rank = OfSearch(found, "rank", uri, IntegerField())
     return (
@@ -82,7 +90,7 @@ def search(
 
 class Search:
     def __init__(self, request: Json, tenant: Any, k: int) -> None:
-        self._request, self.tenant, self._k = request, tenant, k
+        self._request, self._tenant, self._k = request, tenant, k
 
     def sql(self, part: str, uri: Uri, compiler: SQLCompiler) -> Sql:
         known = _hits.setdefault(compiler, {})
@@ -100,11 +108,18 @@ class Search:
         if not ((request["query"] or "").strip() or request.keys() & {"like", "embedding"}):
             return []
         rag = client(connection.alias)
-        table = source(connection, request["collection"], compiler.query.get_meta())
-        scope = Scope(compiler.query, self, table.tenant_column)
+        table = source(connection, request["collection"], model := compiler.query.get_meta())
+        tenant = table.tenant(self._tenant, model)
+        scope = Scope(compiler.query, self, table.tenant_column, tenant)
         uris = None if table.is_own and scope.is_whole else _read(scope.uris(), connection)
         k = min(self._k, scope.depth() or LONGEST_LIST)
-        found = rag.find(**request, tenant=self.tenant, uris=uris, k=k, counts=False)
+        try:
+            found = rag.find(**request, tenant=tenant, uris=uris, k=k, counts=False)
+        except Error as error:
+            for start, hint in _OWN_HINTS.items():
+                if (error.hint or "").startswith(start):
+                    raise type(error)(error.message, hint) from error
+            raise
         self._request = request | {"log": False}  # A paginator runs it to count, and then again.
         return [
             hit | {key: found[key] for key in ("corrected", "warnings")} for hit in found["hits"]

@@ -38,8 +38,11 @@ class OfSearch(Func):
 
 
 class Scope:
-    def __init__(self, query: Query, search: "Search", tenant_column: str | None) -> None:
-        self._query, self._search, self._tenant_column = query, search, tenant_column
+    def __init__(
+        self, query: Query, search: "Search", tenant_column: str | None, tenant: object
+    ) -> None:
+        self._query, self._search = query, search
+        self._tenant_column, self._tenant = tenant_column, tenant
         self._key = [field.get_col(query.base_table) for field in query.get_meta().pk_fields]
         groups = query.group_by
         self._is_by_row = not isinstance(groups, tuple) or all(c in groups for c in self._key)
@@ -108,7 +111,7 @@ class Scope:
             and isinstance(column := node.lhs, Col)
             and (column.alias, column.target.column)
             == (self._query.base_table, self._tenant_column)
-            and str(node.rhs) == str(self._search.tenant)
+            and str(node.rhs) == str(self._tenant)
         )
 
     def _is_condition(self, node: Any) -> bool:

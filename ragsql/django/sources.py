@@ -1,9 +1,11 @@
 """How a collection's table stands to a model."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import ForeignKey, Model
 from django.db.models.options import Options
 
 from ragsql.errors import Error, UsageError
@@ -14,6 +16,20 @@ from ragsql.storage import statements as sql
 class Source:
     is_own: bool  # It is the model's table, and not its parent's, or one behind a view.
     tenant_column: str | None
+
+    def tenant(self, given: object, model: "Options[Any]") -> Any:
+        """The column's value for a tenant. An instance must be one that the column refers to."""
+        if not isinstance(given, Model):
+            return given
+        kinds = {kind._meta.label for kind in given.__class__.mro() if hasattr(kind, "_meta")}
+        hint = "Pass a value of the tenant's column, if the collection has one."
+        for field in model.concrete_fields:
+            if field.column == self.tenant_column and isinstance(field, ForeignKey):
+                wanted = field.target_field.model._meta
+                if wanted.label in kinds:
+                    return getattr(given, field.target_field.attname)
+                hint = f"Pass an instance of {wanted.object_name}, or a value of {field.attname}."
+        raise UsageError(f"tenant can't be an instance of {given._meta.object_name}", hint)
 
 
 _known: dict[tuple[str, str, str], Source] = {}
@@ -30,7 +46,8 @@ def source(connection: BaseDatabaseWrapper, collection: str, model: "Options[Any
         if facts is None:
             raise Error(
                 f'collection "{collection}" does not exist, or this role may not read it',
-                "Make it with FollowTable in a migration, and run: manage.py migrate",
+                "Make it with FollowTable in a migration, and run: manage.py migrate. To let "
+                f"another role read it, run: ragsql grant ROLE -c {shlex.quote(collection)} --read",
             )
         table, place, tenant_column = facts
         if table is None:

@@ -282,19 +282,45 @@ def test_names_may_lead_through_relations(project):
     ticket.tags.remove(tags[1])
     comment.delete()
     assert hit() == ("anna", "toner wire storm", metadata | {"tags__name": ["wire"]})
+    ticket.tags.clear()
+    assert hit()[2]["tags__name"] == []
+    rows = project["Ticket"].objects
+    assert search(rows, "toner", "tickets", mode="keyword", where="tags__name <> 'wire'").exists()
 
 
 def test_mistakes_name_the_fix(project):
     files = [ID, ("ticket", models.ForeignKey("desk.Ticket", models.CASCADE))]
-    project.migrate(TICKET, CreateModel("File", [*files, ("data", models.BinaryField())]))
+    files += [("data", models.BinaryField()), ("scan", models.FileField())]
+    project.migrate(TICKET, CreateModel("File", files))
+    with pytest.raises(ragsql.UsageError, match="Pass the model's name"):
+        follow("body", model=project["Ticket"])
     for operation, message in [
         (follow("body", model="desk_ticket"), 'no model "desk_ticket"'),
         (follow("bdy"), "Use one of: id, body, note"),
         (follow("file__name"), 'no field "file__name"'),
         (follow("file__data"), "collection of its own"),
-        (follow("body", where=Q(file__id=1)), "where can't be"),
+        (follow("body", where=Q(file__id=1)), "where can't be.*use columns"),
+        (follow("file"), '"file__FIELD"'),
+        (follow("ticket__body", model="File", title="ticket"), '"ticket__FIELD"'),
+        (follow("scan", model="File", formats={"scan": "pdf"}), "holds only a name"),
+        (follow("scan", model="File", tenant="ticket__note"), "not a field of File itself"),
+        (follow("body", watch={"File": "ticket"}), "not that of a model"),
     ]:
         with pytest.raises(Exception, match=message) as raised:
             project.migrate(operation)
         assert isinstance(raised.value, ragsql.UsageError | DatabaseError)
     assert traces(project) == 0
+
+
+def test_it_warns_of_a_guard_that_is_left_out(project):
+    project.migrate(TICKET, follow("body", tenant="note", where=Q(id__gt=0)))
+    with pytest.warns(UserWarning, match="no longer has a tenant"):
+        project.migrate(follow("body", where=Q(id__gt=1)))
+
+
+def test_a_search_asks_for_a_migration_once_a_related_field_is_renamed(project):
+    ticket = ("ticket", models.ForeignKey("desk.Ticket", models.CASCADE))
+    project.migrate(TICKET, CreateModel("Reply", [ID, ticket, text("body")]), follow("reply__body"))
+    project.migrate(RenameField("Reply", "body", "words"))
+    with pytest.raises(ragsql.Error, match="Add a migration with a FollowTable"):
+        list(search(project["Ticket"].objects, "toner", "tickets", mode="keyword"))

@@ -12,6 +12,7 @@ from django.db.migrations import CreateModel
 from django.db.models import Avg, Count, Exists, F, OuterRef, Prefetch, Q, Window
 from django.db.models.functions import RowNumber
 from django.test.utils import CaptureQueriesContext
+from django.utils.functional import SimpleLazyObject
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -288,8 +289,30 @@ def test_a_tenant_is_searched_without_listing_its_rows(tickets, desk, requests):
         assert requests[-1]["uris"] is None
     assert ids(search(tickets.filter(org=2, size=1), "toner", "tickets", tenant=2, k=1)) == [2]
     assert not search(tickets.filter(org=1), "toner", "tickets", tenant=2)
-    with pytest.raises(ragsql.UsageError, match="has tenants"):
+    with pytest.raises(ragsql.UsageError, match=r"has tenants.*tenant=org"):
         list(search(tickets.filter(org=2), "toner", "tickets"))
+
+
+def test_an_instance_is_the_tenant_that_a_filter_takes_it_for(project, embedding_server):
+    branch = models.ForeignKey("desk.Branch", models.CASCADE, to_field="number")
+    project.migrate(
+        CreateModel("Branch", [ID, ("number", models.IntegerField(unique=True))]),
+        CreateModel("Kiosk", [], {"proxy": True}, ["desk.Branch"]),
+        CreateModel("Item", [ID, ("branch", branch), ("name", models.TextField())]),
+        FollowTable("Item", "items", ["name"], tenant="branch", **EMBEDDER),
+    )
+    items = project["Item"].objects
+    for number in (2, 1):
+        items.create(branch=project["Branch"].objects.create(number=number), name="lamp")
+
+    def found(tenant):
+        return ids(search(items, "lamp", "items", tenant=tenant, mode="keyword"))
+
+    first = project["Branch"].objects.get(pk=1)
+    for tenant in (first, project["Kiosk"].objects.get(pk=1), SimpleLazyObject(lambda: first), 2):
+        assert found(tenant) == ids(items.filter(branch=first)) == [1]
+    with pytest.raises(ragsql.UsageError, match=r"instance of Item. Pass an instance of Branch"):
+        found(items.first())
 
 
 MOMENT = datetime.datetime(2026, 3, 4, 5, 6, 7, 89, datetime.UTC)
@@ -343,6 +366,8 @@ def test_mistakes_are_named_and_leave_the_transaction_usable(desk, new_project, 
     with transaction.atomic():
         for rows, options, message in [
             (tickets, {"sort": {"key": "size"}}, "order_by"),
+            (desk["Ticket"], {}, "Pass a QuerySet"),
+            (tickets, {"tenant": org}, "instance of Org"),
             (tickets, {"k": 1001}, "0 to 1000"),
             (tickets, {"mod": "dense"}, '"mod"'),
             (tickets, {"collection": "ticket"}, '"ticket" does not exist.*FollowTable'),
@@ -353,6 +378,9 @@ def test_mistakes_are_named_and_leave_the_transaction_usable(desk, new_project, 
             with pytest.raises(ragsql.Error, match=message):
                 list(search(rows, "toner", **{"collection": "tickets"} | options))
         tickets.bulk_create(desk["Ticket"](org=org, size=n) for n in range(3))
+    for arguments, message in [([org], "search_hit"), ([{}, "name"], '"content" or "title"')]:
+        with pytest.raises(ragsql.UsageError, match=message):
+            highlighted(*arguments)
     monkeypatch.setattr(querysets, "_MOST_URIS", 2)
     with pytest.raises(ragsql.UsageError, match="over 2 rows"):
         list(search(tickets.filter(org=org), "toner", "tickets"))
