@@ -41,7 +41,7 @@ class Scope:
         """A bad filter or tenant is refused now, and not to the model."""
         first = collections[0]
         Scope._on(first.database, collections, filters).hits(k=0)
-        checked = first.database.asked_by(replace(first.database.asker, is_checked=True))
+        checked = first.database.asked_by(first.database.asker.narrowed(allows_shared=True))
         return Scope._on(checked, collections, filters)
 
     @staticmethod

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import click
 
 from ragsql import settings
+from ragsql.aliases import Json
 from ragsql.cli import background, options
 from ragsql.cli.agent_options import agent_options
 from ragsql.cli.output import say
@@ -46,7 +47,8 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
         raise UsageError("RAGSQL_SERVE_TOKEN can't go in a header", "Use ASCII letters and digits.")
     tenant = options.named_tenant()
     with connect(options.database_url()) as rag:  # Here, a fault gets its usual message.
-        rag.scoped(tenant=tenant)
+        if tenant is not None:
+            _require_tenants(rag.scoped(tenant=tenant).collections.list())
     listener = _listener(host, port)
     bound, port, *_ = listener.getsockname()
     if bound not in (_LOOPBACK, "::1"):
@@ -65,6 +67,14 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
     browser = _opened(address, port) if _has_screen() and not no_open else nullcontext()
     with suppress(KeyboardInterrupt), browser:
         uvicorn.Server(config).run([listener])
+
+
+def _require_tenants(collections: list[Json]) -> None:
+    if not any((collection["follows"] or {}).get("tenant") for collection in collections):
+        raise UsageError(
+            "no collection has tenants, so --tenant would hide nothing",
+            "Leave it out, or follow a table with --tenant COLUMN.",
+        )
 
 
 def _listener(host: str, port: int) -> socket.socket:

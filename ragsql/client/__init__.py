@@ -85,12 +85,15 @@ class Client:
 
         return Sessions(self._database)
 
-    def scoped(self, *, tenant: Name | None = None, user: Name | None = None) -> Client:
+    def scoped(
+        self, *, tenant: Name | None = None, user: Name | None = None, allows_shared: bool = False
+    ) -> Client:
         """A client for one request, which sees one tenant's rows and one user's sessions.
 
-        It shares this one's connections and caches, and needs no closing.
+        It shares this one's connections and caches, and needs no closing. With `allows_shared`, it
+        may also read a collection that has no tenants by itself.
         """
-        return self._on(self._for(tenant, user))
+        return self._on(self._for(tenant, user, allows_shared))
 
     def using(self, connection: Lent) -> Client:
         """A client for one request, on your own connection and inside its transaction.
@@ -255,11 +258,12 @@ class Client:
     ) -> Agent:
         """A chat agent. A stored session is resumed, by default in its collection and scope."""
         from ragsql.agent import build
+        from ragsql.storage.sessions import Sessions
 
-        if tenant is not None:
-            return self.scoped(tenant=tenant).agent(session, collection=collection, **options)
-        collection = collection or (session and self.sessions.collections(session))
-        return build(self._collections(collection or DEFAULT_COLLECTION), session, **options)
+        database = self._for(tenant)
+        collection = collection or (session and Sessions(database).collections(session))
+        collections = self._collections(database, collection or DEFAULT_COLLECTION)
+        return build(collections, session, **options)
 
     def scope(
         self, collection: str | Sequence[str] = DEFAULT_COLLECTION, *, where: str | None = None
@@ -267,7 +271,7 @@ class Client:
         """The documents that ragsql's tools may reach, for a server that lends those tools."""
         from ragsql.agent.scope import Scope
 
-        return Scope.of(self._collections(collection), Filters.of(where))
+        return Scope.of(self._collections(self._database, collection), Filters.of(where))
 
     def evaluate(
         self,
@@ -357,12 +361,14 @@ class Client:
         other._searcher = self._searcher.on(database)
         return other
 
-    def _for(self, tenant: Name | None, user: Name | None = None) -> Database:
-        return self._database.asked_by(self._database.asker.narrowed(tenant, user))
+    def _for(
+        self, tenant: Name | None, user: Name | None = None, allows_shared: bool = False
+    ) -> Database:
+        return self._database.asked_by(self._database.asker.narrowed(tenant, user, allows_shared))
 
-    def _collections(self, names: str | Sequence[str]) -> list[Collection]:
+    def _collections(self, database: Database, names: str | Sequence[str]) -> list[Collection]:
         listed: Any = names if isinstance(names, list | tuple) else [names]
-        return [self._collection(name) for name in dict.fromkeys(listed)]
+        return [Collection(database, name, self._embed_in_sql) for name in dict.fromkeys(listed)]
 
     def _collection(self, name: str) -> Collection:
         return Collection(self._database, name, self._embed_in_sql)

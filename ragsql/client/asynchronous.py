@@ -11,6 +11,7 @@ import psycopg
 from ragsql.client import Client, opened
 from ragsql.client.catalog import Collections, Documents
 from ragsql.database.askers import Name
+from ragsql.database.lending import is_sync
 from ragsql.errors import UsageError
 from ragsql.lanes import Lane, in_thread
 from ragsql.storage.search_log import SearchLog
@@ -36,7 +37,7 @@ async def connect_async(
 
 
 def _refuse_sync(source: object) -> None:
-    if isinstance(source, psycopg.Connection) or hasattr(source, "ensure_connection"):
+    if is_sync(source):
         raise UsageError("this is a sync connection", "Use ragsql.connect.")
 
 
@@ -111,9 +112,11 @@ class AsyncClient(_Async[Client]):
     def log(self) -> AsyncSearchLog:
         return AsyncSearchLog(self._sync.log)
 
-    def scoped(self, *, tenant: Name | None = None, user: Name | None = None) -> AsyncClient:
+    def scoped(
+        self, *, tenant: Name | None = None, user: Name | None = None, allows_shared: bool = False
+    ) -> AsyncClient:
         """Like `Client.scoped`. There is nothing to await."""
-        return AsyncClient(self._sync.scoped(tenant=tenant, user=user))
+        return AsyncClient(self._sync.scoped(tenant=tenant, user=user, allows_shared=allows_shared))
 
     def using(self, connection: psycopg.AsyncConnection[Any]) -> AsyncClient:
         """Like `Client.using`. There is nothing to await."""

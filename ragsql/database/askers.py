@@ -37,15 +37,18 @@ class Asker:
 
     tenant: str | None = None
     user: str | None = None
-    is_checked: bool = False  # It reads some collections, of which one is known to have tenants.
+    allows_shared: bool = False  # A collection that has no tenants may be read alone.
 
-    def narrowed(self, tenant: Name | None, user: Name | None) -> "Asker":
-        return Asker(_kept("tenant", self.tenant, tenant), _kept("user", self.user, user))
+    def narrowed(
+        self, tenant: Name | None = None, user: Name | None = None, allows_shared: bool = False
+    ) -> "Asker":
+        names = _kept("tenant", self.tenant, tenant), _kept("user", self.user, user)
+        return Asker(*names, self.allows_shared or allows_shared)
 
     def signed(self, query: Query, params: Parameters) -> tuple[Query, Parameters]:
         """The same statement, run with the settings. Only a SELECT reads documents or sessions."""
         given = {"ragsql.tenant": self.tenant, "ragsql.app_user": self.user}
-        given["ragsql.is_checked"] = "on" if self.is_checked and self.tenant else None
+        given["ragsql.allows_shared"] = "on" if self.allows_shared and self.tenant else None
         settings = {name: value for name, value in given.items() if value}
         if not (settings and isinstance(query, str) and query.lstrip().startswith("select")):
             return query, params

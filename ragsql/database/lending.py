@@ -30,8 +30,12 @@ Lent = SyncLent | psycopg.AsyncConnection[Any]
 _turns: WeakKeyDictionary[object, threading.RLock] = WeakKeyDictionary()
 
 
+def is_sync(source: object) -> bool:
+    return isinstance(source, psycopg.Connection) or hasattr(source, "ensure_connection")
+
+
 def require_lent(source: object) -> None:
-    if not (isinstance(source, psycopg.BaseConnection) or hasattr(source, "ensure_connection")):
+    if not (is_sync(source) or isinstance(source, psycopg.AsyncConnection)):
         raise _unusable(source)
 
 

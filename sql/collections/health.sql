@@ -132,9 +132,9 @@ begin
 
     execute format($sql$
         select coalesce(jsonb_agg(d), '[]')
-        from (select uri, file_uri, reader_version, chunker_version from %s
+        from (select uri, file_uri, reader_version, chunker_version, %s as had_parts from %s as d
               where digest is not null and (reader_version < $1 or chunker_version < $2)) as d
-    $sql$, c.documents) into outdated using newest_reader, newest_chunker;
+    $sql$, _had_parts_test(c), c.documents) into outdated using newest_reader, newest_chunker;
 
     execute format($sql$
         select count(*) - count(j.error), count(j.error), min(d.uri || ': ' || j.error)
@@ -148,7 +148,7 @@ begin
     select to_jsonb(p) into table_problem from _source_problem(c) as p where problem is not null;
     differences := case when is_deep then _differences(c) end;
     follow_again := case when differences > 0 then _follow_again(c) end;
-    sees_every_row := _sees_every_row(c);
+    sees_every_row := _sees_every_row(c, _source_facts(c));
     select coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0) into row_estimate
     from pg_class
     where relkind = 'r'

@@ -1,5 +1,20 @@
 -- A search box's whole job: one request, one response.
 
+-- The uris of documents that rest on rows of watched tables, if no worker has named them yet. Only a
+-- writer sees such changes.
+create or replace function ragsql._unnamed_uris(c ragsql._collections) returns setof text
+language plpgsql stable set search_path from current set enable_seqscan = off as $$
+begin
+    return query execute format($sql$
+        select _touched_uris($1, watched, array_agg(metadata), $2)
+        from (select * from %s where uri = '' and watched is not null limit $2) as k group by watched
+    $sql$, c.changes) using c, _most_counted();
+exception when data_exception or cardinality_violation or plpgsql_error
+    or syntax_error_or_access_rule_violation
+then
+    return;  -- The select that gives keys has failed, and a sweep will follow.
+end $$;
+
 -- What a search can't find yet: how many visible documents wait for a worker, and how far an ingest
 -- has come with the files that are new. That is null if there are none.
 create or replace function ragsql._unfinished(
@@ -21,10 +36,12 @@ begin
                 'done', count(*) filter (where status <> 'new'), 'files', count(*))
             from %5$s where exists (select from %5$s where status = 'new') having count(*) > 0)
     $sql$, (s.c).jobs, (s.c).documents,
-        case when (s.c).follows is not null
-            then 'union all select uri, fingerprint, id, null, null from ' || (s.c).changes end,
+        case when (s.c).follows is not null then format(
+            'union all select uri, fingerprint, id, null, null from %s where watched is null',
+            (s.c).changes) end || case when (s.c).follows ? 'watch'
+            then ' union all select _unnamed_uris($2), _unknown(), null, null, null' else '' end,
         s.visible, (s.c).files)
-    into waiting, ingesting using _most_counted();
+    into waiting, ingesting using _most_counted(), s.c;
 end $$;
 
 create or replace function ragsql._browsing_response(r ragsql._request, scopes ragsql._scope[])

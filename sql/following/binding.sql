@@ -51,8 +51,7 @@ begin
     update _collections set follows = c.follows, binding = c.binding where id = c.id;
     execute format($sql$
         create or replace function %1$s() returns boolean language plpgsql immutable as %2$L;
-        create or replace function %3$s(text, bigint) returns setof boolean
-            language sql stable as %4$L;
+        create or replace function %3$s returns setof boolean language sql stable as %4$L;
         alter function %1$s owner to %5$s;
         alter function %3$s owner to %5$s;
         grant execute on function %1$s, %3$s to public
@@ -61,8 +60,7 @@ begin
             'begin return pg_catalog.texteq(ragsql._shape(%L, %L, %L, %L), %L); end',
             _qualified(f.source), c.binding ->> 'numbers', c.binding ->> 'names',
             _source_object(c, 'note'), c.binding ->> 'shape') end,
-        _source_object(c, 'fitting'), _fitting_sql(c), _owner());
-    perform _create_tenancy(c);
+        _source_object(c, 'fitting') || '(text, bigint, text)', _fitting_sql(c), _owner());
     perform _create_computing(c, is_readable) where _is_computed(c);
     perform _create_trigger_function(
         c, _trigger_body(c, case when is_readable then _short_cuts(c) end))

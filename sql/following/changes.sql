@@ -44,6 +44,8 @@ end $$;
 -- go.
 create or replace function ragsql._outcomes_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
+declare
+    f constant record := _source_facts(c);
 begin
     return format($sql$
         select g.ids, g.was_deleted, lasting.fingerprint as stored,
@@ -67,7 +69,7 @@ begin
         where not exists (select from %1$s where uri is null)
         order by g.ids[1]
     $sql$, c.changes, c.documents, case
-        when _sees_every_row(c) and (_source_facts(c)).fault is null then _present_sql(c, 'u.uri')
+        when _sees_every_row(c, f) and f.fault is null then _present_sql(c, 'u.uri')
         when _is_related(c.follows) then format('select * from %s where false', c.changes)
         else format($sql$
             select * from %s
@@ -129,7 +131,7 @@ declare
     has_worked boolean;
 begin
     if f.source is not null and f.fault is null then
-        if not _sees_every_row(c) then
+        if not _sees_every_row(c, f) then
             return false;
         end if;
         perform _lock_tables(array(
@@ -138,10 +140,9 @@ begin
     end if;
     has_worked := _name_touched(c, size);
     has_worked := has_worked or _apply_changes(c, size);
-    if has_worked and (
-        coalesce(f.fault, (_source_facts(c)).fault) is not null or not _sees_every_row(c)
-    ) then
-        perform _call_for_sweep(c);
+    if has_worked then  -- A migration may have come before the locks.
+        perform _call_for_sweep(c) from _source_facts(c) as later
+        where coalesce(f.fault, later.fault) is not null or not _sees_every_row(c, later);
     end if;
     return has_worked;
 end $$;

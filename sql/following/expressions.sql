@@ -26,6 +26,26 @@ language plpgsql set search_path from current as $$
 begin
     perform set_config('search_path', path, true);
     return name::pg_catalog.regclass;
+exception when undefined_table then
+    raise exception '%', sqlerrm using errcode = sqlstate,
+        hint = 'Give the table''s name as the database has it, and not that of a model.';
+end $$;
+
+-- A table is not to be watched by another column than the foreign key that the options `read`.
+create or replace function ragsql._check_key(watched regclass, key text, read jsonb, source regclass)
+returns void
+language plpgsql stable set search_path from current as $$
+begin
+    perform _require(
+        bool_or(attname = key and is_to_key) or count(*) = 0,
+        format('%s is watched by "%s", which does not refer to the key of %s', watched, key, source),
+        format('Watch it by %s. If "%s" is meant, write: select r.%I', coalesce(
+            min(format('"%s"', attname)) filter (where is_to_key), 'a select over its row r'), key, key))
+    from pg_constraint as link
+    join pg_attribute on attrelid = watched and array[attnum] = conkey, lateral (
+        select link.confkey = conkey from pg_constraint where conrelid = source and contype = 'p'
+    ) as p(is_to_key)
+    where conrelid = watched and confrelid = source and (read ? attname or attname = key);
 end $$;
 
 -- Has PostgreSQL read an expression over a `row` of a table, by its author's search `path`. That
@@ -174,6 +194,8 @@ begin
             raise exception '% has no column "%"', watched, key using errcode = 'undefined_column',
                 hint = 'Name its column that holds the key, or write a select over its row r.';
         end if;
+        perform _check_key(watched, key, tables #> array[_qualified(watched), 'columns'], source)
+        where key is not null and watched <> source;
         e := _compile(format('the watch on %s', watched), format(E'exists (%s\n)', case
             when key is null then rtrim(given.value, E'; \n') else format('select r.%I', key) end
         ), watched, 'r', path);

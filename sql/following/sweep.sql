@@ -82,7 +82,7 @@ begin
     end if;
     execute format('select backfill, read_as is distinct from $1 or not exists (table %s) from %s',
                    bookmark, c.upkeep) into phase, is_outdated using f.reading;
-    if not _sees_every_row(c) then
+    if not _sees_every_row(c, f) then
         if phase is not null and f.fault is null then
             raise exception 'role "%" can''t see every row of %, so it can''t take them in',
                 current_user, f.source

@@ -5,11 +5,6 @@
 -- holds the `watched` row instead, and the worker runs the select: it sees links that were made
 -- meanwhile.
 
--- The fingerprint of a change that says nothing about its row.
-create or replace function ragsql._unknown() returns bigint
-language sql immutable parallel safe
-return 0;
-
 -- For each watched table's token, what its triggers need. They take the `key` column as a uri only
 -- if equal keys have equal texts.
 create or replace function ragsql._watches(c ragsql._collections) returns jsonb
@@ -65,28 +60,6 @@ begin
             lateral (select * from (select olds.* union all select news.*) as two
                      where record_image_ne(olds.*, news.*) offset 0) as changed)
         $sql$, read, olds, news) end);
-end $$;
-
--- Up to `most` uris of the documents that rest on these rows of a watched table.
-create or replace function ragsql._touched_uris(
-    c ragsql._collections, watched text, rows jsonb[], most integer
-) returns setof text
-language plpgsql stable set search_path from current set timezone = 'UTC' set jit = off as $$
-declare
-    key constant record := _key_sql(c, 'null');
-    t record;
-begin
-    select * into strict t from _read_tables(c.follows) where name = watched and is_watched;
-    perform set_config(
-        'search_path', concat_ws(', ', current_setting('search_path'), key.schemas), true);
-    return query execute format($sql$
-        select %s collate "default" from %s as t
-        where (%s) in (select keys.* from unnest($1) as copied(cells) %s, lateral %s as keys) limit $2
-    $sql$, (_row_sql(c, c.follows)).uri, _source(c), key.columns, (
-        select ', jsonb_to_record(cells) as r(' || string_agg(
-            format('%I %s', attname, format_type(atttypid, atttypmod)), ', ') || ')'
-        from pg_attribute where attrelid = t.relation and t.notes -> 'copied' ? attname
-    ), t.notes ->> 'select') using rows, most;
 end $$;
 
 -- Has a sweep follow, and until then has searches trust no related text.

@@ -7,8 +7,8 @@ language sql stable
 return has_table_privilege(c.documents, 'insert') or not row_security_active(c.documents);
 
 -- All that the role may see of a followed collection: the documents `d` that are true of a row
--- which it can select.
-create or replace function ragsql._followed_scope(s ragsql._scope) returns ragsql._scope
+-- which it can select. If a tenant is `named`, others' rows are hidden just as a policy hides rows.
+create or replace function ragsql._followed_scope(s ragsql._scope, named text) returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
     c constant _collections := s.c;
@@ -51,9 +51,12 @@ begin
             using errcode = 'object_not_in_prerequisite_state', hint = _sweep_hint(c);
     end if;
 
-    s.is_guarded := row_security_active(f.source);
+    s.tenant := case when named is not null then _checked_tenant(c, named) end;
+    s.is_guarded := s.tenant is not null or row_security_active(f.source);
     s.visible := coalesce(nullif(concat_ws(' and ', case
-        when _reads_every_document(c) then _row_test(c, 'd')
+        when _reads_every_document(c) then _row_test(c, 'd', quote_nullable(s.tenant))
+        when s.tenant is not null
+            then _fitting_test(c, 'd.uri', _unknown()::text, quote_literal(s.tenant))
     end, case when has_changes then _newest_test(c) end), ''), 'true');
     return s;
 end $$;
@@ -69,8 +72,9 @@ begin
     return s;
 end $$;
 
--- All that the role may see, of whatever tenant.
-create or replace function ragsql._open_scope(c ragsql._collections) returns ragsql._scope
+-- All that the role may see of one tenant, or else of all.
+create or replace function ragsql._open_scope(c ragsql._collections, tenant text default null)
+returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
     s _scope;
@@ -79,59 +83,11 @@ begin
     s.visible := 'true';
     s.is_guarded := false;
     if c.follows is not null then
-        s := _followed_scope(s);
+        s := _followed_scope(s, tenant);
     end if;
     s.filters := 'true';
     s.on_document := s.visible;
     s.on_parent := 'true';
-    return s;
-end $$;
-
--- The part of that which is one tenant's: the request's, or else the transaction's. From here on,
--- other tenants' rows are hidden just as a policy hides rows.
---
--- A collection that has no tenants is everyone's, so it may be searched beside one that has. But to
--- name a tenant for it alone is to rely on something that is not there. A chat checks that once,
--- for all its collections, and then reads them one by one.
-create or replace function ragsql._tenants_scope(s ragsql._scope, request jsonb)
-returns ragsql._scope
-language plpgsql stable set search_path from current as $$
-declare
-    c constant _collections := s.c;
-    named constant text := coalesce(request ->> 'tenant', _set_tenant());
-begin
-    if not _has_tenants(c) then
-        if named is not null and current_setting('ragsql.is_checked', true) is distinct from 'on' then
-            perform _require(
-                exists (select from _readable_collections
-                        where request -> 'collection' ? name and follows ->> 'tenant' is not null),
-                format('collection "%s" has no tenants, and a tenant is named', c.name),
-                'If all may see it, name none, or search it together with one that has tenants. '
-                'Else follow its table with the option tenant.');
-        end if;
-        return s;
-    end if;
-    perform _require(
-        named is not null, format('collection "%s" has tenants, and none is named', c.name),
-        'Name one: with --tenant in a command, rag.scoped(tenant=…) in Python, the key "tenant" in '
-        'the options or the request, or the header Ragsql-Tenant over HTTP.');
-    if s.visible = 'false' then
-        return s;
-    end if;
-    s.tenant := _written_tenant(c, named);
-    if s.tenant is null then
-        perform _require(false, format('tenant can''t be "%s"', left(named, 60)), format(
-            'Pass a value of the column "%s", which is of type %s.', name, type))
-        from _tenant_column(c);
-    elsif named <> _set_tenant() then
-        perform _require(s.tenant = _written_tenant(c, _set_tenant()),
-                         'the request names another tenant than the one that is set',
-                         'Leave tenant out of the request.');
-    end if;
-    s.is_guarded := true;
-    s.visible := concat_ws(
-        ' and ', _tenant_test(c, quote_literal(s.tenant) || '::text'), nullif(s.visible, 'true'));
-    s.on_document := s.visible;
     return s;
 end $$;
 
@@ -168,7 +124,7 @@ create or replace function ragsql._scope_of(c ragsql._collections, request jsonb
 returns ragsql._scope
 language plpgsql stable set search_path from current as $$
 declare
-    s _scope := _tenants_scope(_open_scope(c), request);
+    s _scope := _open_scope(c, _named_tenant(c, request));
     uris constant jsonb := case jsonb_typeof(request -> 'uris')
         when 'object' then coalesce(request -> 'uris' -> c.name, '[]') else request -> 'uris' end;
 begin

@@ -29,6 +29,45 @@ begin
         then chr(code::integer) else ' ' end);
 end $$;
 
+-- HTML less the elements whose own attributes hide them, as readers/text/hidden.py has it: a span
+-- that is not displayed, and letters too small to see, up to a tag that sets another size.
+create or replace function ragsql._unhidden(html text) returns text
+language plpgsql immutable parallel safe as $$
+declare
+    undisplayed constant text := '[\s;"''=](?:display\s*:\s*none|visibility\s*:\s*hidden)'
+        '|\shidden(?:[\s=/>]|$)';
+    sized constant text := '[\s;"''=]font(?:-size)?\s*:\s*';
+    tiny constant text := sized || '(?:(?:0+(?:\.0*)?|\.0+)[a-z%]*|(?:0?\.[0-9]+|1)p[xt])(?![\w.])';
+    boxless constant text[] := '{body,br,col,hr,html,img,input,link,meta,source,wbr}';
+    kept text[];
+    piece text collate "C";
+    tag text collate "C";
+    name text;
+    hider text;
+    is_tiny boolean;
+    depth integer := 0;  -- How many tags of the hider's name are open.
+begin
+    if html collate "C" !~* (undisplayed || '|' || tiny) then
+        return html;
+    end if;
+    for piece in select string_to_table('>' || html, '<') loop
+        tag := lower(split_part(piece, '>', 1) collate "C");
+        name := substring(left(tag, 40) from '^/?[a-z][a-z0-9-]*');
+        if depth > 0 and not (is_tiny and name is not null and tag ~ sized and tag !~ tiny) then
+            depth := depth + case name when hider then 1 when '/' || hider then -1 else 0 end;
+            continue when depth > 0;
+        elsif name = 'span' and tag ~ undisplayed or name <> all(boxless) and tag ~ tiny then
+            hider := name;
+            is_tiny := not (name = 'span' and tag ~ undisplayed);
+            depth := 1;
+            continue;
+        end if;
+        depth := 0;
+        kept := array_append(kept, piece);
+    end loop;
+    return substr(array_to_string(kept, '<'), 2);
+end $$;
+
 create or replace function ragsql._html_text(html text) returns text
 language plpgsql immutable parallel safe set search_path from current as $$
 declare
@@ -41,7 +80,7 @@ begin
     foreach unseen in array '{script,style,noscript,template,title}'::text[] loop
         plain := regexp_replace(plain, format('<%1$s[\s>].*?(?:</%1$s\s*?>|$)', unseen), ' ', 'gi');
     end loop;
-    plain := regexp_replace(plain, '<!--.*?(?:-->|$)', '', 'g');
+    plain := _unhidden(regexp_replace(plain, '<!--.*?(?:-->|$)', '', 'g'));
     plain := regexp_replace(plain, format('</?(?:%s)(?:>|\s%s)', in_a_line, tag_end), '', 'gi');
     plain := regexp_replace(plain, '<[a-zA-Z/!?]' || tag_end, E'\n', 'g');
     if strpos(plain, '&') > 0 then
@@ -55,13 +94,14 @@ begin
         ) as name;
     end if;
     plain := regexp_replace(plain, '[ \t\r]+', ' ', 'g');
-    return btrim(regexp_replace(plain, ' ?\n[ \n]*', E'\n', 'g'), E' \n');
+    return btrim(regexp_replace(plain, ' ?\n[ \n]*', E'\n', 'g'), E' \n\uFEFF');
 end $$;
 
 -- A quick test, which only a text with a block of HTML must pass.
 create or replace function ragsql._may_have_html(markdown text) returns boolean
 language sql immutable parallel safe
-return strpos(markdown collate "C", '<') > 0 and markdown collate "C" ~ '(?n)^ {0,3}<[a-zA-Z/!?]';
+return strpos(markdown collate "C", '<') > 0
+and markdown collate "C" ~ '(?:^\uFEFF?|[\n\r]) {0,3}<[a-zA-Z/!?]';
 
 -- Markdown, cut into its blocks of HTML and the rest, by CommonMark's rules. Two things are added,
 -- for a column that is all HTML: a blank line ends no page, script or style, and a block goes on
@@ -77,7 +117,8 @@ declare
     next_tag constant text :=
         '^(?:(?:\t| {4})\s*</?[a-z][a-z0-9-]*| *</?(?:a|b|br|em|font|i|img|span|strong))(?:\s|/?>|$)';
     opener constant text := '<!--|<(?:html|script|style|pre|textarea)(?:[ \t\r>]|$)';
-    lines constant text[] := string_to_array(markdown collate "C", E'\n');
+    lines constant text[] := string_to_array(
+        regexp_replace(ltrim(markdown collate "C", E'\uFEFF'), '\r\n?', E'\n', 'g'), E'\n');
     line text collate "C";
     fence text;  -- The marks that opened the code that this line is in.
     closer text;  -- What must come before the block can end.

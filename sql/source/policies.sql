@@ -35,7 +35,8 @@ end $$;
 create or replace function ragsql._guard_collection(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
-    perform _guard(c, t, _row_test(c, t)) from unnest(array[c.documents, c.changes]) as t;
+    perform _guard(c, c.documents, _row_test(c, c.documents));
+    perform _guard(c, c.changes, 'watched is null and ' || _fitting_test(c, 'uri', 'fingerprint'));
     perform _guard_by(c, t, 'document_id', c.documents)
     from unnest(array[c.parents, c.chunks, c.jobs, c.data_tables, c.data_rows]) as t;
     perform _guard_by(c, t, 'parent_id', c.parents)
@@ -62,9 +63,8 @@ create or replace function ragsql._drop_source_objects(c ragsql._collections) re
 language plpgsql set search_path from current set client_min_messages = warning as $$
 begin
     perform _drop_computing(c);
-    execute format('drop function if exists %s, %s, %s, %s cascade; drop view %s; drop sequence %s',
+    execute format('drop function if exists %s, %s, %s cascade; drop view %s; drop sequence %s',
                    _source_object(c, 'note'), _source_object(c, 'fitting'),
-                   _source_object(c, 'tenancy'),
                    _source_object(c, 'is_bound'), _source_object(c, 'backlog'),
                    _source_object(c, 'missed'));
 end $$;

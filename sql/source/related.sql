@@ -100,7 +100,7 @@ declare
 begin
     select min(case
         when relation is null then format('its options read the table %s, which is gone', name)
-        when is_watched and not exists (
+        when is_watched and layout = c.follows and not exists (  -- A former one is always in doubt.
             select from pg_trigger
             where tgrelid = relation and tgfoid = to_regproc(_source_object(c, 'note'))
                 and position(convert_to(_watch_token(c, name), 'utf8') in tgargs) = 1)

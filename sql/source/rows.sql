@@ -57,6 +57,11 @@ begin
             else pg_catalog.hashtextextended(ragsql._head(head), size) end)));
 end $$;
 
+-- The fingerprint of a change that says nothing about its row.
+create or replace function ragsql._unknown() returns bigint
+language sql immutable parallel safe
+return 0;
+
 -- SQL for each column of a row `t`, and for each that a layout computes. Those are computed only
 -- where the settings are steady.
 create or replace function ragsql._rendered_columns(c ragsql._collections, layout jsonb)
@@ -234,6 +239,28 @@ return format(
     '%s and %s = %s', (ragsql._key_sql(c, uri)).equal, (ragsql._row_sql(c, c.follows)).uri, uri
 );
 
+-- Up to `most` uris of the documents that rest on these rows of a watched table.
+create or replace function ragsql._touched_uris(
+    c ragsql._collections, watched text, rows jsonb[], most integer
+) returns setof text
+language plpgsql stable set search_path from current set timezone = 'UTC' set jit = off as $$
+declare
+    key constant record := _key_sql(c, 'null');
+    t record;
+begin
+    select * into strict t from _read_tables(c.follows) where name = watched and is_watched;
+    perform set_config(
+        'search_path', concat_ws(', ', current_setting('search_path'), key.schemas), true);
+    return query execute format($sql$
+        select %s collate "default" from %s as t
+        where (%s) in (select keys.* from unnest($1) as copied(cells) %s, lateral %s as keys) limit $2
+    $sql$, (_row_sql(c, c.follows)).uri, _source(c), key.columns, (
+        select ', jsonb_to_record(cells) as r(' || string_agg(
+            format('%I %s', attname, format_type(atttypid, atttypmod)), ', ') || ')'
+        from pg_attribute where attrelid = t.relation and t.notes -> 'copied' ? attname
+    ), t.notes ->> 'select') using rows, most;
+end $$;
+
 -- Whether the collection has, or once had, a layout with expressions. It then has the functions of
 -- following/computed.sql.
 create or replace function ragsql._is_computed(c ragsql._collections) returns boolean
@@ -276,3 +303,11 @@ end $$;
 create or replace function ragsql._row_digest(r ragsql._change) returns bytea
 language sql stable parallel safe
 return ragsql._put_digest(ragsql._row_text(r), (r).title, (r).metadata);
+
+-- The test that a finished document `d` holds what readers made of its row, and not the row's text.
+create or replace function ragsql._had_parts_test(c ragsql._collections) returns text
+language sql immutable parallel safe
+return case
+    when c.follows is null then 'false'
+    else 'd.put_digest <> _put_digest(d.content, d.title, d.metadata)'
+end;

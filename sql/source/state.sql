@@ -114,17 +114,17 @@ end $$;
 create or replace function ragsql._sweep_hint(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
-    source constant regclass := _source(c);
+    f constant record := _source_facts(c);
     run constant text := 'run: ragsql worker --once -c ' || _shell_word(c.name);
-    tables constant regclass[] := source || array(
-        select relation from _read_tables(c.follows) where relation <> source);
+    tables constant regclass[] := f.source || array(
+        select relation from _read_tables(c.follows) where relation <> f.source);
 begin
     return (
         select case
             when not bool_or(relrowsecurity) then format(
                 'As a role that may read %s, %s',
                 case count(*) when 1 then 'it' else 'its tables' end, run)
-            when _sees_every_row(c) then 'As this role, ' || run
+            when _sees_every_row(c, f) then 'As this role, ' || run
             when not bool_or(relforcerowsecurity) and count(distinct relowner) = 1 then format(
                 'As %s, which owns it, %s. To let another role see every row, %s',
                 min(relowner)::regrole, run, make_role)
@@ -178,7 +178,7 @@ begin
                           'hidden until they are read again', f.source);
         fix := _sweep_hint(c);
     elsif has_changes and _is_related(c.follows) and has_table_privilege(c.documents, 'insert')
-        and not _sees_every_row(c)
+        and not _sees_every_row(c, f)
     then
         problem := 'writes wait for a worker that sees every row of the tables that it reads';
         fix := _sweep_hint(c);
@@ -235,10 +235,10 @@ begin
             ) as differing
             where not exists (select from %4$s where uri is null or watched is not null)
         $sql$, _compared_sql(c, f.source::text), c.documents, _kept_test(c), c.changes)
-        into differences using _sees_every_row(c);
+        into differences using _sees_every_row(c, f);
     end if;
 exception when undefined_object or invalid_text_representation then
-    if _sees_every_row(c) then
+    if _sees_every_row(c, f) then
         raise;
     end if;
     differences := 0;  -- A policy needs a setting, and without it the role sees no row.

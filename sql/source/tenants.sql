@@ -33,67 +33,87 @@ begin
         'collate ' || (pg_identify_object('pg_collation'::regclass, col.collated, 0)).identity) end;
 end $$;
 
--- A tenant as its column's type writes it, so that '007' and '7' are one. Null if it can't be read.
-create or replace function ragsql._written_tenant(
-    c ragsql._collections, tenant text, out written text
-)
+-- One spelling for all that the column takes for the same tenant: its type's own, so that '007' and
+-- '7' are one, less any case, accents or final zeros that it ignores. Null if it can't be read.
+create or replace function ragsql._written_tenant(c ragsql._collections, tenant text) returns text
 language plpgsql stable set search_path from current as $$
 declare
-    type constant text := (_tenant_sql(c, null)).type;
-    is_valid boolean;
-begin
-    if type is not null then
-        -- As a constant, the type can't be mistaken for that of an earlier call.
-        execute format('select pg_input_is_valid($1, %L)', type) into is_valid using tenant;
-    end if;
-    if is_valid then
-        execute format('select _steady_text($1::%s)', type) into written using tenant;
-    end if;
-end $$;
-
--- A query that gives a row if the caller sees one with the uri $1 and the tenant $2, or if the
--- collection has no tenants. "is true" keeps the planner to the key's index.
-create or replace function ragsql._tenancy_sql(c ragsql._collections) returns text
-language plpgsql stable set search_path from current as $$
-declare
-    f constant record := _source_facts(c);
-begin
-    if not _has_tenants(c) or f.source is null or f.fault is not null then
-        return format('select true where %s', (not _has_tenants(c))::text);
-    end if;
-    return format('select true from %s as t where %s and (%s) is true',
-                  _qualified(f.source), (_key_sql(c, '$1')).equal, (_tenant_sql(c, '$2')).test);
-end $$;
-
-create or replace function ragsql._is_tenants(number integer, uri text, tenant text) returns boolean
-language plpgsql stable set search_path from current as $$
-declare
-    query text;
+    compared constant record := _tenant_sql(c, '$2');
+    written text;
+    plainer text;
+    tried text;
     is_so boolean;
 begin
-    select _tenancy_sql(row(c.*)::_collections) into query
-    from _readable_collections as c where id = number;
-    execute coalesce(query, 'select false') into is_so using uri, tenant;
-    return is_so is true;
+    if compared.type is null then
+        return null;
+    end if;
+    -- As a constant, the type can't be mistaken for that of an earlier call.
+    execute format('select pg_input_is_valid($1, %L)', compared.type) into is_so using tenant;
+    if not is_so then
+        return null;
+    end if;
+    execute format('select _steady_text($1::%s)', compared.type) into written using tenant;
+    foreach plainer in array array[
+        lower(regexp_replace(normalize(written, nfd), '[\u0300-\u036f]', '', 'g')),
+        lower(normalize(written, nfd)), lower(written),
+        case when written ~ '^-?\d+\.\d+$' then rtrim(rtrim(written, '0'), '.') end
+    ] loop
+        continue when plainer is null or plainer in (written, tried);
+        tried := plainer;
+        execute format('select pg_input_is_valid($1, %L)', compared.type) into is_so using plainer;
+        continue when not is_so;
+        execute format('select %s from (select $1::%s) as t(%I)',
+                       compared.test, compared.type, (_tenant_column(c)).name)
+        into is_so using written, plainer;
+        if is_so then
+            return plainer;
+        end if;
+    end loop;
+    return written;
 end $$;
 
--- The test that a document `d`'s row has a `tenant`, which is SQL for a text. _tenancy_N holds the
--- query ready, as _fitting_N does in fitting.sql.
-create or replace function ragsql._tenant_test(c ragsql._collections, tenant text) returns text
-language sql stable
-return format(
-    'case when %2$s() then exists (select from %3$s(d.uri, %1$s) offset 0) '
-    || 'else ragsql._is_tenants(%4$s, d.uri, %1$s) end',
-    tenant, ragsql._source_object(c, 'is_bound'), ragsql._source_object(c, 'tenancy'), c.id
-);
-
-create or replace function ragsql._create_tenancy(c ragsql._collections) returns void
-language plpgsql set search_path from current as $$
+-- The tenant that a request names for a collection, or else the one that is set.
+--
+-- A collection that has no tenants is everyone's, so it may be searched beside one that has. But to
+-- name a tenant for it alone is to rely on something that is not there, unless the client says that
+-- it `allows_shared` ones.
+create or replace function ragsql._named_tenant(c ragsql._collections, request jsonb) returns text
+language plpgsql stable set search_path from current as $$
+declare
+    named constant text := coalesce(request ->> 'tenant', _set_tenant());
 begin
-    execute format($sql$
-        create or replace function %1$s(text, text) returns setof boolean
-            language sql stable as %2$L;
-        alter function %1$s owner to %3$s;
-        grant execute on function %1$s to public
-    $sql$, _source_object(c, 'tenancy'), _tenancy_sql(c), _owner());
+    if _has_tenants(c) then
+        perform _require(
+            named is not null, format('collection "%s" has tenants, and none is named', c.name),
+            'Name one: with --tenant in a command, rag.scoped(tenant=…) in Python, the key "tenant" '
+            'in the options or the request, or the header Ragsql-Tenant over HTTP.');
+        return named;
+    elsif named is not null and current_setting('ragsql.allows_shared', true) is distinct from 'on'
+    then
+        perform _require(
+            exists (select from _readable_collections
+                    where request -> 'collection' ? name and follows ->> 'tenant' is not null),
+            format('collection "%s" has no tenants, and a tenant is named', c.name),
+            'If all may see it, name none, or search it together with one that has tenants. '
+            'Else follow its table with the option tenant.');
+    end if;
+    return null;
+end $$;
+
+-- A named tenant in that one spelling. It must agree with the one that is set.
+create or replace function ragsql._checked_tenant(c ragsql._collections, named text) returns text
+language plpgsql stable set search_path from current as $$
+declare
+    tenant constant text := _written_tenant(c, named);
+begin
+    if tenant is null then
+        perform _require(false, format('tenant can''t be "%s"', left(named, 60)), format(
+            'Pass a value of the column "%s", which is of type %s.', name, type))
+        from _tenant_column(c);
+    elsif named <> _set_tenant() then
+        perform _require(tenant = _written_tenant(c, _set_tenant()),
+                         'the request names another tenant than the one that is set',
+                         'Leave tenant out of the request.');
+    end if;
+    return tenant;
 end $$;

@@ -144,7 +144,7 @@ begin
              jsonb_to_record(item) as d(
                  uri text, title text, metadata jsonb, digest bytea, file_uri text,
                  modified timestamptz, reader_version integer, chunker_version integer, job bigint,
-                 language text)
+                 language text, stale_reason text)
         order by d.uri collate "C"  -- So two writers can't each hold one that the other wants.
     loop
         stored := null;
@@ -165,6 +165,10 @@ begin
                 given.metadata || coalesce(stored.metadata, '{}'),  -- A client rounds numbers.
                 given.content, stored.put_digest, given.digest, given.file_uri, given.modified,
                 given.reader_version, given.chunker_version, language => given.language) as put;
+        if given.stale_reason is not null then
+            execute format('update %s set stale_reason = $2 where id = $1', c.documents)
+            using stored.id, given.stale_reason;
+        end if;
     end loop;
 end $$;
 

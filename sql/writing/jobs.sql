@@ -38,22 +38,40 @@ begin
     end if;
 end $$;
 
+-- Gives these documents a job, to be read and cut again from their stored text. One that readers
+-- made of a row needs that row's parts, and is left as it is if the role can't get them.
+create or replace function ragsql._requeue(c ragsql._collections, uris text[]) returns void
+language plpgsql set search_path from current set jit = off as $$
+declare
+    f constant record := _source_facts(c);
+begin
+    execute format($sql$
+        insert into %1$s (revision, document_id, parts)
+        select d.revision, d.id, _row_parts(r.present)
+        from %2$s as d left join lateral (
+            select row(one.*)::_change as present, true as is_found from (%4$s) as one
+            where %3$s and _row_digest(row(one.*)::_change) = d.put_digest offset 0
+        ) as r on true
+        where d.uri = any($1) and d.interim = 0 and d.file_uri is null
+            and (r.is_found or (%3$s) is not true)
+        order by d.revision
+        on conflict do nothing
+    $sql$, c.jobs, c.documents, _had_parts_test(c), case
+        when f.fault is null and _sees_every_row(c, f) then _present_sql(c, 'd.uri')
+        else 'select (null::_change).* where false' end) using uris;
+end $$;
+
 -- Notes that a worker is here, unless that was done within `lately`, and says if there are jobs.
--- The documents that it finds `outdated` get one, to be read and cut again from their stored text.
+-- The documents that it finds `outdated` get one.
 create or replace function ragsql._check_in(
     c ragsql._collections, lately interval, outdated text[] default null, out has_jobs boolean
 )
 language plpgsql set search_path from current as $$
+declare
+    f record;
 begin
     perform _writable(c.name);
-    if outdated is not null then
-        execute format($sql$
-            insert into %s (revision, document_id)
-            select revision, id from %s
-            where uri = any($1) and interim = 0 and file_uri is null order by revision
-            on conflict do nothing
-        $sql$, c.jobs, c.documents) using outdated;
-    end if;
+    perform _requeue(c, outdated) where outdated is not null;
     execute format($sql$
         update %1$s set worked_at = clock_timestamp()
         where generation = (
@@ -63,17 +81,19 @@ begin
     execute format($sql$
         select exists (select from %s where tried_at is distinct from 'infinity')
     $sql$, c.jobs) into has_jobs;
-    if c.follows is not null and not has_jobs then
+    if c.follows is null then
+        return;
+    end if;
+    f := _source_facts(c);
+    if not has_jobs then
         perform _rebind(c.id);
         execute format($sql$
             select backfill is not null or exists (table %s) or $1 and exists (table %s) from %s
         $sql$, c.changes, c.documents, c.upkeep) into has_jobs using _is_orphaned(c) is true;
-        has_jobs := has_jobs or _sees_every_row(c) and _is_sweep_due(c, honours_backoff => true);
+        has_jobs := has_jobs or _sees_every_row(c, f) and _is_sweep_due(c, honours_backoff => true);
     end if;
-    if c.follows is not null then  -- It says what it can't mend.
-        perform _warn_of_problem(c) from _source_facts(c)
-        where source is not null and (fault is not null or not _sees_every_row(c));
-    end if;
+    perform _warn_of_problem(c)  -- It says what it can't mend.
+    where f.source is not null and (f.fault is not null or not _sees_every_row(c, f));
 end $$;
 
 -- How long a job rests after it has failed: 4 seconds, then 16, and so on up to an hour.

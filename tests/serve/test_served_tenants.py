@@ -73,6 +73,19 @@ def test_no_request_overrules_the_operator_or_a_proxy(url):
         assert api.get(f"/api/sessions?tenant={GLOBEX}", **naming(ACME)).status_code == 400
 
 
+def test_a_tenants_own_server_also_serves_what_is_everyones(url, rag, cli):
+    asked = {"collection": "articles", "query": "printer"}
+    with served(url, str(ACME)) as api:
+        assert "Switch" in api.post("/api/find", json=asked).text
+        assert "Switch" in api.get("/api/document?collection=articles&uri=manual").text
+        asking = {"collection": "articles", "question": QUESTION}
+        assert "It jams" in api.post("/api/ask", json=asking).text
+    with served(url) as api:
+        assert api.post("/api/find", json=asked, **naming(ACME)).status_code == 400
+    rag.collections.delete("tickets")
+    assert "no collection has tenants" in cli("serve", "--tenant", ACME).stderr
+
+
 def test_an_mcp_server_is_one_tenants(rag):
     calls = [
         ("search", {"query": "printer"}),

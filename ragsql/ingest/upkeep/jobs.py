@@ -111,6 +111,8 @@ class Queue:
             embedded = [or_raise(results[job["revision"]]) for job in jobs]
             with self._collection.database.savepoint(cursor):
                 done = len(writer.write(cursor, embedded))
+            stale = [item.draft for item in embedded if item.draft.stale_reason]
+            report.failed += [Problem(draft.uri, str(draft.stale_reason)) for draft in stale]
             self.new += min(done, sum(job["is_new"] for job in jobs))
             return done
         except Exception as error:  # Whatever is wrong with one document, the rest must go on.

@@ -23,6 +23,8 @@ class Draft:
     modified: datetime | None = None  # Its file's time.
     job: int | None = None  # The revision that it finishes, if SQL was given its text.
     name: str | None = None  # Its suffix gives the format, where the uri's does not.
+    is_row: bool = False  # Of a followed table.
+    stale_reason: str | None = None  # Why a part of its row could not be read.
 
     @cached_property
     def language(self) -> str | None:

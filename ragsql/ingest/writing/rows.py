@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ragsql.aliases import Json
-from ragsql.errors import Error
 from ragsql.ingest.readers import Skipped, Unreadable, files, formats
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.document import Document, Section
@@ -40,21 +39,25 @@ def from_row(uri: str, text: str, title: str | None, metadata: Json) -> Draft:
 def from_parts(
     uri: str, parts: Sequence[Part], title: str | None, metadata: Json, ocr_language: str
 ) -> Draft:
-    sections = list[Section]()
+    """A damaged file adds nothing, and the rest of the row is served as stale."""
+    sections, faults = list[Section](), list[str]()
     for is_markdown, run in groupby(parts, key=lambda part: part.is_markdown):
         if is_markdown:  # As one text, so that its headings hold across a block of HTML.
             sections += _markdown("\n\n".join(filter(None, map(_as_markdown, run))), line=None)
         else:
-            sections += [section for part in run for section in _read(part, ocr_language)]
+            sections += [section for part in run for section in _read(part, ocr_language, faults)]
     sections = sections or _markdown(title or "", line=None)
-    return _draft(uri, sections, _joined(sections), title, metadata)
+    draft = _draft(uri, sections, _joined(sections), title, metadata)
+    return replace(draft, stale_reason=storable("; ".join(faults)) or None)
 
 
 def _draft(
     uri: str, sections: list[Section], text: str, title: str | None, metadata: Json
 ) -> Draft:
     document = Document(sections, storable(title) or None, metadata)
-    return Draft(storable(uri), document, document.title, storable(text), name="row.md")
+    return Draft(
+        storable(uri), document, document.title, storable(text), name="row.md", is_row=True
+    )
 
 
 def _markdown(text: str, line: int | None) -> list[Section]:
@@ -70,7 +73,7 @@ def _as_markdown(part: Part) -> str:
     return _joined(formats.read_text("block.html", text).sections) if part.format else text
 
 
-def _read(part: Part, ocr_language: str) -> Iterator[Section]:
+def _read(part: Part, ocr_language: str, faults: list[str]) -> Iterator[Section]:
     """As in a folder, a file that is of no kind that can be read adds nothing."""
     name = f"file.{part.format}" if part.format else label(part.name or "") or "file"
     if part.format and not formats.is_known(name):
@@ -88,10 +91,8 @@ def _read(part: Part, ocr_language: str) -> Iterator[Section]:
         if isinstance(found, Document):
             inner = (place[1:],) if place else ()
             yield from (replace(s, headings=(*inner, *s.headings)) for s in found.sections)
-        elif _spoils(place, found):
+        elif type(found) is Unreadable:
+            if not place:  # One damaged member of an archive or a mail leaves the others readable.
+                faults.append(f"{name}: {found}")
+        elif not isinstance(found, Skipped):
             raise found
-
-
-def _spoils(place: str, error: Error) -> bool:
-    """One damaged member of an archive or a mail leaves the others readable."""
-    return not isinstance(error, Skipped) and (not place or type(error) is not Unreadable)

@@ -154,7 +154,7 @@ class Writer:
 
 
 def _document(draft: Draft) -> Json:
-    return versions.today(draft.uri, draft.file_uri) | {
+    return versions.today(draft.uri, draft.file_uri, draft.is_row) | {
         "uri": draft.uri,
         "title": draft.title,
         "metadata": draft.document.metadata,
@@ -163,6 +163,7 @@ def _document(draft: Draft) -> Json:
         "modified": draft.modified and draft.modified.isoformat(),
         "job": draft.job,
         "language": draft.language,
+        "stale_reason": draft.stale_reason,
     }
 
 

@@ -18,7 +18,8 @@ def app(database: str | None, token: str, chat: AgentOptions, tenant: str | None
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with await connect_async(database) as rag:
-            yield {"rag": rag.scoped(tenant=tenant), "chat": chat, "token": token}
+            scoped = rag.scoped(tenant=tenant, allows_shared=tenant is not None)
+            yield {"rag": scoped, "chat": chat, "token": token}
 
     web = FastAPI(
         title="ragsql",

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from psycopg.types.json import Jsonb
 
+import ragsql
 from ragsql.ingest import readers
+from ragsql.ingest.upkeep import health
+from ragsql.storage.collection import Collection
 
 PAGE = """<!doctype html><html><head><title>Tab</title>
 <style>
@@ -54,6 +57,41 @@ def test_markup_shows_neither_before_nor_after_the_worker(formats, follow, sql, 
     assert (hit.content, hit.heading, hit.title) == (section.text, "Desserts", None)
 
 
+HIDDEN = """<p>One <span hidden>zq <span>zq</span> zq</span>two <img style="display:none">three
+<SPAN style='color:red;DISPLAY: none'>zq</SPAN> <b style=font-size:0>zq <i>zq</i></b> four</p>
+<div style="font-size:0px">zq <p style="font-size:14px">five</p></div> <div hidden>six</div>
+<p style="font-size:0.9em">seven, hidden or display:none</p>
+<p style="font:1px serif">zq<br>zq</p>"""
+
+
+def test_text_that_its_own_style_hides_shows_neither_before_nor_after_the_worker(follow, sql, rag):
+    follow("body", formats={"body": "html"})
+    sql("insert into tickets (id, body) values (1, %s)", HIDDEN)
+    for _ in range(2):
+        shown = " ".join(sql(CONTENT)[0][0].split())
+        assert shown == "One two three four five six seven, hidden or display:none"
+        assert rag.drain().failed == []
+
+
+@pytest.mark.parametrize("formats", [{"body": "html"}, {}])
+def test_a_better_reader_reads_a_column_again(formats, follow, sql, rag, found, monkeypatch, login):
+    follow("body", formats=formats)
+    sql("insert into tickets (id, body) values (1, '<h1>Top</h1><p>Teh otter.</p>')")
+    rag.drain()
+    read = readers.formats.read_text
+    monkeypatch.setattr(
+        readers.formats, "read_text", lambda name, text: read(name, text.replace("Teh", "Mended"))
+    )
+    monkeypatch.setitem(readers.VERSIONS, "html", max(readers.VERSIONS.values()) + 1)
+    sql("alter table tickets enable row level security; grant select on tickets to public")
+    blind = ragsql.connect(login("select ragsql.grant_access('{role}', 'tickets', 'write')"))
+    assert health.requeue_outdated(Collection(blind._database, "tickets")) == 1
+    assert sql("table ragsql._jobs") == []
+    rag.collections.reindex("tickets")
+    assert (found("mended"), sql("select heading from ragsql.parents")) == (["1"], [("Top",)])
+    assert health.requeue_outdated(Collection(rag._database, "tickets")) == 0
+
+
 def test_markdown_keeps_what_only_looks_like_a_tag(follow, sql, rag):
     follow("body")
     kept = ["Return a List<T> or <b>.", "```\n<div>code</div>\n\n<p>\n```", "    <i>indented</i>"]
@@ -63,6 +101,16 @@ def test_markdown_keeps_what_only_looks_like_a_tag(follow, sql, rag):
         assert sql(CONTENT) == [("\n\n".join(["# Top", *kept, "Use Map<K>.", "Inner é"]),)]
         rag.drain()
     assert {heading for (heading,) in sql("select heading from ragsql.parents")} == {"Top"}
+
+
+def test_a_block_of_html_is_told_after_any_line_end_and_a_byte_order_mark(follow, sql, rag):
+    follow("body")
+    for id, end in enumerate(["\n", "\r\n", "\r"]):
+        text = end.join(["\ufeff<p>One</p>", "", "Two", "", "<div>Three</div>"])
+        sql("insert into tickets (id, body) values (%s, %s)", id, text)
+    for _ in range(2):
+        assert sql(CONTENT) == [("One\n\nTwo\n\nThree",)] * 3
+        rag.drain()
 
 
 def test_a_file_is_read_by_its_name_or_its_content(follow, sql, rag, found, cli):
@@ -84,17 +132,19 @@ def test_a_file_is_read_by_its_name_or_its_content(follow, sql, rag, found, cli)
     assert [found(word) for word in ("herons", "storks", "gänse", "cranes", "swans")] == [
         ["0"], ["1"], ["2"], ["3"], [],
     ]  # fmt: skip
-    statuses = sql("select status from ragsql.documents order by uri")
-    assert statuses == [("ready",)] * 6 + [("failed",)]
+    *read, damaged = sql("select status, error from ragsql.documents order by uri")
+    assert read == [("ready", None)] * 6
+    assert damaged[0] == "stale" and damaged[1].startswith("broken.pdf: ")
+    assert "6" in [hit.uri for hit in rag.search("Otters.", "tickets", mode="dense")]
 
     sql("update tickets set status = 'closed' where id = 0")
     sql("update tickets set data = %s where id = 1", files.docx("Eels."))
     sql("update tickets set name = 'notes.mp4' where id = 2")
     assert (found("herons"), found("storks gänse eels")) == (["0"], [])
     assert {"0", "1", "2"} <= set(found("otters"))
-    rag.drain()
+    assert rag.drain().failed == []
     assert (found("herons"), found("storks gänse eels")) == (["0"], ["1"])
-    assert sql("select count(*) from ragsql._jobs where parts is not null") == [(1,)]
+    assert sql("table ragsql._jobs") == []
     assert sql("select ragsql._differences(ragsql._collection('tickets'))") == [(0,)]
 
 

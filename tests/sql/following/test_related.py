@@ -121,6 +121,29 @@ def test_a_write_that_touches_many_documents_is_left_to_the_worker(desk, sql, ra
     assert [tags for *_, tags in sql(SHOWN)].count(["lake"]) == 299
 
 
+def test_what_a_write_to_a_watched_table_hides_is_counted_as_waiting(follow, sql, rag, login):
+    sql(ROWS)
+    sql("""insert into tickets (id, body) select n, 'Eels.' from generate_series(3, 300) as n;
+           update tickets set parent_id = id % 3;
+           insert into tagged select generate_series(3, 300), 1""")
+    follow(tenant="parent_id")
+    rag.drain()
+    reader = ragsql.connect(login(READER, "grant select on all tables in schema public to {role}"))
+
+    def waiting(client):
+        return [client.find(collection="tickets", tenant=n)["waiting"] for n in range(3)]
+
+    sql("insert into comments (ticket_id, body) select id, 'Geese.' from tickets where id > 30")
+    assert waiting(rag) == waiting(reader) == [90, 90, 90]
+    rag.drain()
+    sql("update tags set name = 'lake'")
+    assert waiting(rag) == [100, 100, 99]
+    rag.drain()
+    sql("set default_transaction_isolation = serializable")
+    sql("delete from comments where id = 1")
+    assert waiting(rag) == waiting(reader) == [0, 1, 0]
+
+
 def test_a_column_that_nothing_reads_is_neither_noted_nor_copied(desk, sql):
     sql("update comments set likes = 1; update tags set secret = 's'; update tickets set views = 1")
     assert sql("table ragsql._changes") == []
@@ -269,6 +292,27 @@ def test_a_new_where_holds_at_once_and_the_rest_stays_findable(follow, sql, foun
     assert (found("otters beavers"), found("herons"), problem(sql)) == (["1", "2"], [], None)
 
 
+def test_search_goes_on_when_a_table_is_no_longer_watched(desk, follow, sql, found, rag, login):
+    follow(["body"], [], {"where": OPTIONS["where"]})
+    reader = ragsql.connect(login(READER, "grant select on tickets to {role}"))
+    assert found("otters beavers") == ["1", "2"]
+    assert "Herons" not in str(reader.find(collection="tickets"))
+    sql("delete from comments where id = 1")
+    assert (found("herons"), found("beavers")) == ([], ["2"])
+    rag.drain()
+    assert reader.find(collection="tickets")["matches"] == 2
+
+
+@pytest.mark.parametrize("gone", ["tickets", "comments"])
+def test_a_search_says_so_if_no_document_of_the_old_options_can_show(
+    gone, desk, follow, sql, found
+):
+    sql(f"alter table {gone} drop body")
+    follow(["subject"], [], {"where": OPTIONS["where"]})
+    with pytest.raises(psycopg.Error, match="can't be searched yet"):
+        found("otters")
+
+
 def test_an_expression_gives_one_text_in_every_session(follow, sql, rag):
     last = "select max(at)::text from comments where ticket_id = t.id"
     follow(["last"], [], {"columns": {"last": last}, "watch": {"comments": "ticket_id"}})
@@ -319,7 +363,9 @@ def test_a_table_can_watch_itself(follow, sql, found):
     [
         ({"watch": {"comments": "ticket_id"}}, "public.tag.*, which is not watched"),
         ({"watch": OPTIONS["watch"] | {"comments": "ticket"}}, 'no column "ticket"'),
-        ({"watch": OPTIONS["watch"] | {"comments": "body"}}, "integer = text"),
+        ({"watch": OPTIONS["watch"] | {"comments": "id"}}, "does not refer to the key"),
+        ({"watch": OPTIONS["watch"] | {"tagged": "tag_id"}}, 'Watch it by "ticket_id"'),
+        ({"watch": OPTIONS["watch"] | {"comments": "select r.body"}}, "integer = text"),
         ({"watch": OPTIONS["watch"] | {"comments": "select 1, 2"}}, "too many columns"),
         ({"watch": {"nothing": "id"}}, '"nothing" does not exist'),
         ({"watch": ["comments"]}, "watch is not an object"),

@@ -6,6 +6,7 @@ import uuid
 
 import psycopg
 import pytest
+from chat_support import Scripted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from psycopg.types.json import Jsonb
@@ -165,10 +166,14 @@ ID = uuid.UUID(int=0xABC)
         ("org", [7, "07"], "8", "x"),
         ("words.citext", ["Acme", "ACME"], "Acne", None),
         ("text collate blind", ["Acme", "ACME"], "Acne", None),
+        ("text collate blind", ["Éa", "éA", "e\u0301a"], "Ea", None),
+        ("text collate bare", ["Éa", "ea", "ÈA"], "Eb", None),
+        ("numeric", ["10.0", "10", "10.000"], "1", "one"),
+        ("text", ["1.0"], "1", None),
     ],
 )
 def test_a_tenant_is_compared_as_its_column_compares(
-    kind, spellings, other, unreadable, tickets, sql, connection, postgres, url
+    kind, spellings, other, unreadable, tickets, sql, connection, postgres, url, rag
 ):
     postgres.run(
         """create schema words; grant usage on schema words to public;
@@ -179,11 +184,18 @@ def test_a_tenant_is_compared_as_its_column_compares(
             create domain id as bigint check (value > 0); create domain org as id;
             create collation blind (provider = icu, locale = 'und-u-ks-level2',
                                     deterministic = false);
+            create collation bare (provider = icu, locale = 'und-u-ks-level1',
+                                   deterministic = false);
             alter table tickets drop tenant, add tenant {kind}""")
     sql(FOLLOW)
     for id, tenant in enumerate([str(spellings[0]), other, None]):
         sql("insert into tickets (id, tenant, body) values (%s, %s, 'printer')", id, tenant)
     assert [uris(connection, spelt) for spelt in spellings] == [["0"]] * len(spellings)
+    for asker in (str(spellings[0]), other):
+        rag.agent(asker, collection="tickets", tenant=asker, model=Scripted("Hi.")).ask("Hello?")
+    for spelt in spellings:
+        sessions = rag.scoped(tenant=str(spelt)).sessions.list()
+        assert [each["session"] for each in sessions] == [str(spellings[0])]
     if unreadable:
         with pytest.raises(psycopg.errors.InvalidParameterValue, match="tenant can't be"):
             uris(connection, unreadable)
@@ -254,7 +266,7 @@ def test_upkeep_needs_no_tenant(desk, rag, sql, cli, connection, new_database, t
     assert uris(connection, "acme", "smokes") == ["1"]
     assert cli("db", "backup", tmp_path / "all.dump").exit_code == 0
     rag.collections.delete("tickets")
-    assert not sql("select from pg_proc where proname ~ '^_tenancy_[0-9]'")
+    assert not sql("select from pg_proc where proname ~ '^_fitting_[0-9]'")
     copy = new_database()
     assert cli("db", "restore", tmp_path / "all.dump", "--database", copy).exit_code == 0
     with psycopg.connect(copy, autocommit=True) as restored:
