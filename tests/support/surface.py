@@ -7,6 +7,7 @@ import typing
 import click
 
 import ragsql
+import ragsql.django
 from ragsql.cli import main
 
 
@@ -32,6 +33,10 @@ def flags():
 def python(client):
     for name in ragsql.__all__:
         yield from _members(name, getattr(ragsql, name))
+    for name in ragsql.django.__all__:
+        thing = getattr(ragsql.django, name)
+        yield f"python django.{name}"
+        yield from _parameters(f"django.{name}", thing)
     for owner in (client, ragsql.AsyncClient(client)):
         for name in dir(owner):
             part = getattr(owner, name)
@@ -54,7 +59,7 @@ def _parameters(name, function):
     from ragsql.ingest.paths.request import IngestOptions
 
     for place, p in enumerate(inspect.signature(function).parameters.values()):
-        if p.kind is p.VAR_KEYWORD and name.endswith(("find", "describe")):
+        if p.kind is p.VAR_KEYWORD and name.endswith(("find", "describe", "django.search")):
             yield f"python {name}(**request)"
         elif p.kind is p.VAR_KEYWORD:
             options = AgentOptions if name.endswith("agent") else IngestOptions
