@@ -296,7 +296,8 @@ def test_search_goes_on_when_a_table_is_no_longer_watched(desk, follow, sql, fou
     follow(["body"], [], {"where": OPTIONS["where"]})
     reader = ragsql.connect(login(READER, "grant select on tickets to {role}"))
     assert found("otters beavers") == ["1", "2"]
-    assert "Herons" not in str(reader.find(collection="tickets"))
+    with pytest.raises(ragsql.Error, match="can't be searched yet"):
+        reader.find(collection="tickets")
     sql("delete from comments where id = 1")
     assert (found("herons"), found("beavers")) == ([], ["2"])
     rag.drain()
