@@ -18,14 +18,14 @@ begin
         create index on %1$s (digest);
     $sql$, vectors, generation, _ids_per_collection(), c.id);
     perform _make_private(vectors);
-    perform _guard_by(c, vectors, 'parent_id', c.parents) where c.follows is not null;
+    perform _guard_vectors(c, vectors) where c.follows is not null;
 end $$;
 
 create or replace function ragsql._drop_old_vectors(c ragsql._collections) returns void
 language plpgsql set client_min_messages = warning set lock_timeout = '2s' as $$
 begin
     for generation in 1..c.generation - 1 loop
-        execute format('drop table if exists ragsql._vectors_%s_%s', c.id, generation);
+        execute format('drop table if exists ragsql._vectors_%s_%s cascade', c.id, generation);
     end loop;
 exception when lock_not_available then
     null;  -- A long reader has it. It goes with the next change of embedder.

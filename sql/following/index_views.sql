@@ -16,10 +16,7 @@ declare
     -- A long list takes a while to read, so its size comes apart from it.
     size constant text := format(setting, 'chunk_count', 'integer');
     is_listed constant text := format('(%s is null or id in (select unnest(%s)))', size, listed);
-    -- A subquery for an argument would keep the tenant's test from being inlined.
-    is_visible constant text := concat_ws(
-        ' and ', _row_test(c, 'd', $sql$coalesce(current_setting('ragsql.of_tenant', true), '')$sql$),
-        _newest_test(c));
+    is_visible constant text := _seen_test(c);
     -- A format for the rows of a table that are asked for.
     asked constant text := format($sql$(
         select * from %%1$s where term = any(%1$s::text[]) union all

@@ -32,6 +32,39 @@ begin
         where id = number and may_read and not row_security_active(source));
 end $$;
 
+-- The test that a view makes of a document `d`, for the tenant that search/guarded.sql has set. A
+-- subquery for that would keep the test from being inlined.
+create or replace function ragsql._seen_test(c ragsql._collections) returns text
+language sql stable
+return concat_ws(
+    ' and ',
+    ragsql._row_test(c, 'd', $sql$coalesce(current_setting('ragsql.of_tenant', true), '')$sql$),
+    ragsql._newest_test(c)
+);
+
+-- A policy tests every vector that a scan sorts. So a table of vectors also has a view, which sorts
+-- the listed chunks first and tests only the nearest, as those of following/index_views.sql do.
+create or replace function ragsql._guard_vectors(c ragsql._collections, vectors text) returns void
+language plpgsql set search_path from current as $$
+begin
+    perform _guard_by(c, vectors, 'parent_id', c.parents);
+    execute format($sql$
+        create or replace view %1$s_nearest with (security_barrier) as
+        select v.chunk_id
+        from (select chunk_id, parent_id from %1$s
+              where chunk_id = any((select nullif(current_setting('ragsql.chunks', true), '')
+                                    ::bigint[])::bigint[])
+              order by embedding <#> (select nullif(current_setting('ragsql.target', true), '')
+                                      ::halfvec), chunk_id offset 0) as v,
+             lateral (select from %2$s as p,
+                                  lateral (select * from %3$s where id = p.document_id offset 0) as d
+                      where p.id = v.parent_id and %4$s offset 0) as seen
+        offset 0
+    $sql$, vectors, c.parents, c.documents, _seen_test(c));
+    perform _make_private(vectors || '_nearest');
+    perform _copy_grants(vectors, vectors || '_nearest', only_reading => true);
+end $$;
+
 create or replace function ragsql._guard_collection(c ragsql._collections) returns void
 language plpgsql set search_path from current as $$
 begin
@@ -39,7 +72,7 @@ begin
     perform _guard(c, c.changes, 'watched is null and ' || _fitting_test(c, 'uri', 'fingerprint'));
     perform _guard_by(c, t, 'document_id', c.documents)
     from unnest(array[c.parents, c.chunks, c.jobs, c.data_tables, c.data_rows]) as t;
-    perform _guard_by(c, t, 'parent_id', c.parents)
+    perform _guard_vectors(c, t)
     from unnest(array[c.vectors, c.next_vectors]) as t where to_regclass(t) is not null;
     perform _guard(c, t, format('(select _may_read_index(%s))', c.id))
     from unnest(array[c.terms, c.postings]) as t;
@@ -55,7 +88,7 @@ language sql immutable parallel safe
 return case when c.follows is not null then array[
     ragsql._source_object(c, 'seen_chunks'), ragsql._source_object(c, 'seen_terms'),
     ragsql._source_object(c, 'seen_postings'), ragsql._source_object(c, 'backlog'),
-    ragsql._source_object(c, 'missed')
+    ragsql._source_object(c, 'missed'), c.vectors || '_nearest'
 ] end;
 
 -- The views, the triggers and two of the policies go with the functions that they call.

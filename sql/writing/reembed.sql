@@ -29,7 +29,7 @@ begin
     select * into c from _collections where id = c.id for update;
     set local lock_timeout = '2s';  -- New readers of the views would queue behind the drop.
     if (c.next_embedder, c.next_dimensions) is distinct from (embedder, dimensions) then
-        execute format('drop table if exists %s', c.next_vectors);
+        execute format('drop table if exists %s cascade', c.next_vectors);
         perform _create_vectors(c, c.generation + 1) where embedder is not null;
         update _collections
         set next_embedder = _start_reembedding.embedder,
@@ -110,6 +110,8 @@ begin
     execute format('delete from %s where not exists (select from %s where id = chunk_id)',
                    c.next_vectors, c.chunks);
     perform _copy_grants(c.vectors, c.next_vectors);
+    perform _copy_grants(c.vectors || '_nearest', c.next_vectors || '_nearest')
+    where c.follows is not null;
     execute format('update %s set generation = generation + 1 where true', c.upkeep);
     update _collections
     set embedder = next_embedder, dimensions = next_dimensions, generation = c.generation + 1,
