@@ -17,6 +17,7 @@ declare
 begin
     execute format($sql$
         create index on _changes_%1$s (id) where uri is null;
+        create index on _chunks_%1$s (document_id) include (id);  -- To list a few rows' chunks.
         alter table _changes_%1$s  -- Shrinking it would lock it.
             set (vacuum_truncate = off, toast.vacuum_truncate = off),
             alter content set storage external;

@@ -37,10 +37,9 @@ begin
         create or replace view %s with (security_barrier) as
         select k.id
         from (select id from %s as d where uri = any(%s::text[]) and %s offset 0) as d,
-             lateral (select id from %s where document_id = d.id offset 0) as p,
-             lateral (select id from %s where parent_id = p.id offset 0) as k
+             lateral (select id from %s where document_id = d.id offset 0) as k
     $sql$, _source_object(c, 'seen_chunks'), c.documents, format(setting, 'uris', 'text[]'),
-        is_visible, c.parents, c.chunks);
+        is_visible, c.chunks);
 
     -- The caller may name `witnesses`, chunks whose parents hold the terms. Else a term's postings
     -- are tried: a sample first, as one tenant's chunks may all lie at the end of a list. If the scope

@@ -61,11 +61,10 @@ begin
     else
         execute format($sql$
             select array(
-                select id from %s where parent_id = any(array(
-                    select id from %s where document_id = any(array(
-                        select id from %s where uri = any((select $2)::text[])))))
+                select id from %s where document_id = any(array(
+                    select id from %s where uri = any((select $2)::text[])))
                 limit $1)
-        $sql$, (s.c).chunks, (s.c).parents, (s.c).documents) into ids using most + 1, uris;
+        $sql$, (s.c).chunks, (s.c).documents) into ids using most + 1, uris;
     end if;
     return case when cardinality(ids) <= most then ids end;
 end $$;

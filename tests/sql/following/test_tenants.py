@@ -20,6 +20,7 @@ ROWS = """insert into tickets (id, tenant, subject, body, status) values
     (1, 'acme', 'Printer', 'The printer jams.', 'open'),
     (2, 'globex', 'Zeppelin', 'The zeppelin printer leaks.', 'secret'),
     (3, null, 'Orphan', 'The orphan printer hums.', 'lost')"""
+ALL_CHUNKS = "select array_agg(id)::text from ragsql._chunks"
 
 # Each public function that reads documents, with %(options)s where a tenant is named.
 READERS = {
@@ -276,6 +277,26 @@ def test_upkeep_needs_no_tenant(desk, rag, sql, cli, connection, new_database, t
         assert uris(restored, "globex") == ["2"]
         with pytest.raises(psycopg.Error, match="none is named"):
             uris(restored, None)
+
+
+def test_a_reader_finds_the_nearest_of_its_rows_under_each_embedder(desk, rag, sql, login):
+    sql("""insert into tickets (id, tenant, body)
+           select n, case n % 2 when 0 then 'acme' else 'globex' end, md5(n::text)
+           from generate_series(4, 60) as n""")
+    rag.drain()
+    reader = login(READER)
+    for embedder, size in (("openai:other-4", 4), ("openai:m-8", 8)):
+        rag.collections.reembed("tickets", embedder)
+        sql("set ragsql.tenant = 'acme'")
+        nearest = sql(
+            "select uri from ragsql.chunks order by embedding <#> %s::halfvec limit 5",
+            str(vector := [1] + [0] * (size - 1)),
+        )
+        found = uris(reader, "acme", mode="dense", embedding=vector, k=5)
+        assert found == sorted(uri for (uri,) in nearest)
+    reader.execute("select set_config('ragsql.chunks', %s, false)", sql(ALL_CHUNKS)[0])
+    [(view,)] = sql("select vectors || '_nearest' from ragsql._collections")
+    assert reader.execute(f"table {view}").fetchall() == []
 
 
 def test_uris_may_be_numbers_or_a_list_for_each_collection(desk, rag, connection):
