@@ -89,7 +89,7 @@ class Layout:
         try:
             for part in name.split("__"):
                 field = model._meta.get_field(part)
-                model = field.related_model or model  # type: ignore[assignment]
+                model = field.related_model or model
         except FieldDoesNotExist:
             return None
         return field

@@ -1,13 +1,14 @@
 -- A search box's whole job: one request, one response.
 
--- The uris of documents that rest on rows of watched tables, if no worker has named them yet. Only a
--- writer sees such changes.
+-- The uris of documents that rest on rows of watched tables, if no worker has named them yet. Only
+-- a writer sees such changes.
 create or replace function ragsql._unnamed_uris(c ragsql._collections) returns setof text
 language plpgsql stable set search_path from current set enable_seqscan = off as $$
 begin
     return query execute format($sql$
         select _touched_uris($1, watched, array_agg(metadata), $2)
-        from (select * from %s where uri = '' and watched is not null limit $2) as k group by watched
+        from (select * from %s where uri = '' and watched is not null limit $2) as k
+        group by watched
     $sql$, c.changes) using c, _most_counted();
 exception when data_exception or cardinality_violation or plpgsql_error
     or syntax_error_or_access_rule_violation

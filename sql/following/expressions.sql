@@ -32,15 +32,18 @@ exception when undefined_table then
 end $$;
 
 -- A table is not to be watched by another column than the foreign key that the options `read`.
-create or replace function ragsql._check_key(watched regclass, key text, read jsonb, source regclass)
-returns void
+create or replace function ragsql._check_key(
+    watched regclass, key text, read jsonb, source regclass
+) returns void
 language plpgsql stable set search_path from current as $$
 begin
     perform _require(
         bool_or(attname = key and is_to_key) or count(*) = 0,
-        format('%s is watched by "%s", which does not refer to the key of %s', watched, key, source),
+        format('%s is watched by "%s", which does not refer to the key of %s',
+               watched, key, source),
         format('Watch it by %s. If "%s" is meant, write: select r.%I', coalesce(
-            min(format('"%s"', attname)) filter (where is_to_key), 'a select over its row r'), key, key))
+            min(format('"%s"', attname)) filter (where is_to_key), 'a select over its row r'
+        ), key, key))
     from pg_constraint as link
     join pg_attribute on attrelid = watched and array[attnum] = conkey, lateral (
         select link.confkey = conkey from pg_constraint where conrelid = source and contype = 'p'

@@ -144,7 +144,7 @@ declare
     ids bigint[];
 begin
     if s.chunk_ids is not null and s.on_chunk = 'true' and row_security_active((s.c).vectors) then
-        perform set_config('ragsql.chunks', s.chunk_ids::text, true),
+        perform set_config('ragsql.listed', s.chunk_ids::text, true),
                 set_config('ragsql.target', target::text, true),
                 set_config('ragsql.of_tenant', coalesce(s.tenant, ''), true);
         execute format('select array(table %s_nearest limit $1)', (s.c).vectors) into ids using k;

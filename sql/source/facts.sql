@@ -112,15 +112,16 @@ create or replace function ragsql._reading_hint(c ragsql._collections) returns t
 language plpgsql stable set search_path from current as $$
 declare
     withheld constant text := _withheld_table(c.follows);
-    granting constant text := format('GRANT SELECT ON %s TO %I', array_to_string(_source(c) || array(
+    needed constant regclass[] := _source(c) || array(
         select relation from _read_tables(c.follows)
-        where is_watched and not (notes -> 'is_exposed')::boolean and relation <> _source(c)
-    ), ', '), current_user);
+        where is_watched and not (notes -> 'is_exposed')::boolean and relation <> _source(c));
+    granting constant text :=
+        format('GRANT SELECT ON %s TO %I', array_to_string(needed, ', '), current_user);
 begin
     return case when withheld is null then 'The table''s owner can run: ' || granting else format(
-        'Its documents hold text of %1$s. Let %2$I select every row of that, as with: %4$s. Or if all '
-        'who see a row may see that text, follow the table again with the option "expose": [%3$s]',
-        withheld, current_user, to_json(withheld), granting) end;
+        'Its documents hold text of %1$s. Let %2$I select every row of that, as with: %4$s. Or if '
+        'all who see a row may see that text, follow the table again with the option '
+        '"expose": [%3$s]', withheld, current_user, to_json(withheld), granting) end;
 end $$;
 
 -- Whether upkeep can trust that a row which it does not find is gone, given the source's facts.

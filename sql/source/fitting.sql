@@ -1,8 +1,8 @@
 -- Testing that a document fits: that it is true of a row which the caller can select.
 
--- A query that gives a row if the caller sees one with the uri $1, the fingerprint $2 and the tenant
--- $3. An unknown fingerprint fits any version, and a null tenant is anyone, while '' is nobody. Until
--- a table that was followed anew has been read, a document may be of a former layout.
+-- A query that gives a row if the caller sees one with the uri $1, the fingerprint $2 and the
+-- tenant $3. An unknown fingerprint fits any version. A null tenant is anyone, and '' is nobody.
+-- Until a table that was followed anew has been read, a document may be of a former layout.
 create or replace function ragsql._fitting_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
@@ -12,8 +12,8 @@ begin
     if f.source is null or f.fault is not null then
         return 'select true where false';
     end if;
-    return format(
-        'select true from %s as t where %s and ($3 is null or (%s) is true) '  -- By the key's index.
+    return format(  -- "is true" keeps the planner to the key's index.
+        'select true from %s as t where %s and ($3 is null or (%s) is true) '
         'and ($2 operator(pg_catalog.=) %s or (%s)%s)',
         _qualified(f.source), (_key_sql(c, '$1')).equal, case when _has_tenants(c)
             then (_tenant_sql(c, $sql$nullif($3, '')$sql$)).test else 'true' end, _unknown(), (
@@ -38,8 +38,8 @@ begin
     return fits is true;
 end $$;
 
--- The test that the role can select a row with a uri, a fingerprint and a tenant, each given as SQL.
--- The query runs as the caller, so the source's own policies apply. _fitting_N holds it ready, and is
+-- The test that the role can select a row with a uri, a fingerprint and a tenant, each as SQL. The
+-- query runs as the caller, so the source's own policies apply. _fitting_N holds it ready, and is
 -- used if the table still has the shape that it was written for: the planner asks _is_bound_N, and
 -- drops the other branch unread. "offset 0" has it probe the key, not list every row.
 create or replace function ragsql._fitting_test(
@@ -50,7 +50,8 @@ create or replace function ragsql._fitting_test(
 ) returns text
 language sql stable
 return format(
-    'case when %2$s() then exists (select from %3$s(%1$s) offset 0) else ragsql._fits(%4$s, %1$s) end',
+    'case when %2$s() then exists (select from %3$s(%1$s) offset 0) '
+    || 'else ragsql._fits(%4$s, %1$s) end',
     concat_ws(', ', uri, fingerprint, tenant), ragsql._source_object(c, 'is_bound'),
     ragsql._source_object(c, 'fitting'), c.id
 );
@@ -107,8 +108,8 @@ begin
                 and not exists (select from %2$s as d where d.uri = r.uri and %4$s offset 0))
             then true when count(*) < $1 then false end
         from (select %5$s as uri from %6$s as t where %7$s limit $1) as r
-    $sql$, c.documents, c.changes, _row_test(c, 'd'), _fitting_test(c), (_row_sql(c, c.follows)).uri,
-        _source(c), (
+    $sql$, c.documents, c.changes, _row_test(c, 'd'), _fitting_test(c),
+        (_row_sql(c, c.follows)).uri, _source(c), (
         select string_agg(coalesce(layout #>> '{compiled,where}', 'true'), ' and ')
         from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout))
     into has using tried;

@@ -52,12 +52,12 @@ begin
         create or replace view %1$s_nearest with (security_barrier) as
         select v.chunk_id
         from (select chunk_id, parent_id from %1$s
-              where chunk_id = any((select nullif(current_setting('ragsql.chunks', true), '')
+              where chunk_id = any((select nullif(current_setting('ragsql.listed', true), '')
                                     ::bigint[])::bigint[])
               order by embedding <#> (select nullif(current_setting('ragsql.target', true), '')
                                       ::halfvec), chunk_id offset 0) as v,
-             lateral (select from %2$s as p,
-                                  lateral (select * from %3$s where id = p.document_id offset 0) as d
+             lateral (select from %2$s as p, lateral (
+                          select * from %3$s where id = p.document_id offset 0) as d
                       where p.id = v.parent_id and %4$s offset 0) as seen
         offset 0
     $sql$, vectors, c.parents, c.documents, _seen_test(c));

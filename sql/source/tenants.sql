@@ -85,8 +85,8 @@ begin
     if _has_tenants(c) then
         perform _require(
             named is not null, format('collection "%s" has tenants, and none is named', c.name),
-            'Name one: with --tenant in a command, rag.scoped(tenant=…) in Python, the key "tenant" '
-            'in the options or the request, or the header Ragsql-Tenant over HTTP.');
+            'Name one: with --tenant in a command, rag.scoped(tenant=…) in Python, the key '
+            '"tenant" in the options or the request, or the header Ragsql-Tenant over HTTP.');
         return named;
     elsif named is not null and current_setting('ragsql.allows_shared', true) is distinct from 'on'
     then

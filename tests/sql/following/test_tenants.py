@@ -294,7 +294,7 @@ def test_a_reader_finds_the_nearest_of_its_rows_under_each_embedder(desk, rag, s
         )
         found = uris(reader, "acme", mode="dense", embedding=vector, k=5)
         assert found == sorted(uri for (uri,) in nearest)
-    reader.execute("select set_config('ragsql.chunks', %s, false)", sql(ALL_CHUNKS)[0])
+    reader.execute("select set_config('ragsql.listed', %s, false)", sql(ALL_CHUNKS)[0])
     [(view,)] = sql("select vectors || '_nearest' from ragsql._collections")
     assert reader.execute(f"table {view}").fetchall() == []
 
