@@ -95,24 +95,27 @@ return format(
 );
 
 -- Whether the role sees a row that every layout keeps, and of which neither a document nor a change
--- is true. A search waits for this, so it tries only the first rows, and is null if there may be
--- others. It is also null if the role can't run a `where`.
+-- is true. Expressions may hide a few in any case, so with those it must be so of all. A search
+-- waits for this, so it tries only the first rows, and is null if there may be others. It is also
+-- null if the role can't run a `where`.
 create or replace function ragsql._has_lost_rows(c ragsql._collections, out has boolean)
 language plpgsql stable set search_path from current as $$
 declare
     tried constant integer := 100;
 begin
     execute format($sql$
-        select case when bool_or(octet_length(r.uri) <= _longest_key()
+        select case when bool_and(is_lost) or bool_or(is_lost) and not $2 then true
+                    when count(*) < $1 and bool_or(is_lost) is not true then false end
+        from (select %5$s as uri from %6$s as t where %7$s limit $1) as r, lateral (
+            select octet_length(r.uri) <= _longest_key()
                 and not exists (select from %1$s as d where d.uri = r.uri and %3$s offset 0)
-                and not exists (select from %2$s as d where d.uri = r.uri and %4$s offset 0))
-            then true when count(*) < $1 then false end
-        from (select %5$s as uri from %6$s as t where %7$s limit $1) as r
+                and not exists (select from %2$s as d where d.uri = r.uri and %4$s offset 0)
+            offset 0) as row_is(is_lost)
     $sql$, c.documents, c.changes, _row_test(c, 'd'), _fitting_test(c),
         (_row_sql(c, c.follows)).uri, _source(c), (
         select string_agg(coalesce(layout #>> '{compiled,where}', 'true'), ' and ')
         from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]')) as layout))
-    into has using tried;
+    into has using tried, _is_computed(c);
 exception when data_exception or cardinality_violation or plpgsql_error
     or syntax_error_or_access_rule_violation
 then

@@ -49,6 +49,7 @@ READERS = {
 OTHERS = {
     *("create_collection", "drop_collection", "follow_table", "unfollow_table", "embed"),
     *("put_document", "delete_document", "grant_access", "revoke_access", "set_synonyms"),
+    "log_search",
 }
 
 
@@ -288,12 +289,11 @@ def test_a_reader_finds_the_nearest_of_its_rows_under_each_embedder(desk, rag, s
     for embedder, size in (("openai:other-4", 4), ("openai:m-8", 8)):
         rag.collections.reembed("tickets", embedder)
         sql("set ragsql.tenant = 'acme'")
-        nearest = sql(
-            "select uri from ragsql.chunks order by embedding <#> %s::halfvec limit 5",
-            str(vector := [1] + [0] * (size - 1)),
-        )
+        vector = [1] + [0] * (size - 1)
+        cosine = "select uri, 1 - (embedding <=> %s::halfvec) from ragsql.chunks"
+        cosines = dict(sql(cosine, str(vector)))
         found = uris(reader, "acme", mode="dense", embedding=vector, k=5)
-        assert found == sorted(uri for (uri,) in nearest)
+        assert sorted(cosines[uri] for uri in found) == sorted(cosines.values())[-5:]
     reader.execute("select set_config('ragsql.listed', %s, false)", sql(ALL_CHUNKS)[0])
     [(view,)] = sql("select vectors || '_nearest' from ragsql._collections")
     assert reader.execute(f"table {view}").fetchall() == []
