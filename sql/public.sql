@@ -11,12 +11,13 @@ declare
     r record;
 begin
     for r in
-        select oid::regclass, relname from pg_class
+        select oid::regclass, relname, coalesce(_chat_rights(relname), _log_rights(relname)) as rights
+        from pg_class
         where relnamespace = 'ragsql'::regnamespace and relkind in ('r', 'v')
             and oid not in (select unnest(older)) and oid not in (select inhrelid from pg_inherits)
     loop
-        if _chat_rights(r.relname) is not null then
-            execute format('grant %s on %s to public', _chat_rights(r.relname), r.oid);
+        if r.rights is not null then
+            execute format('grant %s on %s to public', r.rights, r.oid);
         elsif r.relname = any(readable) then
             execute format('grant select on %s to public', r.oid);
         end if;
