@@ -19,7 +19,7 @@ ROUTES = {
     "/api/document?collection=tickets&uri=1": {},
 }
 # These give no followed row, but for the sessions, which are tried below.
-OTHERS = {"/api/collections", "/api/original", "/v1/models", "/health"}
+OTHERS = {"/api/collections", "/api/log", "/api/original", "/v1/models", "/health"}
 SESSIONS = {"/api/sessions", "/api/sessions/{name}"}
 
 
