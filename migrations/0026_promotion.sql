@@ -1,4 +1,4 @@
--- functions: 5bc1d78daf3e32ff
+-- functions: 77d8370685407e70
 
 -- A quote goes over to the collection that replaces its own, if that has the document.
 alter table ragsql._quotes
