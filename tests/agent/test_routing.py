@@ -313,6 +313,22 @@ def test_an_extreme_among_short_documents_reads_them_all(rag):
     assert "Highest: 4.txt" in answer.steps[-1][1].content
 
 
+def test_a_kind_that_the_model_calls_a_date_is_read_from_the_question(rag):
+    answer = asked(
+        rag, "On what date is the first diary note?", {"wants": "newest", "of": ["date"]}
+    )
+    assert shown(answer)[0] == f"diary/{YEAR}-02-11.md"
+
+
+def test_a_flag_is_only_set_if_the_question_names_it(rag, folder):
+    write(folder, {"fish.csv": "Kind,Grams,Tagged\npike,900,no\npike,400,yes\nperch,70,yes"})
+    rag.ingest(folder, uri_prefix="")
+    query = "select sum(grams) from t where kind = 'pike' and tagged = 'yes'"
+    for which, total in {"hefty": 1300, "tagged": 400}.items():
+        answer = asked(rag, f"The weight of all {which} pike in fish.csv?", None, query)
+        assert answer.steps[0][1].artifact == [{"sum": total}]
+
+
 def test_a_summary_of_a_day_is_of_that_days_documents(rag):
     answer = asked(rag, f"What did I decide on 5 March {YEAR}?", {"wants": "summary", "of": ["x"]})
     assert shown(answer)[0] == f"diary/{YEAR}-03-05.md"

@@ -29,6 +29,7 @@ def wish(text, wants, **form):
         ("List what Ida wrote about", "comparison", "all"),
         ("Tell me more about the roof", "fact", "fact"),
         ("What did the last three letters say?", "newest", "all"),
+        ("What was the previous order?", "all", "newest"),
         ("When did Ida first write?", "newest", "oldest"),
         ("Where is the first aid kit?", "fact", "fact"),
         ("What was the longest trip?", "newest", "figures"),

@@ -140,7 +140,7 @@ def _drop_unstated(
         is_period = period and _columns(test) <= set(profile.times)
         if is_period or test.find(exp.Select) or sense.is_stated(test, question):
             kept.append(test)
-        elif sense.spare_words(question, profile):
+        elif sense.may_be_meant(test, question, profile):
             kept.append(test)
             doubts.append(
                 f"The query tests {test.sql('postgres')}, which the question does not say."

@@ -16,7 +16,7 @@ _GREAT = "high|larg|bigg|great|dear|prici|long|heavi|tall|f[au]rth|fast|hott"
 _LITTLE = "low|small|cheap|short|light|slow|cold"
 
 NEWEST = _any_of("newest|latest|most recent(?:ly)?")
-LAST = _any_of("last")  # It may belong to a period instead.
+LAST = _any_of("last|previous")  # It may belong to a period instead.
 FIRST = _any_of("first")  # It may be no order at all, as in "first aid".
 NOW = _any_of("now|nowadays|these days|current(?:ly)?|at (?:present|the moment)")
 OLDEST = _any_of("oldest|earliest")
@@ -32,6 +32,7 @@ _OR = _any_of("or|vs|versus|than")
 CHOICE = _any_of(f"and|{_OR.pattern}")
 NEGATION = _any_of(r"not|no|never|except|without|other|\w+n['’]t")
 PLACE = _any_of("first|last|next|previous|before|after|above|below|top|bottom|consecutive|rows?")
+TIME = _any_of("dates?|days?|weeks?|months?|years?|time")  # As in "on what date".
 OFTEN = _any_of(r"often|frequent(?:ly)?|(?:most|fewest) times")
 SPENDING = _any_of(
     rf"spen[dt]\w*|expenses?|costs?|pa(?:y|id)|purchases?|b(?:uy|ought)|cheap\w*|{_DEAR}"
@@ -57,5 +58,18 @@ def compares(text: str) -> bool:
 
 def is_cue(word: str) -> bool:
     """Whether it tells what to work out, and so not from which rows."""
-    cues = (NEWEST, LAST, OLDEST, TOTAL, EXTREME, MOST, OFTEN, SPENDING, LISTING, _PLAIN)
+    cues = (
+        NEWEST,
+        LAST,
+        OLDEST,
+        FIRST,
+        TOTAL,
+        EXTREME,
+        MOST,
+        OFTEN,
+        SPENDING,
+        LISTING,
+        TIME,
+        _PLAIN,
+    )
     return any(cue.search(word) for cue in cues)

@@ -59,7 +59,9 @@ def kinds_of(question: Question, wish: Wish) -> list[Kind]:
     """One, or each of those that are to be set against each other."""
     periods = question.period.each if question.period and wish.wants != "all" else [question.period]
     named = [(of, words) for of in wish.of if (words := _telling_words(question, wish, of))]
-    whole = [(question.text, [] if wish.of else _telling_words(question, wish, question.text))]
+    own = [word for word in _telling_words(question, wish, question.text) if not cues.is_cue(word)]
+    is_any = any(has_alike(word, _ANY) for of in wish.of for word in words_of(of))
+    whole = [(question.text, [] if is_any else own)]
     kinds = [
         _kind(replace(question, period=period), wish, of, words)
         for (of, words), period in islice(product(named or whole, periods), _MOST_KINDS)
@@ -102,7 +104,8 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
 def _telling_words(question: Question, wish: Wish, of: str) -> list[str]:
     """Those that the user said too, less stop words, times, bounds and orders."""
     said = words_of(question.in_context)
-    for cue in (cues.NEWEST, cues.LAST, cues.OLDEST, cues.TOTAL, cues.EXTREME, cues.LISTING):
+    orders = (cues.NEWEST, cues.LAST, cues.OLDEST, *[cues.FIRST] * (wish.wants == "oldest"))
+    for cue in (*orders, cues.TOTAL, cues.EXTREME, cues.LISTING, cues.TIME):
         of = cue.sub(" ", of)
     bounds = [str(bound) for bound in (wish.above, wish.below, wish.last) if bound is not None]
     years = question.period.years if question.period else ()

@@ -17,6 +17,8 @@ from dateparser.data.languages_info import language_order
 from dateparser.languages.loader import default_loader
 from dateutil.relativedelta import relativedelta
 
+from ragsql.agent.routing.rewordings import reworded
+
 _LONGEST = 500  # Characters. A date further on is in a pasted text, and no part of the question.
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
@@ -57,13 +59,6 @@ _ORDINALS = ("first", "second", "third", "fourth")
 # A short word such as "may", "sat" or "so" is a time only beside a number, or after one of these.
 _BEFORE_A_TIME = r"in|im|en|on|am|last|this|next|since|seit|during|before|after|until|of|between"
 _SHORT_WORD = re.compile(r"\b[^\W\d]{1,3}\b")
-# What dateparser would misread.
-_REWORDINGS = (
-    (r"[$€£#]\d+|\ban?\b(?! \w+ ago)|\blast(?= \w+ of\b)", "_"),
-    (r"\bthe last\b", "the past"),  # "In the last month" is not "last month".
-    (r"\bafter\b", "afterward"),
-    (r"(?:[?!\s]|[,.](?!\d))+", " "),
-)
 
 Days = tuple[date, date]  # The first and the last.
 
@@ -150,8 +145,7 @@ def _in_english(question: str, language: str) -> str:
         is_name = re.fullmatch(_NAMES, _translated(word[0], language))
         return "_" if is_name and not is_time else word[0]
 
-    for pattern, replacement in _REWORDINGS:
-        question = re.sub(pattern, replacement, question, flags=re.IGNORECASE)
+    question = reworded(question)
     return _translated(_SHORT_WORD.sub(unless_ambiguous, question), language)
 
 

@@ -12,6 +12,7 @@ from ragsql.agent.routing.question import Question, has_alike, words_of
 
 CODE = 3  # Letters. A value so short, such as H for "home", is not spelt out in a question.
 
+_SET = ("yes", "y", "true")
 _NUMBER = r"-?[0-9]+(?:,[0-9]{3})*(?:[.][0-9]+)?"
 _OF_NUMBERS = (exp.Sum, exp.Avg, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
@@ -20,9 +21,11 @@ def is_stated(test: exp.Expr, question: Question) -> bool:
     """Whether the question has its values. For a code or a flag, its column's name will do."""
     asked, figures = words_of(question.in_context), values_in(question.in_context)
     is_named = any(has_alike(word, asked) for word in _names(test))
+    if test.find(exp.Boolean):
+        return is_named
     for literal in test.find_all(exp.Literal):
         words = [word for word in words_of(literal.name) if word.isalpha()]
-        if len(code := "".join(words)) > CODE:
+        if len(code := "".join(words)) > CODE and code not in ("true", "false"):
             is_said = any(has_alike(word, asked) for word in words)
         elif code:
             is_said = is_named or any(word.startswith(code) for word in question.words)
@@ -33,14 +36,18 @@ def is_stated(test: exp.Expr, question: Question) -> bool:
     return True
 
 
-def spare_words(question: Question, profile: Profile) -> list[str]:
-    """Those that may ask for a test in other words, as "food" does for `kind = 'Groceries'`."""
-    return cues.NEGATION.findall(question.in_context) + [
-        word
-        for word in question.words
-        if not (profile.has(word) or cues.is_cue(word) or word.isdigit())
+def may_be_meant(test: exp.Expr, question: Question, profile: Profile) -> bool:
+    """Whether some word may ask for it, as "food" does for `kind = 'Groceries'`.
+
+    A small model sets any flag that it sees, so that takes the flag's name.
+    """
+    if isinstance(test, exp.EQ) and test.expression.sql().strip("'").lower() in _SET:
+        return False
+    return bool(cues.NEGATION.search(question.in_context)) or any(
+        not (profile.has(word) or cues.is_cue(word) or word.isdigit())
         and not (question.period and is_about_time(word, question.languages))
-    ]
+        for word in question.words
+    )
 
 
 def is_off_measure(query: exp.Expr, question: Question) -> bool:
