@@ -1,7 +1,7 @@
 """Folders whose answers follow from how they are made. All their text is model-written.
 
-Tune on `household` and `business`. `held_out` is for the reported figure: whoever tunes ragsql
-should read neither its module nor its answers.
+Tune on `household`, `business` and `lab`. `held_out` is for the reported figure: whoever tunes
+ragsql should read neither its module nor its answers.
 """
 
 from contextlib import suppress
@@ -11,7 +11,7 @@ from random import Random
 
 from folders.making import Folder, TieError
 
-SETTINGS = ("household", "business", "held_out")
+SETTINGS = ("household", "business", "lab", "held_out")
 
 
 def make(setting: str, today: date, seed: int = 0) -> Folder:

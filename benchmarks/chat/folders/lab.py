@@ -1,4 +1,4 @@
-"""The folder for the reported figure. Whoever tunes ragsql should read no further."""
+"""A lab that studies lake fish. Folders go by year, and dates are written in several ways."""
 
 from decimal import Decimal
 
