@@ -329,6 +329,19 @@ def test_a_flag_is_only_set_if_the_question_names_it(rag, folder):
         assert answer.steps[0][1].artifact == [{"sum": total}]
 
 
+def test_a_name_that_the_model_leaves_out_narrows_the_kind(rag):
+    answer = asked(rag, "Which diary notes are on Dutch?", {"wants": "all", "of": ["diary notes"]})
+    assert shown(answer) == [f"diary/{YEAR}-04-20.md"]
+
+
+def test_groups_get_their_count_and_the_order_that_is_asked_for(rag):
+    counts = sorted([sum(row[1] == shop for row in ROWS), shop] for shop in SHOPS)
+    for rest in ("", "order by count(*) minus (count(*))", "order by count(*) desc limit 1"):
+        query = f"select shop from t GROUP BY shop {rest}"
+        [row, *_] = asked(rag, "Which shop has the fewest rows?", None, query).steps[0][1].artifact
+        assert [row["count"], row["shop"]] == counts[0], query
+
+
 def test_a_summary_of_a_day_is_of_that_days_documents(rag):
     answer = asked(rag, f"What did I decide on 5 March {YEAR}?", {"wants": "summary", "of": ["x"]})
     assert shown(answer)[0] == f"diary/{YEAR}-03-05.md"

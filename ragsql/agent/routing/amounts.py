@@ -31,6 +31,7 @@ _EXAMPLE = (
 )
 _CONTEXT = 30  # Characters before a figure, by which it is known in a document of the same layout.
 _CURRENCIES = "$€£¥"
+_NAMED = 3  # Documents in a warning.
 _MOST_CHANGES = 8
 _MOST_CHOICES = 60  # The last figures of a text. A total stands at the end.
 
@@ -74,7 +75,8 @@ def gathered(
         {kind: sum(one.value for one in found[kind]) for kind in kinds if found[kind]}
     )
     warning = f"The model picked the figures out of {total} documents {' and '.join(kinds)}".strip()
-    warning += f", and found none in {', '.join(lacking)}." if lacking else "."
+    more = f" and {len(lacking) - _NAMED} more" * (len(lacking) > _NAMED)
+    warning += f", and found none in {', '.join(lacking[:_NAMED])}{more}." if lacking else "."
     shown = [one for each in found.values() for one in _highest_first(each)]
     lines = [one.line for one in shown]
     result = question.library.showing(lines, lines, "\n".join(notes))
@@ -126,7 +128,7 @@ def _named(one: _Written) -> str:
 
 
 def _written(text: list[Json]) -> list[_Written]:
-    """A number that hangs on a word or a sign, as in INV-12 or #12, is a name, as is its year."""
+    """A number that hangs on a word or a sign, as in INV-12 or #12, is a name, as is 007."""
     return [
         _Written(
             line[figure.start : figure.end],
@@ -141,6 +143,7 @@ def _written(text: list[Json]) -> list[_Written]:
         for figure in figures(line)
         if figure.values and not (figure.is_ordinal or figure.is_in_words)
         if not re.search(r"(?:\w-|#)\Z", line[max(figure.start - 2, 0) : figure.start])
+        if not re.match(r"0\d", line[figure.start :]) and not line.startswith("Date:")
         if line[figure.start : figure.end] != (passage["dated"] or "")[:4]
     ]
 

@@ -1,5 +1,6 @@
 """Mending what a small model gets wrong in a query: its table, its values and its period."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
@@ -15,6 +16,8 @@ from ragsql.agent.routing.sense import CODE
 from ragsql.storage.queries.habits import Lenient
 from ragsql.text import folded
 
+_GARBLED_ORDER = re.compile(r"(?is)(GROUP BY \w{1,63}) ORDER BY .*")  # Code can order groups.
+
 
 @dataclass
 class Mended:
@@ -28,9 +31,7 @@ class Mended:
 
 def mended(sql: str, profile: Profile, question: Question, period: Period | None) -> Mended:
     result = Mended(sql)
-    try:
-        query = sqlglot.parse_one(sql, Lenient)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    if not (query := _parsed(sql) or _parsed(_GARBLED_ORDER.sub(r"\1", sql))):
         return result  # The guard says what is wrong with it.
     own = {with_.alias.lower() for with_ in query.find_all(exp.CTE)}
     for table in query.find_all(exp.Table):
@@ -59,6 +60,13 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
                 result.totals = sense.as_spent(totals, profile).sql(Lenient)
     result.sql = sense.as_spent(query, profile).sql(Lenient)
     return result
+
+
+def _parsed(sql: str) -> exp.Expr | None:
+    try:
+        return sqlglot.parse_one(sql, Lenient)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
 
 
 def _rename(table: exp.Table, name: str, query: exp.Expr) -> None:

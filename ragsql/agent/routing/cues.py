@@ -25,6 +25,7 @@ LISTING = _any_of("^list|everything")
 # Of single amounts, and of what amounts add up to.
 EXTREME = _any_of(rf"(?:{_GREAT}|{_LITTLE})e(?:r|st)|(?:most|more|least|less) (?:{_DEAR})")
 MOST = _any_of(rf"(?:most|more|(?<!at )least|less|fewest)(?! (?:{_DEAR}|recent|about|than \W?\d))")
+LEAST = _any_of("(?:(?<!at )least|less|fewe(?:r|st))(?! than)")
 ABOVE = _any_of(f"over|above|(?:more|(?:{_GREAT})er) than|exceed(?:s|ed|ing)?|at least")
 BELOW = _any_of(f"under|below|(?:less|fewer|(?:{_LITTLE})er) than|at most")
 INCLUSIVE = _any_of("at least|at most|or more|or less")

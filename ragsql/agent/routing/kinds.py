@@ -79,7 +79,9 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     ]
     readings = (_reading(question, of, words, folder) for folder in [*folders[:2], None])
     kind = min(readings, key=lambda kind: (len(kind.unknown), -kind.keyed))
-    _add_values_said(question, wish, kind)
+    if wish.of and not cues.NEGATION.search(question.text):
+        _add_values_said(question, wish, kind)
+        _add_names_said(question, wish, kind)
     request: Json = {"query": " ".join(kind.keywords), "mode": "keyword"}
     kind.is_named = bool(kind.tests or kind.keywords)
     if is_unbounded := kind.unknown and not (kind.is_named or question.period):
@@ -152,7 +154,7 @@ def _reading(question: Question, of: str, words: list[str], folder: str | None) 
 def _add_values_said(question: Question, wish: Wish, kind: Kind) -> None:
     """The model may leave out a value that the question has in full, such as a status."""
     left = set(words_of(question.text)).difference(words_of(" ".join(wish.of)))
-    if not wish.of or kind.unknown or cues.NEGATION.search(question.text):
+    if kind.unknown:
         return
     said: dict[str, dict[str, str]] = {}
     for hit in kind.scope.hits(query=" ".join(kind.keywords), mode="keyword", k=MOST_READ):
@@ -161,6 +163,16 @@ def _add_values_said(question: Question, wish: Wish, kind: Kind) -> None:
                 said.setdefault(key, {})[value] = name
     for key, names in sorted(said.items(), key=lambda item: item[0] != "sender")[:1]:
         kind.add(f'with {key} "{" or ".join(names.values())}"', comparison(key, "in", *names))
+
+
+def _add_names_said(question: Question, wish: Wish, kind: Kind) -> None:
+    """It may also leave out a person or a place, which some documents of the kind have."""
+    names = " ".join(word for word in re.findall(r"(?<=\w )\w+", question.text) if word.istitle())
+    taken = words_of(" ".join([*wish.of, *kind.tests, *kind.keywords]))
+    for name in _telling_words(question, wish, names):
+        query = " ".join([*kind.keywords, name])
+        if not has_alike(name, taken) and kind.scope.hits(query=query, mode="keyword", k=1):
+            kind.keywords.append(name)
 
 
 def _in_folder(name: str) -> tuple[str, Json]:

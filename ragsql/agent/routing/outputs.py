@@ -106,8 +106,14 @@ def _ranked(query: exp.Select, question: Question) -> exp.Select:
     elif is_of_sums and not cues.EXTREME.search(question.text):
         for extreme in list(query.find_all(exp.Max, exp.Min)):
             extreme.replace(exp.Sum(this=extreme.this))
-    places = [n for n, output in enumerate(query.expressions, 1) if output.find(exp.AggFunc)]
-    if order := query.args.get("order"):
-        ranking = order.expressions[0].this
-        return query.select(ranking.copy()) if ranking.find(exp.AggFunc) and not places else query
-    return query.order_by(f"{places[0]} desc", dialect=Lenient) if places else query
+    is_least = cues.LEAST.search(question.text) and not cues.EXTREME.search(question.text)
+    order = query.args.get("order")
+    ranking = order.expressions[0].this if order else None
+    if not any(output.find(exp.AggFunc) for output in query.expressions):
+        query = query.select(
+            ranking.copy() if ranking and ranking.find(exp.AggFunc) else "count(*)"
+        )
+    if order and not (is_least and query.args.get("limit")):
+        return query
+    place = next(n for n, output in enumerate(query.expressions, 1) if output.find(exp.AggFunc))
+    return query.order_by(f"{place} {'asc' if is_least else 'desc'}", append=False, dialect=Lenient)
