@@ -22,6 +22,7 @@ _EXAMPLE = (
 )
 _READ = 2000  # Characters of a passage. They fit any model's context, in any script.
 _LENGTHS = range(5, 300)  # Of a question. A longer one is a copy of the passage, or several.
+_REPLY = 2 * _LENGTHS.stop  # Characters, with the JSON. A model that runs on is stopped there.
 _SIGNS = re.compile(r"^[\s=+@*#>-]+")  # A list's mark, which a spreadsheet takes for a formula.
 
 
@@ -37,7 +38,7 @@ class Quizzer:
     def question(self, title: str, text: str) -> str | None:
         """None if the model writes no question, or only copies the example or the passage."""
         task = Message("user", fenced(0, title[:200], text[:_READ]))
-        form = filled(self._model, [Message("system", _RULE), *_EXAMPLE, task], Form)
+        form = filled(self._model, [Message("system", _RULE), *_EXAMPLE, task], Form, _REPLY)
         question = " ".join(_SIGNS.sub("", printable(form.question)).split()) if form else ""
         copies = (" ".join(one.content.split()) for one in (*_EXAMPLE, task))
         is_copy = any(question.rstrip("?").lower() in copy.lower() for copy in copies)

@@ -39,6 +39,14 @@ _MEASURES = ("ndcg@10", "recall@10", "mrr@10")
     help="Exit with 1 if the reranked search's nDCG@10 is below X.",
 )
 @click.option(
+    "--fail-if-found",
+    is_flag=True,
+    help="Exit with 1 if a question that should find nothing finds something.",
+)
+@click.option(
+    "--fail-if-worse", is_flag=True, help="With --against, exit with 1 if any question got worse."
+)
+@click.option(
     "--generate",
     metavar="N",
     type=click.IntRange(1, 10_000),
@@ -56,6 +64,8 @@ def evaluate(
     save: Path | None,
     against: Path | None,
     fail_under: float | None,
+    fail_if_found: bool,
+    fail_if_worse: bool,
     generate: int | None,
     embedder: str | None,
     language: str | None,
@@ -68,10 +78,14 @@ def evaluate(
     PATH is a CSV or JSONL file with the columns `question` and `document`. A question with no
     document should find nothing. Or it is a BEIR folder, which is ingested first.
     """
-    from ragsql.evaluation.results import Evaluation
+    from ragsql.evaluation.results import Evaluation, require_savable
 
     if fail_under is not None and not fail_under >= 0:
         raise UsageError("--fail-under is not a number", "Give one from 0 to 1.")
+    if fail_if_worse and not against:
+        raise UsageError("--fail-if-worse needs a run to compare with", "Add --against FILE.")
+    if save:
+        require_savable(save)
     earlier, rag = Evaluation.load(against) if against else None, options.client()
     if generate:
         name, download = collection or DEFAULT_COLLECTION, yes or confirm_download
@@ -93,12 +107,16 @@ def evaluate(
         _print_measures(run)
         if changes:
             _print_changes(changes, run, against)
-    if save:
+    # A run that fails does not replace the one that it was held against, or the next would pass.
+    is_baseline = save and against and save.exists() and save.samefile(against)
+    if save and not is_baseline:
         run.save(save)
-    _judge(run, fail_under)
+    _judge(run, fail_under, fail_if_found, changes["worse"] if changes and fail_if_worse else [])
+    if save and is_baseline:
+        run.save(save)
 
 
-def _judge(run: "Evaluation", least: float | None) -> None:
+def _judge(run: "Evaluation", least: float | None, fail_if_found: bool, worse: list[Json]) -> None:
     ndcg = run["reranked"].get("ndcg@10")
     if least is not None and ndcg is None:
         raise Error("there is no nDCG@10, as no question names a document", "Add some that do.")
@@ -110,6 +128,13 @@ def _judge(run: "Evaluation", least: float | None) -> None:
             f"the collection lacks {counted(len(missing), 'document')} that the questions name",
             "Give the end of a uri, as `ragsql documents list` shows it. For a question that "
             "should find nothing, leave the document empty.",
+        )
+    if fail_if_found and (wrong := [each for each in run.questions if _rank(each) == "wrong"]):
+        raise Error(f"{counted(len(wrong), 'question')} that should find nothing found something")
+    if worse:
+        raise Error(
+            f"{counted(len(worse), 'question')} got worse",
+            "If that is as it should be, --save a new run to compare with.",
         )
 
 
@@ -145,7 +170,7 @@ def _print_changes(changes: Json, run: "Evaluation", file: Path | None) -> None:
     kinds = ("worse", "better", *(kind for kind in ("new", "gone") if changes[kind]))
     counts = ", ".join(f"{len(changes[kind]):,} {kind}" for kind in kinds)
     click.echo(
-        printable(f"\nSince {file}, nDCG@10 went from {before} to {now}. Questions: {counts}.")
+        printable(f"\nSince {file}, nDCG@10 went from {before} to {now}.\nQuestions: {counts}.")
     )
     if changes["worse"]:
         print_table(
@@ -166,6 +191,8 @@ def _rank(outcome: Json) -> str:
 def _worse_rank(outcome: Json) -> str:
     if outcome["missing"]:
         return f"{_rank(outcome)} (a document is not in the collection)"
+    if outcome["rank"] and outcome["before"]["is_confident"] and not outcome["is_confident"]:
+        return f"{_rank(outcome)} (now doubtful)"
     is_same = _rank(outcome) == _rank(outcome["before"])
     return _rank(outcome) + " (its other documents fell)" * is_same
 

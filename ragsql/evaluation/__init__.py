@@ -112,6 +112,7 @@ def _outcome(question: Question, found: dict[str, float]) -> Json:
         "origin": question.origin,
         "rank": next((n for n, uri in enumerate(found, 1) if uri in question.gains), None),
         "ndcg@10": None if question.should_find_nothing else ndcg,
+        "is_confident": any(found.get(uri, 0) >= WORTH_SHOWING for uri in question.gains),
         "found_nothing": confidence < WORTH_SHOWING,
         "confidence": confidence,
         "found": list(found),
@@ -126,10 +127,7 @@ def _summary(measures: list[dict[str, float]], times: list[float]) -> dict[str, 
 
 def _warn_of(missing: Iterable[str]) -> None:
     for name in dict.fromkeys(missing):
-        log.warning(
-            'A question names "%s", which fits no documents of the collection.',
-            name,
-        )
+        log.warning('A question names "%s", which fits no uri in the collection.', name)
 
 
 def _hybrid_uris(

@@ -18,10 +18,11 @@ FORMS = (
     "corpus.jsonl, queries.jsonl and qrels/test.tsv."
 )
 
-# What each column may be called, the likeliest first.
-_QUESTION = ("question", "query", "text", "questions")
-_DOCUMENT = ("document", "uri", "documents", "doc", "doc_id", "file", "path", "source", "expected")
+# What each column may be called, the likeliest first. A file's likeliest holds for all its rows.
+_QUESTION = ("question", "query", "text")
+_DOCUMENT = ("document", "uri", "doc", "doc_id", "file", "path", "source", "expected")
 _ORIGIN = "origin"
+_SINGULAR = {"questions": "question", "documents": "document"}
 _SEPARATORS = ",;\t|"
 
 
@@ -34,11 +35,16 @@ class Row:
 
 def read(file: Path) -> list[Row]:
     with _reading(file):
-        is_csv = file.suffix.lower() in (".csv", ".tsv")
-        found = _of_csv(normalise(decode(readers.load(file)))) if is_csv else _of_json(file)
-        if not (rows := [_row(place, record) for place, record in found]):
+        is_csv = file.suffix.lower() in (".csv", ".tsv", ".txt")  # Excel saves TSV as .txt.
+        found = [*(_of_csv(normalise(decode(readers.load(file)))) if is_csv else _of_json(file))]
+        if not found:
             raise Error("it has no questions")
-    return rows
+        keys = {key for _, record in found for key in record}
+        question, document = (
+            next((name for name in names if name in keys), names[0])
+            for names in (_QUESTION, _DOCUMENT)
+        )
+        return [_row(place, record, question, document) for place, record in found]
 
 
 def records(file: Path) -> list[Json]:
@@ -115,7 +121,8 @@ def _of_csv(text: str) -> Iterator[tuple[str, Json]]:
             )
         is_remark = len(cells) == 1 and cells[0].startswith(("# ", "```"))
         if any(cells) and [*map(_key, cells)] != head and not is_remark:
-            yield f"line {line}", {k: cell for k, cell in zip(head, cells, strict=False) if cell}
+            filled = {key: cell for key, cell in zip(head, cells, strict=False) if cell}
+            yield f"line {line}", dict.fromkeys(head) | filled
 
 
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -133,16 +140,14 @@ def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _key(name: str) -> str:
-    return "_".join(name.lower().split())
+    key = "_".join(name.lower().split())
+    return _SINGULAR.get(key, key)
 
 
-def _row(place: str, record: Json) -> Row:
-    question, wanted = (
-        next((record[name] for name in names if record.get(name) not in (None, "")), None)
-        for names in (_QUESTION, _DOCUMENT)
-    )
+def _row(place: str, record: Json, question_key: str, document_key: str) -> Row:
+    question, wanted = record.get(question_key), record.get(document_key)
     if not (text := " ".join(str("" if question is None else question).split())):
-        raise Error(f'{place} has no "{_QUESTION[0]}"')
+        raise Error(f'{place} has no "{question_key}"')
     names = (
         str(n).strip() for n in (wanted if isinstance(wanted, list) else [wanted]) if n is not None
     )

@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ragsql.aliases import Json
@@ -28,14 +29,10 @@ class Evaluation(dict[str, dict[str, float]]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """An older run of that name is replaced, and no other file."""
-        file = Path(path)
-        try:
-            if file.is_file() and file.stat().st_size and not _parsed(file.read_bytes()):
-                raise Error(f"{file} exists, and is no saved run", "Choose another name.")
-            text = json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+        require_savable(file := Path(path))
+        text = json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+        with _writing(file):
             file.write_text(f"{text}\n", encoding="utf-8")
-        except OSError as error:
-            raise Error(f"can't write {file}: {error.strerror}", "Choose another place.") from error
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Evaluation":
@@ -51,7 +48,7 @@ class Evaluation(dict[str, dict[str, float]]):
         that are `new` or `gone`. `ndcg@10` is the earlier run's."""
         now, before = dict(_keyed(self)), dict(_keyed(earlier))
         changes = [
-            (_merit(outcome) - _merit(before[key]), outcome | {"before": before[key]})
+            (_change(before[key], outcome), outcome | {"before": before[key]})
             for key, outcome in now.items()
             if key in before
         ]
@@ -65,12 +62,32 @@ class Evaluation(dict[str, dict[str, float]]):
         }
 
 
+def require_savable(file: Path) -> None:
+    with _writing(file):
+        if file.is_file() and file.stat().st_size and not _parsed(file.read_bytes()):
+            raise Error(f"{file} exists, and is no saved run", "Choose another name.")
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"can't write {file}: {error.strerror}", "Choose another place.") from error
+
+
 def _keyed(run: Evaluation) -> Iterator[tuple[object, Json]]:
     """A BEIR set may have one text several times."""
     seen = Counter[object]()
     for outcome in run.questions:
         seen[key := (folded(outcome["question"]), outcome["should_find_nothing"])] += 1
         yield (key, seen[key]), outcome
+
+
+def _change(before: Json, now: Json) -> float:
+    """A loss of rank or of confidence counts, whatever was gained in the other."""
+    changes = _merit(now) - _merit(before), float(now["is_confident"] - before["is_confident"])
+    return min(changes) if min(changes) < -_ROUNDING else max(changes)
 
 
 def _merit(outcome: Json) -> float:
@@ -84,6 +101,7 @@ def _parsed(data: bytes) -> Evaluation | None:
         run["reranked"].pop("against", None)  # The output of --json will do too.
         is_whole = isinstance(run["reranked"].get("ndcg@10", 0), int | float) and all(
             isinstance(outcome["question"], str)
+            and isinstance(outcome["is_confident"], bool)
             and outcome.keys() >= {"rank", "found_nothing", "missing"}
             and _merit(outcome) >= 0
             for outcome in questions

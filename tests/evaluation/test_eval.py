@@ -60,7 +60,7 @@ def test_a_change_for_the_worse_is_named_and_fails_the_threshold(shop, rag, cli)
     result = cli("eval", "q.csv", "--against", "run.json", "--fail-under", 0.9)
     worse = result.stdout.partition("got worse")[2]
     assert re.search(r"zebra quasar +ok +wrong +zoo.md", worse)
-    assert re.search(r"refunds +1 +\d +news.md", worse) and "parking" not in worse
+    assert re.search(r"refunds +1 +\d .* news.md", worse) and "parking" not in worse
     assert result.exit_code == 1 and "below 0.9" in result.stderr
 
     result = cli("eval", "q.csv", "--against", "run.json", "--save", "run.json", "--json")
@@ -73,12 +73,34 @@ def test_a_change_for_the_worse_is_named_and_fails_the_threshold(shop, rag, cli)
     assert (changes["worse"], changes["new"], changes["gone"]) == ([], ["money"], ["refunds"])
 
 
+def test_a_hit_that_turns_doubtful_is_worse_and_can_fail_a_run(shop, rag, cli):
+    write(Path(), {"q.csv": "question,document\nrefunds take days,refunds.md"})
+    cli("eval", "q.csv", "--save", "run.json")
+    guard = "eval", "q.csv", "--against", "run.json", "--fail-if-worse", "--save", "run.json"
+    assert cli(*guard).exit_code == 0
+    rag.add("shop/Refunds.md", "This page has moved to the wiki, as will others in some days.")
+    for _ in range(2):  # The run that failed has not become the one to compare with.
+        result = cli(*guard)
+        assert re.search(r"refunds take days +1 +1 \(now doubtful\)", result.stdout)
+        assert result.exit_code == 1 and "1 question got worse" in result.stderr
+    better = ragsql.Evaluation.load("run.json").against(rag.evaluate("q.csv"))["better"]
+    assert len(better) == 1
+
+
+def test_finding_what_should_not_be_found_can_fail_a_run(shop, rag, cli):
+    assert cli("eval", "q.csv", "--fail-if-found").exit_code == 0
+    rag.add("zoo.md", "Zebra quasar.")
+    assert cli("eval", "q.csv", "--fail-under", 1).exit_code == 0
+    result = cli("eval", "q.csv", "--fail-if-found")
+    assert result.exit_code == 1 and "should find nothing found something" in result.stderr
+
+
 def test_a_document_that_is_gone_is_named_and_the_rest_is_still_measured(shop, rag, cli):
     cli("eval", "q.csv", "--save", "run.json")
     rag.documents.delete("shop/Refunds.md")
     result = cli("eval", "q.csv", "--against", "run.json")
     assert "refunds.md (not in the collection)" in result.stdout
-    assert "from 1.000 to 0.500. Questions: 1 worse" in result.stdout
+    assert "from 1.000 to 0.500.\nQuestions: 1 worse" in result.stdout
     assert result.exit_code == 1 and '"refunds.md", which fits no' in result.stderr
 
 
@@ -88,6 +110,7 @@ def test_a_document_that_is_gone_is_named_and_the_rest_is_still_measured(shop, r
         (QUESTIONS, ["--against", "q.csv"], "is no saved run"),
         (QUESTIONS, ["--against", "none.json"], "can't read none.json"),
         (QUESTIONS, ["--save", "q.csv"], "exists, and is no saved run"),
+        (QUESTIONS, ["--fail-if-worse"], "Add --against"),
         (QUESTIONS, ["--generate", 1], "exists already"),
         (QUESTIONS, ["--fail-under", "nan"], "not a number"),
         ("question,document\nzebra,", ["--fail-under", 0], "no question names a document"),
@@ -125,6 +148,24 @@ def test_a_csv_file_reads_the_same_however_it_is_saved(
     assert files.read(file) == [
         files.Row(" ".join(question.split()), [name] if name else []) for question, name in rows
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "documents"),
+    [
+        ("q.csv", "source,question,document\nmail,a,a.md\nmail,b,", [["a.md"], []]),
+        ("q.txt", "question\tdocument\tsource\na\t\tmail", [[]]),
+        (
+            "q.json",
+            '[{"question": "a", "document": "a.md"}, {"question": "b", "source": "mail"},'
+            ' {"question": "c", "documents": ["a.md", "c.md"]}]',
+            [["a.md"], [], ["a.md", "c.md"]],
+        ),
+    ],
+)
+def test_one_column_names_the_documents_of_a_whole_file(tmp_path, name, content, documents):
+    rows = files.read(write(tmp_path, {name: content}) / name)
+    assert [row.documents for row in rows] == documents
 
 
 @pytest.mark.parametrize(
@@ -178,6 +219,23 @@ def test_every_document_gets_a_question_before_any_gets_two(shop, rag):
     named = [row.documents[0] for row in files.read(Path("new.csv"))]
     assert len(set(named[:4])) == 4 and named[4:] == ["long.md"] * 2
     assert len({prompt[-1].content for prompt in numbered.form_prompts}) == 6
+
+
+def test_a_question_takes_one_short_request_and_a_reply_that_runs_on_is_cut(shop, rag):
+    class Rambling:
+        name, context = "rambling", 4096
+
+        def stream(self, messages, tools, schema=None):
+            prompts.append(sum(len(message.content) for message in messages))
+            yield f'{{"question": "Question {len(prompts)}?"'
+            while len(prompts) == 1 and len(spaces) < 5000:
+                spaces.append(" ")
+                yield " "
+            yield "}"
+
+    prompts, spaces = [], []
+    assert rag.generate_questions("new.csv", 2, model=Rambling()) == 2
+    assert len(prompts) == 3 and max(prompts) < 600 and len(spaces) < 1000
 
 
 def test_what_is_no_question_is_left_out_and_a_failure_loses_none(shop, rag):
