@@ -109,26 +109,28 @@ def export(name: str, form: str, as_json: bool) -> None:
 @options.tenant
 @options.database
 def delete(name: str | None, yes: bool, **choice: Any) -> None:
-    """Delete a session with all its turns, or a user's sessions, or old ones."""
+    """Delete a session with all its turns, or old ones, or a user's with their logged searches."""
     if name is None and choice["user"] is None and choice["older_than"] is None:
         raise UsageError("no sessions are chosen", "Give a NAME, --user or --older-than.")
     stored = options.client().sessions
     found = [each for each in stored.list(**choice) if name in (None, each["session"])]
+    has_searches = name is None and choice["older_than"] is None  # A user goes whole.
+    searches = f'any logged searches of "{choice["user"]}"'
     if found:
         one = f'the session "{found[0]["session"]}"'
         size = counted(sum(each["turns"] for each in found), "turn")
-        many = f"{len(found)} sessions with their"
-        options.confirm(f"Delete {many if found[1:] else f'{one} with its'} {size}?", yes)
+        many, also = f"{len(found)} sessions with their", f", and {searches}" * has_searches
+        options.confirm(f"Delete {many if found[1:] else f'{one} with its'} {size}{also}?", yes)
         deleted = stored.delete(name, **choice)
-        say(f"Deleted {counted(deleted, 'session') if found[1:] else one}.")
+        say(f"Deleted {counted(deleted, 'session') if found[1:] else one}{also}.")
     elif name is not None and choice["older_than"] is None:
         stored.delete(name, **choice)  # For its error.
     else:
         say("There are no such sessions.")
-    if name is None and choice["older_than"] is None:
-        if not found:  # The user may still have searched.
+        if has_searches:
+            options.confirm(f"Delete {searches}?", yes)
             stored.delete(**choice)
-        say("Any logged searches of that user are deleted.")
+            say(f"Deleted {searches}.")
     if name is None and not (choice["user"] or choice["all_users"]):
         say("Other users' sessions were left alone. To delete those too, add --all-users.")
 

@@ -75,6 +75,8 @@ class SearchLog:
             )
         own = self._database.asker.narrowed(request.get("tenant"), None)  # Or it is refused.
         request = _only(_OF_REQUEST, request | {"tenant": own.tenant})
+        if "log" in request:  # A false only kept the search itself from logging.
+            request["log"] = True
         asker = self._database.value(*sql.asker_to_log(request=_as_jsonb(request)))
         taken = reply.get("milliseconds")
         return bool(asker) and write(self._database, request, hits, taken, asker)

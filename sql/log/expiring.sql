@@ -37,6 +37,14 @@ create or replace function ragsql._logged_name(name text) returns text
 language sql immutable parallel safe
 return nullif(left(name, 200), '');
 
+-- Whether a row is of the tenant that is set, if one is. `present` is ragsql._present_tenants(),
+-- which a query should work out only once.
+create or replace function ragsql._is_logged_tenant(tenant text, collection text, present jsonb)
+returns boolean
+language sql stable
+return ragsql._set_tenant() is null
+or tenant = ragsql._logged_name(ragsql._audience(present, collection));
+
 -- The role's own rows for the user that is set, which it may delete and not read.
 create or replace view ragsql._users_searches with (security_barrier) as
 select s.id
@@ -44,12 +52,7 @@ from ragsql._searches as s
 where
     s.role = current_user
     and s.app_user = (select ragsql._logged_name(ragsql._app_user()))
-    and (
-        ragsql._set_tenant() is null
-        or s.tenant = ragsql._logged_name(
-            ragsql._audience((select ragsql._present_tenants()), s.collection)
-        )
-    );
+    and ragsql._is_logged_tenant(s.tenant, s.collection, (select ragsql._present_tenants()));
 
 -- As for sessions, the schema's owner looks for a user under every role, and may name a role.
 create or replace function ragsql._forget_searches(of_user text) returns void
@@ -58,8 +61,7 @@ begin
     if _is_owner() then
         delete from _searches
         where (app_user = _logged_name(of_user) or app_user is null and role = of_user)
-            and (_set_tenant() is null
-                 or tenant = _logged_name(_audience((select _present_tenants()), collection)));
+            and _is_logged_tenant(tenant, collection, (select _present_tenants()));
     else
         delete from _users_searches where true;
     end if;
@@ -79,11 +81,18 @@ create or replace trigger changed after update on ragsql._logs
 for each row when ((old.collection, old.keep_days) <> (new.collection, new.keep_days))
 execute function ragsql._follow_log();
 
+-- For a name that no collection has any more.
+create or replace function ragsql._forget_log(name text) returns void
+language plpgsql set search_path from current as $$
+begin
+    delete from _logs where collection = name;
+    delete from _searches where collection = name;
+end $$;
+
 create or replace function ragsql._drop_log() returns trigger
 language plpgsql set search_path from current as $$
 begin
-    delete from _logs where collection = old.name;
-    delete from _searches where collection = old.name;
+    perform _forget_log(old.name);
     return null;
 end $$;
 

@@ -25,15 +25,16 @@ begin
     return setting;
 end $$;
 
--- Those of a followed collection's uris whose rows the caller may see now, in their order.
+-- Those of a followed collection's uris whose rows the caller may see now, in their order. If a
+-- policy fails, as for want of a setting, they are none.
 create or replace function ragsql._visible_uris(collection_id integer, uris text[]) returns text[]
 language plpgsql stable set search_path from current as $$
 declare
-    s constant _scope := (
-        select _quiet_scope(row(c.*)::_collections, is_counting => true)
-        from _readable_collections as c where id = collection_id);
+    s _scope;
     visible text[] := '{}';
 begin
+    s := (select _quiet_scope(row(c.*)::_collections, is_counting => true)
+          from _readable_collections as c where id = collection_id);
     if s.on_document is not null then
         execute format($sql$
             select array(select uri from %s as d where uri = any($1) and %s
@@ -41,6 +42,8 @@ begin
         $sql$, (s.c).documents, s.on_document) into visible using uris;
     end if;
     return visible;
+exception when others then
+    return '{}';
 end $$;
 
 -- No role is granted this view. Like the others, it keeps to the tenant and the user that are set.
@@ -65,12 +68,7 @@ from ragsql._searches as s
 where
     s.expires_at > statement_timestamp()
     and (ragsql._app_user() is null or s.app_user = ragsql._logged_name(ragsql._app_user()))
-    and (
-        ragsql._set_tenant() is null
-        or s.tenant = ragsql._logged_name(
-            ragsql._audience((select ragsql._present_tenants()), s.collection)
-        )
-    );
+    and ragsql._is_logged_tenant(s.tenant, s.collection, (select ragsql._present_tenants()));
 comment on view ragsql.search_log is 'The logged searches that have not expired, for the owner.';
 
 -- The first `size` queries that are the 'commonest', had 'nothing_found' or were the 'slowest'.

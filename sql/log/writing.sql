@@ -20,6 +20,11 @@ cross join
 where l.is_on and has_table_privilege(to_regclass(c.documents), 'select')
 offset 0;
 
+-- A request's collection, or its list of them.
+create or replace function ragsql._collections_of(request jsonb) returns jsonb
+language sql immutable parallel safe
+return coalesce(nullif(request -> 'collection', 'null'), '"default"');
+
 -- The logs that a request of `find` goes to. A search is noted once: at its first page, and not at
 -- each key that is typed.
 create or replace function ragsql._logs_of(request jsonb) returns text[]
@@ -31,8 +36,7 @@ begin
         not request @? '$ ? (@.offset > 0 || @.k == 0 || @.prefix == true || @.quick == true)')
     then
         return array(
-            select collection from _open_logs
-            where coalesce(nullif(request -> 'collection', 'null'), '"default"') ? collection);
+            select collection from _open_logs where _collections_of(request) ? collection);
     end if;
     return '{}';
 end $$;
@@ -148,7 +152,16 @@ declare
         when current_query() ~* '\m(find|search)"?\s*\('
             then _milliseconds_since(statement_timestamp())::text end);
 begin
-    return _log_search(request, coalesce(reply -> 'hits', reply), taken, null, null);
+    if _log_search(request, coalesce(reply -> 'hits', reply), taken, null, null) then
+        return true;
+    elsif jsonb_typeof(request) = 'object'
+        and not exists (select from _readable_collections where _collections_of(request) ? name)
+    then
+        raise warning 'a search was not logged: this role can read no collection %',
+            _collections_of(request)
+            using hint = 'Give the request the "collection" that was searched.';
+    end if;
+    return false;
 end $$;
 comment on function ragsql.log_search is
 'Notes a request of find and its reply in the logs that are on. Returns whether it did.';

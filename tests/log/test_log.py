@@ -122,6 +122,13 @@ def test_steps_towards_a_search_are_left_out(rag, sql, logged):
     assert logged() == ["refu", "later"]
 
 
+@pytest.mark.parametrize("more", [{}, {"prefix": True, "quick": True}])
+def test_the_very_request_that_was_kept_out_can_be_added(rag, logged, more):
+    request = {"query": "refunds", "log": False} | more
+    assert rag.log.add(request, rag.find(**request))
+    assert logged() == ["refunds"]
+
+
 def test_a_chat_logs_each_question_once_and_a_session_takes_its_own_along(rag, logged):
     questions = [
         "How long do refunds take?",
@@ -293,6 +300,7 @@ def test_open_transactions_log_and_expire_without_waiting_for_each_other(rag, ur
         ("[]", "[]"),
         ('{"query": "a"}', "{}"),
         ('{"query": "a"}', "[1]"),
+        ('{"query": "a", "collection": "none"}', "[]"),
         ('{"query": "a", "log": "perhaps"}', "[]"),
         ('{"query": "a"}', '{"hits": [], "milliseconds": "NaN"}'),
         ('{"query": "a"}', '[{"uri": "a", "confidence": 7}]'),
@@ -366,6 +374,9 @@ def test_the_owner_is_shown_no_uri_that_a_policy_hides_from_it(rag, sql, reader,
         assert {hit.uri for hit in client.search("otters", "notes")} == {"open", "hidden"}
     assert logged("uris") == [row["uris"] for row in rag.log.queries("notes")] == [["open"]]
 
+    sql("alter policy only_open on notes using (id = current_setting('app.note'))")
+    assert logged("uris") == [row["uris"] for row in rag.log.queries("notes")] == [[]]
+
 
 # Leaving the log
 
@@ -400,6 +411,8 @@ def test_deleting_a_users_sessions_deletes_their_searches(rag, reader, cli, logg
             for user in ("ann", "bob", None):
                 client.scoped(user=user).search(f"{name} {user}")
         app.sessions.delete(user="ann")
+    assert 'searches of "bob"' in cli("sessions", "delete", "--user", "bob").stderr
+    assert "owner bob" in logged()
     assert "logged searches" in cli("sessions", "delete", "--user", "bob", "--yes").stderr
     assert logged() == ["owner ann", "owner None", "app None"]
     assert [row["query"] for row in rag.scoped(user="ann").log.queries()] == ["owner ann"]

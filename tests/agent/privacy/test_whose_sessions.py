@@ -173,7 +173,8 @@ def test_sessions_are_deleted_by_user_and_by_age(notes, rag, sql, cli, login):
         assert {s["user"] for s in client.sessions.list()} == {role}
     for arguments in ([], ["--all-users"], ["--older-than", "5m"], ["--user", ""]):
         assert cli("sessions", "delete", "--yes", *arguments).exit_code == 2
-    assert "2 sessions with their 2 turns" in cli("sessions", "delete", "--user", "ann").stderr
+    asked = cli("sessions", "delete", "--user", "ann").stderr
+    assert '2 sessions with their 2 turns, and any logged searches of "ann"' in asked
     cli("sessions", "delete", "--user", "ann", "--yes")
     cli("sessions", "delete", "new", "--user", role, "--yes")
     assert "--all-users" in cli("sessions", "delete", "--older-than", "30", "--yes").stderr
