@@ -1,17 +1,3 @@
 -- breaking: yes
 
-drop function if exists
-ragsql._fitting_test, ragsql._followed_scope, ragsql._kept_test, ragsql._open_scope,
-ragsql._row_test, ragsql._sees_every_row, ragsql._whole_scope, ragsql._written_tenant,
-ragsql._create_tenancy, ragsql._tenancy_sql, ragsql._tenant_test, ragsql._tenants_scope;
-
--- A search lists the chunks of a followed table's few visible rows. An older collection gets this
--- index when it is adopted.
-do $$
-declare
-    chunks text;
-begin
-    for chunks in select c.chunks from ragsql._collections as c where c.binding is not null loop
-        execute format('create index on %s (document_id) include (id)', chunks);
-    end loop;
-end $$;
+drop function if exists ragsql._row_test, ragsql._sees_every_row;

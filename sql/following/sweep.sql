@@ -140,7 +140,7 @@ begin
         return;
     end if;
     perform _rebind(c.id);
-    c := _writing(c.name);
+    c := _still_writing(c);
     has_worked := _clear(c, size * 8);
     has_worked := has_worked or case when _is_related(c.follows) then _apply_related(c, size)
                                      else _apply_changes(c, size) end;

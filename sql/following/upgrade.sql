@@ -84,11 +84,8 @@ begin
         else
             c := _bind(c);
             perform _guard_collection(c), _create_index_views(c);
-            execute format('drop function if exists %s(text, bigint), %s',
-                           _source_object(c, 'fitting'), _source_object(c, 'tenancy'));
         end if;
     end loop;
     drop schema if exists ragsql_sources cascade;
-    -- Views and policies rested on these until now.
-    drop function if exists _steady_json, _fits(integer, text, bigint), _is_tenants;
+    drop function if exists _steady_json;  -- That schema's views rested on it.
 end $$;
