@@ -1,6 +1,6 @@
--- functions: 77d8370685407e70
+-- functions: f876196ba9ee0dc7
 
 -- A quote goes over to the collection that replaces its own, if that has the document.
 alter table ragsql._quotes
-add is_left_behind boolean not null default false,
+add lacked_by integer,
 add former jsonb not null default '{}';

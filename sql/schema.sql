@@ -385,7 +385,7 @@ create table ragsql._quotes (
     newest bigint,  -- or any of the documents up to this revision,
     documents bigint,  -- of which there were so many
     is_lost boolean not null default false,  -- a worker has found that it is gone
-    is_left_behind boolean not null default false,  -- its collection's replacement lacks it
+    lacked_by integer,  -- the collection that has its own's place now, and lacks the document
     former jsonb not null default '{}'  -- `newest` and `documents` in each collection that it left
 );
 create index on ragsql._quotes (turn_id);

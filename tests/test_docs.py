@@ -114,6 +114,16 @@ def test_the_team_page_releases_twice_and_goes_back(
     assert asked["query"] == "gym membership"
 
 
+def test_the_team_pages_ingest_keeps_no_flag_of_the_last_release(cli, rag, tmp_path, monkeypatch):
+    [ingest] = re.findall(r"(?m)^ragsql (ingest .*)", TEAM.read_text())
+    monkeypatch.chdir(write(tmp_path / "first", FILES))
+    cli(*ingest.split(), "--exclude", "parking.md")
+    assert len(rag.documents.list("docs")) == 1
+    monkeypatch.chdir(write(tmp_path / "second", FILES))
+    report = json.loads(cli(*ingest.split(), "--json").stdout)
+    assert (report["added"], report["unchanged"]) == (1, 1)
+
+
 def test_troubleshooting_quotes_real_messages():
     files = [*(ROOT / "ragsql").rglob("*.py"), *(ROOT / "sql").rglob("*.sql")]
     files += (ROOT / "ragsql").rglob("*.sql")

@@ -4,6 +4,7 @@ from pathlib import Path
 from shlex import quote
 
 import click
+from click.core import ParameterSource
 
 from ragsql.aliases import Json
 from ragsql.cli import options
@@ -230,8 +231,13 @@ def rename(names: tuple[str, ...], new: str, collection: str, replace: bool, as_
     """Give a collection the name NEW.
 
     With --replace, searches go over to it without a pause. Grants, sessions and the log stay with
-    the name, and the old collection is kept under another.
+    the name, and the old collection is kept as NEW-old. An earlier NEW-old gets a number.
     """
+    source = click.get_current_context().get_parameter_source("collection")
+    if replace and not names and source is ParameterSource.DEFAULT:
+        raise click.UsageError(
+            "With --replace, name both collections: ragsql collections rename NAME NEW --replace"
+        )
     name = _only(names, collection)
     kept_as = options.client().collections.rename(name, new, replace=replace)
     if as_json:

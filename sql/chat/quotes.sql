@@ -57,7 +57,7 @@ begin
             select not exists (
                 select from unnest($1) as q
                 where collection_id = $2 and case
-                    when is_lost or is_left_behind then true
+                    when is_lost or lacked_by is not null then true
                     when newest is null then not %s
                     else documents <> (select count(*) from %s as d where %s <= q.newest and %s) end)
         $sql$, _quote_test(c, s.on_document), c.documents, _quoted_version(c),

@@ -108,7 +108,8 @@ begin
         raise exception 'collection "%" exists already', name
             using errcode = 'duplicate_object', hint = format(
                 'Import it under another name with -c NEW, and then swap that in: '
-                'ragsql collections rename NEW %s --replace', _shell_word(name));
+                'ragsql collections rename NEW %1$s --replace. Or if an earlier try left it, '
+                'and no app uses it, run: ragsql collections delete %1$s', _shell_word(name));
     end if;
     c := _collection(name);
     if manifest -> 'model' <> 'null' then

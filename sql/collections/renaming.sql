@@ -9,18 +9,16 @@ begin
     perform from _collections where name = any(names) order by id for update;
 end $$;
 
--- The first free one of NAME-old, NAME-old-2 and so on. That of the `incoming` counts as free.
-create or replace function ragsql._retired_name(live_name text, incoming ragsql._collections)
-returns text
+-- NAME-old, NAME-old-2 and so on. A long name is cut for that, and so may come out as it was.
+create or replace function ragsql._retired_names(live_name text) returns text[]
 language plpgsql stable set search_path from current as $$
 begin
-    return (
+    return array(
         select candidate
-        from generate_series(1, (select count(*) from _collections)) as n,
+        from generate_series(1, (select count(*) + 1 from _collections)) as n,
              concat('-old', '-' || nullif(n, 1)) as ending,
              concat(left(live_name, _longest_name() - length(ending)), ending) as candidate
-        where candidate not in (select name from _collections where id <> incoming.id)
-        order by n limit 1);
+        where candidate <> live_name order by n);
 end $$;
 
 -- Gives the `target` exactly the rights that roles have on the `source`, or with a null, none.
@@ -37,21 +35,25 @@ end $$;
 
 -- Has the turns that quote the `outgoing` collection quote the `incoming` one. A document there is
 -- the same if it has the same uri, as after an edit, or else the same text, as after a move. A
--- quote with no such twin is left behind: its turn is withheld, and shows again if the old
--- collection comes back. sql/schema.sql has the kinds of quote.
+-- quote with no such twin is left behind: its turn is withheld, and each later swap tries it again.
+-- The `holder` is the collection that the quotes are in: the outgoing one, or one that it replaced.
+-- sql/schema.sql has the kinds of quote.
 create or replace function ragsql._move_quotes(
-    outgoing ragsql._collections, incoming ragsql._collections
+    holder ragsql._collections, outgoing ragsql._collections, incoming ragsql._collections
 ) returns void
 language plpgsql set search_path from current set jit = off as $$
 begin
     if not exists (
-        select from _quotes where collection_id = outgoing.id and not (is_lost or is_left_behind)
+        select from _quotes
+        where collection_id = holder.id and not is_lost
+            and coalesce(lacked_by, holder.id) = outgoing.id
     ) then
         return;
     end if;
     execute format($sql$
         with quote as materialized (
-            select * from _quotes where collection_id = $1 and not (is_lost or is_left_behind)
+            select * from _quotes
+            where collection_id = $1 and not is_lost and coalesce(lacked_by, $1) = $3
         ), by_uri as materialized (
             select own.id, other.id as twin
             from %1$s as own left join %2$s as other using (uri)
@@ -81,20 +83,23 @@ begin
             left join spans as s using (newest, documents)
         ), gone as (
             update _quotes as q
-            set collection_id = $2, document_id = m.twin, newest = m.newest,
+            set collection_id = $2, lacked_by = null, document_id = m.twin, newest = m.newest,
                 documents = m.documents, former = case when q.newest is null then '{}' else
                     q.former || jsonb_build_object($1::text, array[q.newest, q.documents]) end
             from moved as m where q.id = m.id and m.goes
         )
-        update _quotes set is_left_behind = true where id in (select id from moved where not goes)
-    $sql$, outgoing.documents, incoming.documents) using outgoing.id, incoming.id;
+        update _quotes set lacked_by = $2 where id in (select id from moved where not goes)
+    $sql$, holder.documents, incoming.documents) using holder.id, incoming.id, outgoing.id;
 end $$;
 
--- The `outgoing` collection keeps its grants for now, as searches may be reading it.
+-- The `outgoing` collection is always kept as NAME-old, so that one command goes back one swap. It
+-- keeps its grants for now, as searches may be reading it.
 create or replace function ragsql._swap(
     outgoing ragsql._collections, incoming ragsql._collections, out kept_as text
 )
 language plpgsql set search_path from current set lock_timeout = '500ms' as $$
+declare
+    retired constant text[] := _retired_names(outgoing.name);
 begin
     perform _require(c.follows is null, format('collection "%s" belongs to a table', c.name),
                      'Change it where it is, with ragsql follow or ragsql collections reembed.')
@@ -105,12 +110,20 @@ begin
         'with gone as (delete from %1$s where true returning *) insert into %1$s table gone',
         outgoing.upkeep);
 
-    perform _match_grants(outgoing, incoming), _move_quotes(outgoing, incoming);
-    update _quotes set is_left_behind = false
-    where collection_id = incoming.id and is_left_behind and not is_lost;
+    update _quotes set lacked_by = null
+    where collection_id = incoming.id and lacked_by is not null and not is_lost;
+    perform _match_grants(outgoing, incoming);
+    perform _move_quotes(holder, outgoing, incoming) from _collections as holder
+    where id = outgoing.id
+        or id in (select collection_id from _quotes where lacked_by = outgoing.id);
 
-    kept_as := _retired_name(outgoing.name, incoming);
+    kept_as := retired[1];
     update _collections set name = E'\n' || id where id = incoming.id;  -- No collection's name.
+    perform _forget_log(incoming.name) where incoming.name <> kept_as;
+    perform _move_name(earlier, (
+        select candidate from unnest(retired) with ordinality as each(candidate, n)
+        where candidate not in (select name from _collections) order by n limit 1))
+    from _collections as earlier where name = kept_as;
     update _collections set name = kept_as where id = outgoing.id;
     update _collections set name = outgoing.name where id = incoming.id;
     perform pg_advisory_xact_lock(_swap_lock());
@@ -127,8 +140,6 @@ language plpgsql set search_path from current as $$
 begin
     perform _await_sessions('row exclusive');
     update _collections set name = new_name where id = c.id;
-    delete from _logs  -- A swap leaves a log with the name that it frees.
-    where collection = new_name and exists (select from _logs where collection = c.name);
     update _logs set collection = new_name where collection = c.name;
     update _turns set collection = new_name where collection = c.name;
     update _turns set scope = jsonb_set(scope, '{collection}', (
@@ -152,7 +163,8 @@ declare
     c _collections;
     outgoing _collections;
 begin
-    perform _claim_names(array[collection, new_name]);
+    perform _claim_names(
+        array[collection, new_name, case when replaces then (_retired_names(new_name))[1] end]);
     c := _collection(collection);
     perform _check_name(new_name), _require(
         new_name <> c.name, format('collection "%s" has that name already', c.name),
@@ -189,16 +201,18 @@ begin
         perform pg_sleep_until(statement_timestamp() + grace) from pg_stat_replication limit 1;
     end if;
     perform _claim_names(array[kept_as, live_name]), _await_sessions('row exclusive');
-    select * into outgoing from _collections where id = outgoing_id and name = kept_as;
+    select * into outgoing from _collections  -- A later swap may have given it a number.
+    where id = outgoing_id and name = any(kept_as || _retired_names(live_name)) for update;
     if not found then
         return;  -- It is back already, or gone.
     end if;
-    perform _move_quotes(outgoing, c)  -- Those of the turns that were under way.
+    perform _move_quotes(outgoing, outgoing, c)  -- Those of the turns that were under way.
     from _collections as c where name = live_name and follows is null;
     if is_over then
         perform _match_grants(null, outgoing);
     else
-        raise warning 'collection "%" keeps its grants, as an older transaction may read it', kept_as
-            using hint = 'Later, delete it or run: ragsql revoke ROLE -c ' || _shell_word(kept_as);
+        raise warning 'collection "%" keeps its grants, as an older transaction may read it',
+            outgoing.name using hint =
+                'Later, delete it or run: ragsql revoke ROLE -c ' || _shell_word(outgoing.name);
     end if;
 end $$;

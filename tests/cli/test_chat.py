@@ -34,7 +34,7 @@ def test_the_answer_and_its_sources_go_to_stdout_and_the_calls_to_stderr(cli, se
     result = cli("ask", QUESTION)
 
     assert result.stdout == f"Refunds take ]0;[b]30 days [1] [8].\n\n[1] {policy}:1-3 · Policy\n"
-    assert '→ search  query: refunds' in result.stderr
+    assert "→ search  query: refunds" in result.stderr
     assert "[8] is no passage" in result.stderr
 
 

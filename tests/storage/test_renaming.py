@@ -63,9 +63,39 @@ def test_the_old_collection_is_kept_and_the_command_gives_the_way_back(rag, cli,
 
     rag.collections.create("third", embedder="openai:m-8")
     done = json.loads(cli("collections", "rename", "third", "docs", "--replace", "--json").stdout)
-    assert done == {"renamed": "third", "name": "docs", "kept_as": "docs-old-2"}
+    assert done == {"renamed": "third", "name": "docs", "kept_as": "docs-old"}
     rag.collections.rename("docs", longest := "x" * 100)
     assert rag.collections.rename("docs-old", longest, replace=True) == "x" * 96 + "-old"
+    assert rag.collections.rename(longest, "x" * 96 + "-old", replace=True) == "x" * 94 + "-old-2"
+
+
+def test_the_way_back_always_leads_to_the_collection_that_was_just_replaced(rag, both):
+    swap(rag)
+    for release in ("third", "fourth"):
+        rag.collections.create("next", embedder="openai:m-8")
+        rag.add(release, "Otters.", "next")
+        assert swap(rag) == "docs-old"
+    assert swap(rag, "docs-old") == "docs-old"
+    kept = ["docs", "docs-old", "docs-old-2", "docs-old-3"]
+    assert [uris(rag, name) for name in kept] == [["third"], ["fourth"], ["old"], ["new"]]
+    swap(rag, "docs-old-2")
+    assert [uris(rag, name) for name in kept] == [["old"], ["third"], ["fourth"], ["new"]]
+
+
+def test_a_swap_takes_no_collection_that_was_not_named(rag, cli, both):
+    rag.collections.create("default", embedder="openai:m-8")
+    assert "name both" in cli("collections", "rename", "next", "--replace").stderr
+    assert uris(rag, "next") == ["new"]
+    assert cli("collections", "rename", "zoo").exit_code == 0
+
+
+def test_a_collection_loses_its_grants_though_the_next_swap_has_begun(rag, sql, both, login):
+    reader = login()
+    rag.collections.create("third", embedder="openai:m-8")
+    [first] = sql("select * from ragsql._rename('next', 'docs', true)")
+    swap(rag, "third")
+    sql("select ragsql._end_swap(%s, %s, 'docs', %s::xid, '0')", *first)
+    assert readable(reader) == ["docs"]
 
 
 def test_grants_stay_with_the_name(rag, both, login):
@@ -92,6 +122,15 @@ def test_the_log_stays_with_the_name_and_goes_along_to_a_free_one(rag, both):
     rag.collections.rename("docs", "zoo")
     rag.search("later", "zoo")
     assert asked("zoo") == {"before", "after", "later"}
+
+
+def test_a_swap_leaves_no_log_under_a_name_that_is_gone(rag, sql, both):
+    rag.log.turn_on("next")
+    rag.search("staged", "next")
+    swap(rag)
+    assert sql("select collection from ragsql._searches") == []
+    rag.collections.create("next", embedder="openai:m-8")
+    assert not rag.log.status("next")["is_on"]
 
 
 def test_no_search_fails_during_swaps(rag, url, both, login):
@@ -303,6 +342,31 @@ def test_a_turn_shows_just_while_the_name_has_what_it_quoted(
         assert {session for (session,) in stored} == kept - {word, "all"}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_withheld_turn_shows_with_any_later_release_that_has_its_document(
+    rag, embedding_server, seed
+):
+    draw, words = random.Random(seed), ["otter", "ferry", "river"]
+
+    def release(name, held):
+        rag.collections.create(name, embedder="openai:m-8")
+        for word in held:
+            rag.add(word, f"On {word}.", name)
+
+    release("docs", words)
+    for word in words:
+        ask(rag, word, search(word), collection="docs", k=1)
+    ask(rag, "all", call("list_documents"), collection="docs")
+    for size in (2, 1, 2, 3):
+        release("next", held := draw.sample(words, size))
+        swap(rag)
+        assert shown(rag) == {*held, *["all"] * (size == 3)}
+    for each in rag.collections.list()[1:]:
+        rag.collections.delete(each["name"])
+    rag.drain()
+    assert shown(rag) == {*words, "all"}
+
+
 def test_a_plain_rename_takes_grants_and_sessions_along(rag, both, login):
     reader = login()
     ask(rag, "one", search("otters"), collection="docs")
@@ -324,6 +388,16 @@ def test_a_followed_collection_can_be_renamed_but_not_swapped(rag, sql, both):
     sql("insert into public.notes values (1, 'Night ferry.')")
     assert rag.drain("memos").updated == 1
     assert names(rag.search("ferry", "memos")) == ["1"]
+
+
+def test_a_workers_step_for_a_table_stops_if_another_collection_has_the_name(rag, sql, both):
+    sql("create table public.notes (id integer primary key, body text)")
+    rag.follow("public.notes", "notes", content=["body"], embedder="openai:m-8")
+    [(stale,)] = sql("select ragsql._collection('notes')::text")
+    rag.collections.rename("notes", "memos")
+    rag.collections.rename("next", "notes")
+    with pytest.raises(psycopg.Error, match="renamed or deleted meanwhile"):
+        sql("select ragsql._take_rows(%s::ragsql._collections, 1, true, true, false)", stale)
 
 
 def test_only_the_owner_renames_and_not_in_a_borrowed_transaction(rag, connection, both, login):
