@@ -104,7 +104,7 @@ def _without_thinking(pieces: Iterable[str | T]) -> Iterator[str | T]:
     """For a server that leaves <think>…</think> at the start of the text."""
     held, is_past = "", False
     for piece in pieces:
-        if is_past or not isinstance(piece, str):
+        if is_past or not isinstance(piece, str) or not (held or piece.strip()):
             yield piece
         elif not "<think>".startswith((held := (held + piece).lstrip())[: len("<think>")]):
             is_past = True
