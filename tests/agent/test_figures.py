@@ -1,6 +1,7 @@
 """No figure that the model made up reaches anyone unmarked, and no other is marked."""
 
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from chat_support import Scripted
@@ -203,3 +204,20 @@ def test_however_a_reply_is_cut_up_just_its_invented_figures_are_marked(parts, s
     assert not any(isinstance(piece, Retraction) for piece in pieces)
     assert text_of(pieces).replace(MARK, "") == reply
     assert text_of(pieces).count(MARK) == sum(part in INVENTED for part in parts)
+
+
+@pytest.mark.parametrize("size", [1, 2, 100])
+@pytest.mark.parametrize(
+    ("passage", "shown"),
+    [
+        ("sum: 25", "It is 25, by $PATH and 25$"),
+        ("It rose by £25.", "It is £25, by $PATH and 25$"),
+        ("amount_eur: 25", "It is €25, by $PATH and 25$"),
+        ("25 dollars, or £25", "It is $25, by $PATH and 25$"),
+    ],
+)
+def test_a_sum_has_no_currency_that_the_prompt_lacks(passage, shown, size):
+    said = "It is $25, by $PATH and 25$"
+    pieces = [said[start : start + size] for start in range(0, len(said), size)]
+    model = SimpleNamespace(name="small", context=8192, stream=lambda *_: iter(pieces))
+    assert "".join(Checked(model).stream(prompt(passage), [])) == shown

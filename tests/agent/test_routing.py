@@ -342,6 +342,12 @@ def test_groups_get_their_count_and_the_order_that_is_asked_for(rag):
         assert [row["count"], row["shop"]] == counts[0], query
 
 
+def test_one_word_of_several_does_not_have_a_table_queried(rag):
+    wish, query = {"wants": "newest", "of": ["wifi router warranty"]}, "select day from card"
+    answer = asked(rag, "When does the wifi router's warranty at the shop expire?", wish, query)
+    assert "sql" not in [call.name for call, _ in answer.steps]
+
+
 def test_a_summary_of_a_day_is_of_that_days_documents(rag):
     answer = asked(rag, f"What did I decide on 5 March {YEAR}?", {"wants": "summary", "of": ["x"]})
     assert shown(answer)[0] == f"diary/{YEAR}-03-05.md"

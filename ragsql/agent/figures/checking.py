@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ragsql import lanes
 from ragsql.agent.events import Retraction
 from ragsql.agent.figures.claims import Claims
+from ragsql.agent.figures.currencies import with_given_signs
 from ragsql.agent.figures.evidence import Evidence
 from ragsql.agent.figures.reading import FIGURE, REACH
 from ragsql.agent.figures.words import ENGLISH
@@ -35,14 +36,18 @@ class Checked:
         self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
     ) -> Iterator[Piece]:
         gate = _Gate(Evidence(messages))
-        reply = yield from gate.read(self._model.stream(messages, tools, schema))
+
+        def asked(prompt: Sequence[Message], tools: Sequence[Json]) -> Iterator[Piece]:
+            return with_given_signs(self._model.stream(prompt, tools, schema), messages)
+
+        reply = yield from gate.read(asked(messages, tools))
         if reply.doubted and not reply.has_calls:
             told = [
                 Message("assistant", reply.marked[:_DRAFT]),
                 Message("user", _AGAIN.format(reply.doubted)),
             ]
             try:
-                second = yield from gate.read(self._model.stream([*messages, *told], [], schema))
+                second = yield from gate.read(asked([*messages, *told], []))
                 reply = second if second.marked.strip() and not second.has_calls else reply
             except Error:  # The first reply, with its marks, is better than none.
                 if lanes.is_cancelled():

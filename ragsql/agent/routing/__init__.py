@@ -171,7 +171,8 @@ def _table(question: Question, wish: Wish, meant: list[Kind], hits: list[Json]) 
     if wish.said in ("count", "figures") and all(k.unknown or not k.is_named for k in meant):
         return table  # No document has what is asked for, so a table may under other words.
     is_ahead = all(question.words_in(hit) < question.words_in(table) for hit in texts)
-    is_asked = library.tables_of(hits[0]) or (meant and question.words_in(table))
+    has_most_words = 2 * question.words_in(table) > len(question.words)
+    is_asked = library.tables_of(hits[0]) or (meant and has_most_words)
     return table if is_ahead and is_asked else None
 
 

@@ -10,7 +10,7 @@ from ragsql.agent.routing.question import Question, Steps
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.tools import ToolResult
 from ragsql.aliases import Json
-from ragsql.models.chat import ToolCall
+from ragsql.models.chat import Notice, ToolCall
 
 _SHORT = 500  # Tokens. A longer document is known by its best passage.
 
@@ -27,6 +27,7 @@ def read(question: Question, wish: Wish, kinds: list[Kind]) -> Steps:
         if wish.wants in ("newest", "oldest") and kind.documents:
             result = _first(question, wish, kind)
         elif wish.wants == "count" and not kind.unknown:
+            yield Notice(f"Counting the documents {kind}".strip())
             result = _counted(question, kind)
         else:
             result = question.library.showing(_texts(question, kind.documents), kind.documents)
