@@ -145,7 +145,7 @@ def test_eval_measures_ones_own_questions(docs, cli, tmp_path, name, content):
 
 def test_eval_refuses_a_document_that_is_not_there(docs, cli, tmp_path):
     result = cli("eval", write(tmp_path, {"q.csv": "question,document\nq,typo.md"}) / "q.csv")
-    assert '"typo.md", which fits no documents' in result.stderr
+    assert '"typo.md", which fits no uri in the collection' in result.stderr
 
 
 def test_eval_ingests_a_beir_folder(cli, tmp_path):

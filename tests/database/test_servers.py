@@ -238,7 +238,7 @@ def test_two_tenants_of_the_example_app_never_cross(pgbouncer, monkeypatch):
         return quoting(prompt)
 
     monkeypatch.setattr(
-        "ragsql.agent.assembly._model", lambda _: (Scripted(search("key"), answer), None)
+        "ragsql.agent.assembly.chosen_model", lambda _: (Scripted(search("key"), answer), None)
     )
     monkeypatch.setenv("DATABASE_URL", pgbouncer)
     with ragsql.connect(pgbouncer) as rag, TestClient(app) as web:

@@ -104,7 +104,7 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
            where pronamespace = 'ragsql'::regnamespace
                and 'collection' = any(proargnames[:pronargs])
                -- Like create_collection, these are refused for any name.
-               and proname not in ('follow_table', '_follow')
+               and proname not in ('follow_table', '_follow', '_refuse_renamed')
            group by p.oid"""
     )
     assert len(calls) > 12
