@@ -105,6 +105,8 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
                and 'collection' = any(proargnames[:pronargs])
                -- Like create_collection, these are refused for any name.
                and proname not in ('follow_table', '_follow', '_refuse_renamed')
+               -- With no tenant set, this is true for any name.
+               and proname <> '_is_logged_tenant'
            group by p.oid"""
     )
     assert len(calls) > 12
