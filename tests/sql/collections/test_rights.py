@@ -104,7 +104,7 @@ def test_every_function_treats_a_forbidden_collection_as_missing(become, sql):
            where pronamespace = 'ragsql'::regnamespace
                and 'collection' = any(proargnames[:pronargs])
                -- Like create_collection, these are refused for any name.
-               and proname not in ('follow_table', '_follow', '_refuse_renamed')
+               and proname not in ('follow_table', '_follow', '_rename', '_refuse_renamed')
                -- With no tenant set, this is true for any name.
                and proname <> '_is_logged_tenant'
            group by p.oid"""
