@@ -59,14 +59,19 @@ def kinds_of(question: Question, wish: Wish) -> list[Kind]:
     """One, or each of those that are to be set against each other."""
     periods = question.period.each if question.period and wish.wants != "all" else [question.period]
     named = [(of, words) for of in wish.of if (words := _telling_words(question, wish, of))]
-    own = [word for word in _telling_words(question, wish, question.text) if not cues.is_cue(word)]
-    is_any = any(has_alike(word, _ANY) for of in wish.of for word in words_of(of))
-    whole = [(question.text, [] if is_any else own)]
+    named = named or [(question.text, _own_words(question, wish))]
     kinds = [
         _kind(replace(question, period=period), wish, of, words)
-        for (of, words), period in islice(product(named or whole, periods), _MOST_KINDS)
+        for (of, words), period in islice(product(named, periods), _MOST_KINDS)
     ]
     return list({str(kind): kind for kind in kinds}.values())
+
+
+def _own_words(question: Question, wish: Wish) -> list[str]:
+    """The question's, for when the model names no kind. "Documents" are of any kind."""
+    if any(has_alike(word, _ANY) for of in wish.of for word in words_of(of)):
+        return []
+    return [word for word in _telling_words(question, wish, question.text) if not cues.is_cue(word)]
 
 
 def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
