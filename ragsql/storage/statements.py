@@ -93,6 +93,7 @@ _LISTED = "id, uri, title, metadata, status, error, updated_at"
 list_documents = Function("_list_documents", _LISTED)
 document = Function("_document", f"{_LISTED}, content, parents, path, sha256")
 around = Function("_around", "*")
+reading = Function("_reading", "*")
 describe = Function("describe")
 
 # Queries that nobody vouches for
@@ -170,6 +171,7 @@ use_weights = Function("_use_weights")
 session_turns = Function("_session_turns", "*")
 session_setup = Function("_session_setup", "*")
 choose_sessions = Function("_choose_sessions", "*")
+sessions_with = Function("_sessions_with")
 begin_turn = Function("_begin_turn", "*")
 recall = Function("_recall", "*")
 quote = Function("_quote")

@@ -116,6 +116,19 @@ begin
     into collections, scopes from sessions as s where session = name;
 end $$;
 
+-- The asker's sessions whose questions and answers have all of some words, in any letter case.
+create or replace function ragsql._sessions_with(words text[]) returns setof text
+language plpgsql stable set search_path from current set jit = off as $$
+begin
+    perform _await_sessions('access share');
+    return query
+        select session from (
+            select session, lower(_unaccented(string_agg(concat(question, ' ', answer), ' '))) as said
+            from sessions group by session) as whole
+        where not exists (
+            select from unnest(words) as word where strpos(said, lower(_unaccented(word))) = 0);
+end $$;
+
 -- Sums up some sessions, the most recent first, and may delete them. They are the asker's, or one
 -- user's, or everyone's. The schema's owner looks for a user under every role, and others under
 -- their own: among all its audiences if none is set, or if all of the user's sessions are to go.

@@ -27,7 +27,7 @@ declare
     passing constant text := _passing_documents(r, scopes);
     in_order constant text := format(
         'boost desc, sort_number %1$s nulls last, sort_text %1$s nulls last, uri, id',
-        case when r.sort is null or r.sort @> '{"descending": true}' then 'desc' end);
+        case when r.sort -> 'key' is null or r.sort @> '{"descending": true}' then 'desc' end);
 begin
     execute format($sql$
         select array_agg(id), array_agg(boost), array(select id from (%1$s) as d limit $2)

@@ -77,10 +77,16 @@ declare
         where r.mode <> 'keyword' and not _is_doubtful(evidence)) end;
     listed integer := cardinality(list.listed);
     sorted bigint[];
+    ranked _ranked[];
     hits hit[];
 begin
     if r.sort is null then
         hits := array(select h from _hits(r, queries, list.listed) as h);
+    elsif r.sort = '"relevance"' then
+        select coalesce(r.distinct, 'document'), null into r.distinct, r.min_confidence;
+        ranked := (_ranking(r, _each_among(queries, matching), r.offset + r.k + 1)).listed;
+        listed := coalesce(cardinality(ranked), 0);
+        hits := array(select h from _hits(r, queries, ranked) as h);
     else
         sorted := (_browse(
             r, array(select _among(s, matching) from unnest(scopes) as s), r.offset + r.k + 1)).ids;

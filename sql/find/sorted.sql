@@ -5,6 +5,20 @@ returns ragsql._scope
 language sql stable
 return ragsql._narrowed(s, format('d.id = any((select %L)::bigint[])', document_ids));
 
+create or replace function ragsql._each_among(queries ragsql._query[], document_ids bigint[])
+returns ragsql._query[]
+language plpgsql stable set search_path from current as $$
+declare
+    q _query;
+    narrowed _query[];
+begin
+    foreach q in array queries loop
+        q.scope := _with_chunks(_among(q.scope, document_ids));
+        narrowed := narrowed || q;
+    end loop;
+    return narrowed;
+end $$;
+
 -- The best hit of each of a page's documents, in the page's order.
 create or replace function ragsql._best_hits(
     r ragsql._request, queries ragsql._query[], ids bigint[]
@@ -12,7 +26,6 @@ create or replace function ragsql._best_hits(
 language plpgsql stable set search_path from current as $$
 declare
     skipped constant integer := r.offset;
-    q _query;
     narrowed _query[];
     h hit;
     hits hit[] := '{}';
@@ -20,10 +33,7 @@ begin
     if (cardinality(ids) > 0) is not true then
         return hits;
     end if;
-    foreach q in array queries loop
-        q.scope := _with_chunks(_among(q.scope, ids));
-        narrowed := narrowed || q;
-    end loop;
+    narrowed := _each_among(queries, ids);
     select 'document', 0, cardinality(ids), null into r.distinct, r.offset, r.k, r.min_confidence;
     for h in
         select * from _hits(r, narrowed, (_ranking(r, narrowed, r.k)).listed)

@@ -43,9 +43,10 @@ begin
         ('mode', '$ == "hybrid" || $ == "dense" || $ == "keyword"',
          '"hybrid", "dense" or "keyword"'),
         ('dense_weight', is_share, 'a number from 0 (only keywords) to 1 (only meaning)'),
-        ('sort', $path$ exists($.key ? (@.type() == "string")) && !exists($.keyvalue() ? (
+        ('sort', $path$ $ == "relevance"
+            || exists($.key ? (@.type() == "string")) && !exists($.keyvalue() ? (
             @.key != "key" && !(@.key == "descending" && @.value.type() == "boolean"))) $path$,
-         'an object such as {"key": "modified", "descending": true}'),
+         '"relevance", or an object such as {"key": "modified", "descending": true}'),
         ('facets', format(list, 20, of_names), 'a list of up to 20 metadata keys'),
         ('counts', is_flag, 'true or false'),
         ('exact', is_flag, 'true or false'),

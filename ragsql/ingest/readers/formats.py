@@ -93,12 +93,10 @@ def reader(name: str) -> str | None:
     return _BINARY.get(_suffix(name)) or _TEXT.get(_suffix(name))
 
 
-def is_verbatim(name: str) -> bool:
-    """Whether its suffix is of a kind whose text is not Markdown, such as code or a table."""
-    suffix = _inner_suffix(name)
-    reader = _BINARY.get(suffix) or _TEXT.get(suffix, ".plain:" if suffix[1:].isalpha() else "")
-    modules = "code", "plain", "rest", "tables", "json_values", "sheets"
-    return any(f".{module}:" in reader for module in modules)
+def kind(name: str) -> str | None:
+    """The module that reads a file of this name, such as `pdf` or `code`, if its suffix is known."""
+    found = (_BINARY | _TEXT).get(_inner_suffix(name))
+    return found and _module(found)
 
 
 def needs_own_syntax(name: str) -> bool:
@@ -237,7 +235,11 @@ def _is_workbook(suffix: str) -> bool:
 
 
 def _version(reader: str) -> int:
-    return VERSIONS[reader.partition(":")[0].rpartition(".")[2]]
+    return VERSIONS[_module(reader)]
+
+
+def _module(reader: str) -> str:
+    return reader.partition(":")[0].rpartition(".")[2]
 
 
 def _inner_suffix(name: str) -> str:

@@ -37,7 +37,7 @@ def document(uri: str, text: str, passage: str) -> str:
     start, end = (found, found + len(passage)) if found >= 0 else (0, 0)
     first = text.find("\n", start - SHOWN, start) + 1 or start - SHOWN if start > SHOWN else 0
     before, marked, after = text[first:start], text[start:end], text[end : end + SHOWN]
-    if formats.is_verbatim(uri):
+    if formats.kind(uri) in ("code", "plain", "rest", "tables", "json_values", "sheets"):
         middle = f'<span class="passage">{escape(marked)}</span>' if marked else ""
         html = f'<pre class="verbatim">\n{escape(before)}{middle}{escape(after)}</pre>'
     else:

@@ -141,7 +141,7 @@ def test_a_definition_has_its_name_as_heading_and_keeps_its_comments(suffix, new
     assert [(" > ".join(s.headings) or None, s.text) for s in document.sections] == [
         (heading, filled(text)) for heading, text in SAMPLES[suffix]
     ]
-    assert formats.is_verbatim(f"a.{suffix}")
+    assert formats.kind(f"a.{suffix}") == "code"
 
 
 @st.composite
