@@ -1,6 +1,6 @@
 """Choosing the reader for a name. Readers are named, not imported, until a file needs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from pkgutil import resolve_name
@@ -94,7 +94,7 @@ def reader(name: str) -> str | None:
 
 
 def kind(name: str) -> str | None:
-    """The module that reads a file of this name, such as `pdf` or `code`, if its suffix is known."""
+    """The module that reads a file of this name, such as `pdf`, if its suffix is known."""
     found = (_BINARY | _TEXT).get(_inner_suffix(name))
     return found and _module(found)
 
@@ -152,7 +152,9 @@ def read_bytes(
     elif not (text := _text(name, data, allows_secrets)).strip():
         raise Skipped("empty")
     elif fields.chosen and _has_records(suffix):
-        return _records(_tables_of_records(suffix, text, fields), fields)
+        text, warning = (text, None) if _is_csv(suffix) else json_values.whole_lines(text)
+        first, *rest = _records(_tables_of_records(suffix, text, fields), fields)
+        return [_warned(first, [warning]), *rest]
     else:
         document = _read(_TEXT.get(suffix, _TEXT[".txt"]), text)
     if not allows_secrets and (reason := secrets.by_document(document, _is_workbook(suffix))):
@@ -187,7 +189,7 @@ def _has_records(suffix: str) -> bool:
 
 
 def _tables_of_records(suffix: str, text: str, fields: RecordFields) -> list[Table]:
-    if _TEXT[suffix] == _TEXT[".csv"]:
+    if _is_csv(suffix):
         return _read(_TEXT[suffix], text).tables
     return [json_values.records(text, fields)]
 
@@ -212,7 +214,7 @@ def _typed(document: Document, fields: RecordFields) -> Document:
     return _warned(document, doubts[:3])
 
 
-def _warned(document: Document, warnings: list[str]) -> Document:
+def _warned(document: Document, warnings: Sequence[str | None]) -> Document:
     return replace(document, warning="; ".join(filter(None, [document.warning, *warnings])) or None)
 
 
@@ -228,6 +230,10 @@ def _read(reader: str, text: str) -> Document:
         return isolation.run(reader, text)
     read: Callable[[str], Document] = resolve_name(reader)
     return read(text)
+
+
+def _is_csv(suffix: str) -> bool:
+    return _TEXT[suffix] == _TEXT[".csv"]
 
 
 def _is_workbook(suffix: str) -> bool:

@@ -1,9 +1,12 @@
 """Tables, JSON, and records as documents."""
 
 import json
+from dataclasses import replace
 
 import files
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ragsql.ingest.readers import Unreadable, limits, read_bytes
 from ragsql.ingest.readers.document import RecordFields
@@ -86,16 +89,32 @@ def test_settings_with_comments_or_trailing_commas_are_read_as_they_are(text):
     ("name", "text", "cause"),
     [
         ("a.csv", 'a,b\n1,2\n3,"open\n4,5\n', "quote in the row at line 3 is never closed"),
-        ("a.jsonl", '{"a": 1}\n{"a": ', "invalid JSON at line 2"),
+        ("a.jsonl", '{"a": 1}\n{"a" 2}\n{"a": 3}\n{"a": ', "invalid JSON at line 2"),
+        ("a.json", '[\n{"a": 1},\n{"a": ', "invalid JSON at line 3"),
         ("a.json", "[" * 101 + "]" * 101, "deeper than the limit of 100"),
         ("a.json", "[" * 100_000, "deeper than the limit of 100"),
         ("a.ipynb", '{"worksheets": []}', "not a notebook"),
     ],
-    ids=["quote", "truncated", "deep", "bottomless", "notebook"],
+    ids=["quote", "broken", "truncated", "deep", "bottomless", "notebook"],
 )
 def test_damaged_data_is_refused_with_its_cause(name, text, cause):
     with pytest.raises(Unreadable, match=cause):
         texts(name, text)
+
+
+@given(
+    st.integers(1, 3),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+    st.sampled_from([None, RecordFields("id")]),
+)
+def test_json_lines_that_are_cut_off_anywhere_keep_their_whole_lines(count, ending, fields):
+    row = {"by": {"name": 'Zoë "Z" 李'}, "tags": [True, None, -1.5e-9]}
+    *whole, last = (json.dumps({"id": n} | row, ensure_ascii=False) for n in range(count + 1))
+    data = "".join(line + ending for line in whole).encode()
+    expected = read_bytes("a.jsonl", data, fields)
+    for size in range(1, len(last.encode())):
+        first, *rest = read_bytes("a.jsonl", data + last.encode()[:size], fields)
+        assert "cut off" in first.warning and [replace(first, warning=None), *rest] == expected
 
 
 def test_long_names_on_many_rows_cannot_fill_the_memory(monkeypatch):

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -24,11 +25,12 @@ class _Relaxed(Unreadable):
 
 
 def read(text: str, has_lines: bool = False) -> Document:
+    whole, warning = whole_lines(text)
     try:
-        values = parse(text)
+        values = parse(whole)
     except _Relaxed:
         return plain.read(text)
-    is_whole = len(values) == 1 and not (has_lines and isinstance(values[0], dict))
+    is_whole = len(values) == 1 and not ((has_lines or warning) and isinstance(values[0], dict))
     parts = [*_parts("", legible(values[0] if is_whole else values))]
     has_tables = sum(_are_records(value) for _, value in parts) <= _MOST_TABLES
     sections = []
@@ -39,7 +41,7 @@ def read(text: str, has_lines: bool = False) -> Document:
         else:
             lines = rows.text([(name, item)] for name, value in group for item in _items(value))
             sections.append(Section("\n".join(filter(None, lines.split("\n")))))
-    return Document([section for section in sections if section.text.strip()])
+    return Document([section for section in sections if section.text.strip()], warning=warning)
 
 
 def read_lines(text: str) -> Document:
@@ -55,6 +57,22 @@ def records(text: str, fields: RecordFields) -> Table:
         if not isinstance(value, dict):
             raise Unreadable(f"record {number} is not an object", "Give a list of objects.")
     return _table("", values)
+
+
+def whole_lines(text: str) -> tuple[str, str | None]:
+    """The text without a last line that is cut off, as in a log being written, and a warning."""
+    above, _, last = text.rstrip().rpartition("\n")
+    before = above.rstrip().rpartition("\n")[2]
+    if before and last.startswith(("{", "[")) and _is_valid(before) and not _is_valid(last):
+        number = above.count("\n") + 2
+        return above, f"its last line, {number}, is cut off or broken, so it is left out"
+    return text, None
+
+
+def _is_valid(line: str) -> bool:
+    with suppress(Unreadable):
+        return bool(parse(line))
+    return False
 
 
 def parse(text: str) -> list[Any]:
