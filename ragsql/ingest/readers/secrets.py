@@ -1,7 +1,7 @@
 """Telling a store of secrets, by its name or by its content.
 
 A store is data. Prose and code may show a sample password or token, so only a whole private key
-counts against them, or being nothing but a table of logins.
+counts against them, or a table of logins whose passwords are no samples.
 """
 
 import csv
@@ -22,7 +22,9 @@ REASONS = _BY_NAME, _KEY, _LOGINS, _CREDENTIALS = (
 
 _HEAD = 200_000  # Characters. A store shows what it is long before.
 _TITLE_LINES = 20
+_SHORTEST_PASSWORD, _SHORTEST_TOKEN = 6, 16
 _SHARE_OF_SETTINGS = 0.8  # Of the lines. With fewer, it is prose that shows a sample.
+_SAMPLE_LOGINS = 2  # A manual may make up so many passwords that look real.
 
 _COPY = re.compile(r"^copy of | ?\(\d+\)|(?: -)? copy(?: \d+)?\b| \d+(?=\.|$)")
 _WRAPPER = re.compile(r"gz|ba?k|bkp|backup|old|orig|prev|save|tmp|[\d_-]*")
@@ -67,6 +69,16 @@ _BLANK = re.compile(_NO_VALUE, re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     rf"^(?:{_NO_VALUE})$|^(?:[$%/]|your)|example|change.?me|\.\.\.|…|xxxx", re.IGNORECASE
 )
+# In a document's table: what authors make up, and remarks that are no password at all.
+_OF_SAMPLES = re.compile(r"(?i)\b(?:demo|test(?:ing)?|sample|example|default|seed(?:ed)?)s?\b")
+_SAMPLE = re.compile(
+    r"(?i)p[a@4][s$5]{2}|s[e3]cr[e3]t|admin|demo|test|guest|default|123|qwerty|://"
+)
+_WORD = re.compile(r"[a-z]{3,}")
+_REMARK = re.compile(
+    r"\d{1,4}([./-])\d\d?\1\d{2,4}|[^@]+@[\w-]+\.[\w.-]+|[A-Z]+(?:_[A-Z\d]+)+|[\[(<].*"
+)
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 # `name: value`, `name = value`, `"name": "value"` or `<name>value`.
 _SETTING = re.compile(
     r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=>][ \t]*+"""
@@ -126,7 +138,8 @@ def by_document(document: Document, is_workbook: bool = False) -> str | None:
     texts = [section.text for section in document.sections]
     if _has_private_key("\n".join(texts)):
         return _KEY
-    return _LOGINS if is_workbook and any(map(_is_login_sheet, texts)) else None
+    has_logins = any(map(_is_login_sheet, texts)) if is_workbook else _has_login_tables(document)
+    return _LOGINS if has_logins else None
 
 
 def _original(path: str) -> str:
@@ -186,6 +199,45 @@ def _is_login_sheet(text: str) -> bool:
     return any(map(_is_login, rows)) or _is_login_table(values, _TITLE_LINES)
 
 
+def _has_login_tables(document: Document) -> bool:
+    """Whether its tables hold more real passwords than a manual would, or are most of it."""
+    passwords, size = set[str](), 0
+    for section in document.sections:
+        if any(map(_OF_SAMPLES.search, section.headings[-1:])):
+            continue
+        for table in (section.text[b.start : b.end] for b in section.blocks if b.header):
+            if found := {*_real_passwords(table)}:
+                passwords, size = passwords | found, size + len(table)
+            if len(passwords) > _SAMPLE_LOGINS:
+                return True
+    return 2 * size > sum(len(section.text) for section in document.sections)
+
+
+def _real_passwords(table: str) -> Iterator[str]:
+    """Of a table with bars between its cells. A title, or an empty row, may be above its head."""
+    rows = [
+        [cell.replace("\\", "").strip(" *`") for cell in _CELL_EDGE.split(line)]
+        for line in table[:_HEAD].split("\n")
+    ]
+    heads = (row for row in rows[:_TITLE_LINES] if _is_login((name, "filled") for name in row))
+    if head := next(heads, None):
+        at = next(n for n, name in enumerate(head) if _PASSWORD.fullmatch(_field(name)))
+        for row in rows:
+            if row[at:] and _looks_real(row[at], row) and _is_login(zip(head, row, strict=False)):
+                yield row[at]
+
+
+def _looks_real(password: str, row: list[str]) -> bool:
+    """A made-up one often starts with the name of its account or its role."""
+    others = _WORD.findall(" ".join(cell for cell in row if cell != password).lower())
+    return (
+        _is_random(password, _SHORTEST_PASSWORD)
+        and not (_PLACEHOLDER.search(password) or _SAMPLE.search(password))
+        and not _REMARK.fullmatch(password)
+        and not password.lower().startswith(tuple(others))
+    )
+
+
 def _rows(text: str) -> list[list[tuple[str, str]]]:
     """The names and values in a sheet or a JSON list, as its reader has written them."""
     lines = text[:_HEAD].split("\n")
@@ -231,9 +283,14 @@ def _settings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _is_secret(name: str, value: str) -> bool:
+    if _PASSWORD.fullmatch(name):
+        return _is_random(value, _SHORTEST_PASSWORD)
+    return bool(_TOKEN.fullmatch(name)) and _is_random(value, _SHORTEST_TOKEN)
+
+
+def _is_random(value: str, shortest: int) -> bool:
     """A label, such as a form's "Password", is made of words."""
-    shortest = 6 if _PASSWORD.fullmatch(name) else 16 if _TOKEN.fullmatch(name) else None
-    if not shortest or len(value) < shortest or " " in value or not value.isascii():
+    if len(value) < shortest or " " in value or not value.isascii():
         return False
     capitals = sum(map(str.isupper, value))
     return any(map(str.isdigit, value)) or 0.25 < capitals / len(value) < 0.75

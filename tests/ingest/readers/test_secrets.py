@@ -7,6 +7,7 @@ import io
 import json
 import textwrap
 from email.message import EmailMessage
+from html import escape
 
 import files
 import pytest
@@ -39,6 +40,7 @@ STORES = {
     "Dashlane": json.dumps({"AUTHENTIFIANT": [{"login": "ada", "password": PASSWORD}]}, indent=1),
     "edited JSON": f"// Mine\n[{json.dumps(LOGIN)},\n]",
     "JSON Lines": f"{json.dumps(LOGIN)}\n" * 2,
+    "JSON Lines, cut off": f"{json.dumps(LOGIN)}\n{json.dumps(LOGIN)[:9]}",
     "1Password": json.dumps({"loginFields": [{"value": PASSWORD, "designation": "password"}]}),
     "KeePass": "<KeePassFile>\n<Entry><Key>Password</Key><Value>x</Value></Entry>\n</KeePassFile>",
     "KeePass 1": "<pwlist><pwentry>\n<password>madeup1</password>\n</pwentry></pwlist>",
@@ -200,6 +202,81 @@ def test_a_whole_key_is_found_in_any_format_and_a_shortened_one_is_not(name):
     first, one, two, last = key(2)
     for gap in ("...", "…"):
         assert outcomes(name, CARRIERS[name]([first, one, gap, two, last])) == {"": "read"}
+
+
+def as_markdown(prose, rows):
+    head, *rest = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([*prose, "", head, "|---" * len(rows[0]) + "|", *rest])
+
+
+def as_page(prose, rows):
+    cells = ("".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows)
+    return f"<p>{' '.join(prose)}</p><table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+
+def as_word(prose, rows):
+    cell = "<w:tc><w:p><w:r><w:t>{}</w:t></w:r></w:p></w:tc>"
+    table = "".join(f"<w:tr>{''.join(map(cell.format, map(escape, row)))}</w:tr>" for row in rows)
+    return files.rezipped(files.docx(*prose), {"</w:body>": f"<w:tbl>{table}</w:tbl></w:body>"})
+
+
+def as_pdf(prose, rows):
+    lines = [(72, 740 - 14 * n, 11, line) for n, line in enumerate(prose)]
+    cells = [
+        (72 + 150 * x, 400 - 18 * y, 11, cell)
+        for y, row in enumerate(rows)
+        for x, cell in enumerate(row)
+    ]
+    return files.pdf(lines + cells)
+
+
+WITH_TABLES = {"a.md": as_markdown, "a.html": as_page, "a.docx": as_word, "a.pdf": as_pdf}
+MANUAL = [f"Step {n} is to open the page of settings, and to read all of it." for n in range(20)]
+CHOSEN = ["Summer2024!", "k9#Vt2qLx", "otter-river-42", "xKwPzRtq", "rex1987", "48151623"]
+
+
+def logins(passwords, head=("Site", "Username", "Password")):
+    return [head, *((f"Shop {n}", f"ada{n}", password) for n, password in enumerate(passwords))]
+
+
+@pytest.mark.parametrize("name", WITH_TABLES)
+@settings(max_examples=10)
+@given(
+    st.lists(st.sampled_from(CHOSEN), min_size=3, unique=True),
+    st.sampled_from([["My logins"], MANUAL]),
+    st.sampled_from([("System", "Login", "PASSWORD"), ("Dienst", "Benutzername", "Kennwort")]),
+)
+def test_a_document_with_a_table_of_logins_is_skipped(name, passwords, prose, head):
+    content = WITH_TABLES[name](prose, logins(passwords, head))
+    assert outcomes(name, content) == {"": "password list"}
+    assert outcomes(name, content, include=[name]) == {"": "read"}
+
+
+@pytest.mark.parametrize("name", WITH_TABLES)
+def test_a_short_table_of_logins_counts_only_if_it_is_most_of_its_document(name):
+    rows = logins([*CHOSEN[:2], "none"])
+    assert outcomes(name, WITH_TABLES[name](["My logins"], rows)) == {"": "password list"}
+    assert outcomes(name, WITH_TABLES[name](MANUAL, rows)) == {"": "read"}
+
+
+@pytest.mark.parametrize("name", WITH_TABLES)
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["admin123", "Passw0rd!", "demo2024", "changeme1", "12345678", "ada5-2024", "s3cret!"],
+        ["Seller@123", "Buyer@123", "ops1234", "Shop@home1", "Shop@home2", "Shop@home3"],
+        ["********", "In the vault", "Required", "${DB_KEY}", "op://shop/db", "SHOP_DB_PW"],
+        ["2026-01-31", "31.01.2026", "1/31/2026", "bob@shop.test", "Self-service", "1Password"],
+    ],
+    ids=["samples", "roles", "placeholders", "remarks"],
+)
+def test_a_table_of_sample_logins_goes_in(name, column):
+    assert outcomes(name, WITH_TABLES[name](["To try it"], logins(column))) == {"": "read"}
+
+
+def test_logins_under_a_heading_that_calls_them_samples_go_in():
+    for heading, outcome in {"Demo accounts": "read", "Latest accounts": "password list"}.items():
+        assert outcomes("a.md", as_markdown([f"# {heading}"], logins(CHOSEN))) == {"": outcome}
 
 
 INSIDE = {"id.key": "made up", "logins [1].txt": STORES["netrc"], "*.env": "A=1", "a.md": "Text."}
