@@ -3,6 +3,7 @@
 import gzip
 import threading
 import zlib
+from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import files
@@ -11,6 +12,7 @@ from embedding_support import names
 
 from ragsql.ingest.finding import fetching
 from ragsql.ingest.readers import limits
+from ragsql.ingest.syncing import sites
 
 PAGE = "<title>Help</title><h1 id='top'>Help</h1><p>{}</p>"
 
@@ -171,6 +173,41 @@ def test_a_page_that_goes_wrong_is_kept_and_marked_until_it_is_back(rag, serve, 
         assert document["status"] == "stale" and "Otters." in texts(rag)["a"]
     site.pages["/a"] = page("Otters.")
     assert rag.ingest().failed == [] and rag.documents.list()[0]["status"] == "ready"
+
+
+@pytest.fixture
+def on_day(rag, monkeypatch):
+    def ingest(day, **options):
+        monkeypatch.setattr(sites, "_today", lambda: date(2026, 3, 1) + timedelta(day))
+        return rag.ingest(**options)
+
+    return ingest
+
+
+@pytest.mark.parametrize("named", ["/map", "/a"])
+@pytest.mark.parametrize("between", [page("A."), 500])
+def test_a_page_is_deleted_after_a_week_of_nothing_but_404(rag, serve, on_day, named, between):
+    site = serve()
+    site.pages |= {"/map": sitemap("/a"), "/a": page("A.")}
+    rag.ingest(site.url + named)
+    for day, site.pages["/a"] in {0: 404, 3: between, 8: 404, 9: 404, 14: 404}.items():
+        assert on_day(day).deleted == 0
+    assert "404 Not Found since 2026-03-09" in rag.documents.list()[0]["error"]
+    assert on_day(15).deleted == 1
+    site.pages["/a"] = page("A.")
+    assert on_day(16).added == 1
+
+
+def test_a_site_that_says_404_to_everything_is_not_deleted_unasked(rag, serve, on_day):
+    site = serve()
+    site.pages |= {f"/{n}": page(n) for n in range(12)}
+    site.pages["/map"] = listing = sitemap(*site.pages)
+    rag.ingest(address := f"{site.url}/map")
+    site.pages = {"/map": listing}
+    on_day(0)
+    assert "--prune-all" in on_day(7).failed[0].reason and len(texts(rag)) == 12
+    assert on_day(8, paths=address, prune=False, prune_all=True, dry_run=True).deleted == 0
+    assert on_day(8, prune_all=True).deleted == 12
 
 
 def test_a_form_to_sign_in_is_not_stored_in_the_place_of_a_new_page(rag, serve):

@@ -1,9 +1,10 @@
 """Comparing a web address (a page, a document or a sitemap) with what is stored of it."""
 
 import hashlib
+import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import partial
 
 import httpx
@@ -21,6 +22,8 @@ PAGES = 50_000
 SITEMAPS = 1_000
 
 _PAGE_BYTES = 50_000  # For the progress of a run, which can't know before it has them.
+_DAYS_MISSING = 7  # A faulty release of a site says 404 too, and may last over some holidays.
+_MISSING = "its server has said 404 Not Found since "
 
 
 class Site:
@@ -161,8 +164,11 @@ class Site:
             raise reply
         if reply.status == 304 and file.is_current(self._digest):
             return None
-        if reply.status == 410 and file.documents and self._recipe.prune:
-            raise Skipped("gone")
+        if reply.status in (404, 410) and file.documents and self._recipe.prune:
+            since = _missing_since(file)
+            if reply.status == 410 or (_today() - since).days >= _DAYS_MISSING:
+                raise Skipped("gone")
+            raise Unreadable(f"{_MISSING}{since}", f"After {_DAYS_MISSING} days, it is deleted.")
         self._require_ok(reply)
 
         sha256 = hashlib.sha256(reply.content).digest()
@@ -182,6 +188,17 @@ class Site:
             validators=pages.validators(reply),
             led_to=led_to,
         )
+
+
+def _missing_since(file: File) -> date:
+    """The day is kept in the reason why it is stale, so any other reply starts the count anew."""
+    reason = next(iter(file.documents.values())).stale_reason or ""
+    found = re.match(rf"{_MISSING}(\d{{4}}-\d\d-\d\d)", reason)
+    return date.fromisoformat(found[1]) if found else _today()
+
+
+def _today() -> date:
+    return datetime.now(UTC).date()
 
 
 def _time(entry: Listed) -> float:
