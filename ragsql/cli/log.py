@@ -1,6 +1,7 @@
 """`ragsql log`, and `ragsql collections log`, which turns it on and off."""
 
 import shlex
+from typing import Final
 
 import click
 
@@ -11,6 +12,13 @@ from ragsql.cli.output import print_json, print_table, say, short_place
 from ragsql.errors import UsageError
 from ragsql.settings import WORTH_SHOWING
 from ragsql.text import counted, one_line
+
+# Each list shows two of the figures, by heading, which leaves a narrow terminal room for the texts.
+_FIGURES = {
+    "commonest": {"searches": "searches", "found nothing": "found_nothing"},
+    "nothing_found": {"found nothing": "found_nothing", "last": "last_searched_at"},
+    "slowest": {"slowest ms": "slowest_ms", "median ms": "median_ms"},
+}
 
 
 @collections.command("log")
@@ -59,11 +67,8 @@ def log(collection: str, nothing_found: bool, slowest: bool, limit: int, as_json
     if nothing_found and slowest:
         raise UsageError("--nothing-found and --slowest are two lists", "Give one of them.")
     logs = options.client().log
-    rows = logs.queries(
-        collection,
-        "slowest" if slowest else "nothing_found" if nothing_found else "commonest",
-        limit,
-    )
+    which: Final = "slowest" if slowest else "nothing_found" if nothing_found else "commonest"
+    rows = logs.queries(collection, which, limit)
     if not logs.status(collection)["is_on"]:
         command = f"ragsql collections log on -c {shlex.quote(collection)}"
         say(f'The log of "{collection}" is off. Turn it on with: {command}')
@@ -72,14 +77,17 @@ def log(collection: str, nothing_found: bool, slowest: bool, limit: int, as_json
     if as_json:
         print_json(rows)
     elif rows:
-        columns = ["searches", "found nothing", "median ms", "slowest ms", "last", "query"]
-        print_table([*columns, "last best hit"], map(_cells, rows))
+        figures = _FIGURES[which]
+        print_table([*figures, "query", "last best hit"], (_cells(row, figures) for row in rows))
 
 
-def _cells(row: Json) -> list[object]:
-    times = (None if (ms := row[key]) is None else round(ms) for key in ("median_ms", "slowest_ms"))
+def _cells(row: Json, figures: dict[str, str]) -> list[object]:
+    values = (row[key] for key in figures.values())
     best = short_place(row["uris"][0]) if row["uris"] else ""
     if best and row["confidence"] is not None and row["confidence"] < WORTH_SHOWING:
         best += " (doubtful)"
-    counts = row["searches"], row["found_nothing"]
-    return [*counts, *times, row["last_searched_at"], one_line(row["query"]), best]
+    return [
+        *(round(v) if isinstance(v, float) else v for v in values),
+        one_line(row["query"]),
+        best,
+    ]

@@ -200,6 +200,8 @@ def test_the_commands_turn_it_on_and_show_queries_as_plain_text(cli, rag):
     _, commonest, other = cli("log").stdout.splitlines()
     assert commonest.split()[:2] == ["3", "0"] and commonest.endswith("refunds")
     assert "]0;title[red]zebra quasar" in other and len(other) < 200
+    for flags in ([], ["--slowest"], ["--nothing-found"]):  # Most of 80 columns is for the texts.
+        assert cli("log", *flags).stdout.index("query") < 35
     [missed] = json.loads(cli("log", "--nothing-found", "--json").stdout)
     assert missed["query"] == hostile[:1000]
     assert len(json.loads(cli("log", "--slowest", "--limit", 1, "--json").stdout)) == 1
