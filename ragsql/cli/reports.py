@@ -41,8 +41,10 @@ def finish(
 
 
 def show_skipped(skipped: list["Problem"], named: list["Problem"]) -> None:
+    from ragsql.ingest.finding import walk
     from ragsql.ingest.readers import secrets
     from ragsql.ingest.readers.choice import IMAGE
+    from ragsql.ingest.readers.mail import trash
 
     notable = (*secrets.REASONS, "link", "on another machine", "needs --mirror")
     shown = list(dict.fromkeys(named + [p for p in skipped if p.reason in notable]))
@@ -57,6 +59,8 @@ def show_skipped(skipped: list["Problem"], named: list["Problem"]) -> None:
         say("To follow the links that leave the path, add --follow-links.")
     if "on another machine" in reasons:
         say("If such a path is here now, run: ragsql paths move OLD NEW")
+    if any(problem.reason in (walk.HIDDEN, walk.IGNORED, trash.REASON) for problem in named):
+        say("To read what is hidden, ignored or thrown away, name it alone.")
     if any(problem.reason == "excluded" for problem in named):
         say("To take an exclusion back, give its path --exclude '!PATTERN'. See: ragsql paths list")
     secret = (p.uri for p in skipped if p.reason in secrets.REASONS and os.path.isfile(p.uri))

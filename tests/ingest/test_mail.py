@@ -1,5 +1,6 @@
 """Mail as programs keep it: in mailboxes, in Maildirs, and as Outlook saves it."""
 
+import gzip
 import mailbox
 import shutil
 from email.message import EmailMessage
@@ -12,6 +13,7 @@ from files import write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ragsql import Problem
 from ragsql.ingest.readers import formats, limits
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.document import Document
@@ -190,11 +192,67 @@ def test_other_folders_named_new_and_tmp_are_no_maildir(rag, folder, stored):
 
 
 def test_gmails_labels_can_be_filtered_by(rag, folder):
-    spam = mail("a", X_Gmail_Labels='Spam,Ungeöffnet,"Bills, old"')
-    rag.ingest(write(folder, {"all.mbox": box(spam, mail("b", X_Gmail_Labels="Inbox"))}))
+    bill = mail("a", X_Gmail_Labels='Sent,Ungeöffnet,"Bills, old"')
+    rag.ingest(write(folder, {"all.mbox": box(bill, mail("b", X_Gmail_Labels="Inbox"))}))
     labels = {d["title"]: d["metadata"]["labels"] for d in rag.documents.list()}
-    assert labels == {"a": ["Spam", "Ungeöffnet", "Bills, old"], "b": ["Inbox"]}
-    assert [hit["title"] for hit in rag.find(where="labels != 'Spam'")["hits"]] == ["b"]
+    assert labels == {"a": ["Sent", "Ungeöffnet", "Bills, old"], "b": ["Inbox"]}
+    assert [hit["title"] for hit in rag.find(where="labels != 'Sent'")["hits"]] == ["b"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["Spam", "Opened,Trash", "Ungeöffnet,Papierkorb", "Корзина", "Some label," * 9 + "Spam"],
+)
+def test_what_gmail_labels_as_trash_or_spam_is_read_only_from_a_mailbox_of_that_name(labels):
+    kept = mail("b", "X-Gmail-Labels: Spam", X_Gmail_Labels='Inbox,Spam reports,"Bins, trash"')
+    data = box(mail("a", X_Gmail_Labels=labels), kept)
+    for ending in (b"\n", b"\r\n", b"\r"):
+        found = read("All mail Including Spam and Trash.mbox", data.replace(b"\n", ending))
+        assert (found.pop("#b").title, [*map(str, found.values())]) == ("b", ["trash or spam"])
+    assert list(read("Spam.mbox", data)) == ["#a", "#b"]
+
+
+THROWN_AWAY = {
+    "Maildir/.Trash": "/cur/1700000000.M1P2.host:2,S",
+    "Maildir/.INBOX.Junk": "/new/1700000000.M1P2.host",
+    "mbsync/[Gmail]/Spam": "/cur/1700000000.M1P2.host:2,",
+    "Thunderbird/Trash": "",
+    "Thunderbird/Trash.sbd": "/Bills",
+    "Apple/Deleted Messages.mbox": "/mbox",
+    "Outlook/Deleted Items": "/1.eml",
+    "Outlook/Gelo\u0308schte Elemente.mbox": "",
+    "Outlook/Junk E-mail.mbox.gz": "",
+}
+
+
+def test_trash_and_spam_are_read_only_if_they_are_named(rag, folder, stored):
+    kept = {"Maildir/cur/1700000000.M1P2.host": mail("a").as_bytes(), "Spam talk": box(mail("a"))}
+    kept |= dict.fromkeys(["trash", "spam.md", "junk/a.md", "junk/b.md", "bin/cur"], "No mail.")
+    write(folder, kept | {"junk/c.eml": mail("a").as_bytes()})
+    (folder / "Maildir/.INBOX.Junk/cur").mkdir(parents=True)
+    for place, inner in THROWN_AWAY.items():
+        data = mail("x").as_bytes() if "." in inner else box(mail("x"))
+        write(folder, {place + inner: gzip.compress(data) if place.endswith(".gz") else data})
+    report = rag.ingest(folder)
+    assert report.skipped == [
+        Problem(f"{folder}/{at}", "trash or spam") for at in sorted(THROWN_AWAY)
+    ]
+    assert (report.added, report.failed) == (len(kept) + 1, [])
+
+    packed = Path(shutil.make_archive(folder.parent / "backup", "gztar", folder))
+    found = read(packed.name, packed.read_bytes())
+    assert {at[1:] for at, one in found.items() if isinstance(one, Document)} == stored().keys()
+
+    assert rag.ingest([*(folder / "Thunderbird").iterdir()]).added == 0
+    assert [rag.ingest(folder / place).added for place in THROWN_AWAY] == [1] * len(THROWN_AWAY)
+    assert rag.ingest(folder).deleted == 0
+
+
+def test_mail_that_is_thrown_away_is_deleted_under_the_guard(rag, folder, stored):
+    rag.ingest(write(folder, {"Inbox": box(mail("a")), "Old": box(*map(mail, "bcdefghijklm"))}))
+    (folder / "Old").rename(folder / "Trash")
+    assert "--prune-all" in rag.ingest().failed[0].reason and len(stored()) == 13
+    assert rag.ingest(prune_all=True).deleted == 12
 
 
 def test_a_name_with_a_comma_is_not_taken_for_the_senders_address():

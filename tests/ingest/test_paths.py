@@ -104,7 +104,8 @@ def test_a_pattern_means_the_same_from_a_folder_above(parts, shape, name):
 
 def test_what_was_named_stays_though_its_folder_would_pass_over_it(rag, folder, stored):
     write(folder, {"a.md": "A.", ".plan.md": "B.", "build/c.md": "C.", ".gitignore": "build/"})
-    rag.ingest([folder / "a.md", folder / ".plan.md", folder / "build"])
+    for name in ("a.md", ".plan.md", "build"):
+        rag.ingest(folder / name)
     assert rag.ingest(folder).unchanged == 3 and len(rag.paths.list()) == 3
     (folder / ".plan.md").unlink()
     assert rag.ingest().deleted == 1 and list(stored()) == ["a.md", "build/c.md"]

@@ -4,13 +4,15 @@ import os
 import stat
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ragsql.errors import Error
 from ragsql.ingest.finding import gitignore, places
-from ragsql.ingest.readers import maildirs, secrets
+from ragsql.ingest.readers import Unreadable, files, kinds, maildirs, secrets
 from ragsql.ingest.readers.choice import Choice
+from ragsql.ingest.readers.mail import trash
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Failure:
 Entry = Path | Skip | Failure
 
 
-BROKEN_LINK, LINK = "broken link", "link"
+BROKEN_LINK, LINK, HIDDEN, IGNORED = "broken link", "link", "hidden", "ignored by .gitignore"
 
 
 def walk(
@@ -61,18 +63,31 @@ def explanation(root: Path | str, error: OSError) -> Error:
     return Error(f"can't read {root}: {error.strerror}", "Check its permissions.")
 
 
-def is_read_only_if_named(path: Path, top: Path, choice: Choice) -> bool:
-    """Whether a walk from `top` passes over this, as it does what is hidden or ignored."""
+def why_only_if_named(path: Path, top: Path, choice: Choice) -> str | None:
+    """Why a walk from `top` passes over this, though it is read if it is named."""
     name, is_folder = path.relative_to(top).as_posix(), path.is_dir()
-    if path.is_symlink():
-        return True
-    if not is_folder and choice.objection(name) != choice.objection(name, is_named=True):
-        return True
     folder, rules = top, gitignore.rules_above(top, top)
     for part in name.split("/"):
         folder, rules = folder / part, gitignore.rules_in(folder, rules)
-        if _is_hidden(folder) or gitignore.is_ignored(folder, is_folder or folder != path, rules):
-            return True
+        if _is_hidden(folder):
+            return HIDDEN
+        if gitignore.is_ignored(folder, is_folder or folder != path, rules):
+            return IGNORED
+        if _is_trash(folder, is_folder or folder != path):
+            return trash.REASON
+    if path.is_symlink():
+        return LINK
+    reason = None if is_folder else choice.objection(name)
+    return None if reason == choice.objection(name, is_named=True) else reason
+
+
+def _is_trash(path: Path, is_folder: bool) -> bool:
+    with suppress(OSError, Unreadable):  # Reading it will say why.
+        if is_folder:
+            return trash.is_folder(
+                path.name, lambda: [e.name + "/" * e.is_dir() for e in os.scandir(path)]
+            )
+        return trash.is_mailbox(path.name, lambda: files.head(path, kinds.HEAD))
     return False
 
 
@@ -120,16 +135,18 @@ class _Walker:
 
     def _visit(self, path: Path, real: Path, rules: gitignore.Rules) -> Iterator[Entry]:
         if _is_hidden(path):
-            yield Skip(path, "hidden")
+            yield Skip(path, HIDDEN)
             return
         is_linked = real is not path
         mode = (path.stat() if self.follows_links else path.lstat()).st_mode
         if gitignore.is_ignored(path, stat.S_ISDIR(mode), rules):
-            yield Skip(path, "ignored by .gitignore")
+            yield Skip(path, IGNORED)
         elif is_linked and not self.follows_links:
             yield Skip(path, LINK)
         elif reason := self._objection(path, real, mode):
             yield Skip(path, reason)
+        elif _is_trash(path, stat.S_ISDIR(mode)):
+            yield Skip(path, trash.REASON)
         # What lies within the path is read under its own name, or is left out for a reason.
         elif is_linked and (real in self.seen or real.is_relative_to(self.top)):
             yield Skip(path, "linked twice")
@@ -144,7 +161,7 @@ class _Walker:
     def _objection(self, path: Path, real: Path, mode: int, is_named: bool = False) -> str | None:
         name = places.inner(str(self.top), str(path))
         if stat.S_ISDIR(mode):
-            return "excluded" if self.choice.excludes_folder(name) else None
+            return "excluded" if self.choice.excludes(f"{name}/") else None
         reason = self.choice.objection(name, stat.S_ISREG(mode), is_named)
         reason = reason or maildirs.objection(path.as_posix())
         if not reason and real != path and not self.choice.insists_on(name):

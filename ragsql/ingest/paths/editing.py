@@ -74,7 +74,7 @@ def forget(collection: Collection, location: str | os.PathLike[str], dry_run: bo
         del memory.paths[path.location]
     if outer := memory.outer(at):
         choice = memory.root(at).recipe.choice
-        if not walk.is_read_only_if_named(Path(at), Path(outer.location), choice):
+        if not walk.why_only_if_named(Path(at), Path(outer.location), choice):
             pattern = flags.exactly(places.inner(outer.location, at))
             outer.flags = flags.combined(outer.flags, {"exclude": [pattern]})
             memory.keep(outer)

@@ -1,6 +1,7 @@
 """From a request to the roots that a run reads. On the way, the named paths are remembered."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ragsql.ingest.paths.lost import LostPaths
 from ragsql.ingest.paths.memory import Memory, Root, this_machine
 from ragsql.ingest.paths.request import Request
 from ragsql.ingest.paths.rows import StoredPath
+from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.report import IngestReport, Problem
 from ragsql.storage.collection import Collection
 
@@ -25,13 +27,13 @@ class Naming:
         if request.places is None:
             starts, named = self._remembered_here(), []
         elif request.is_repeat:
-            starts = named = [at for at in request.places if memory.above(at)]
+            starts = named = [at for at in self._meant(request.places) if memory.above(at)]
         else:
-            starts = named = list(request.named)
+            starts = named = self._meant(list(request.named))
         lost = LostPaths(memory, request, self._report)
         if not self._is_mirror:
             lost.look_in(starts)
-        if anew := request.named.keys() - memory.waiting:
+        if anew := (request.named.keys() & named) - memory.waiting:
             for at in sorted(anew):
                 self._name(at)
             self._absorb(anew)
@@ -40,6 +42,30 @@ class Naming:
         starts = [at for at in starts if at not in memory.waiting and memory.above(at)]
         memory.assign_owners()
         return self._with_inner_paths(set(starts), set(named))
+
+    def _meant(self, named: list[str]) -> list[str]:
+        """A shell turns `folder/*` into many names, and those let in no more than the folder."""
+        memory, meant = self._memory, []
+        siblings = Counter(os.path.dirname(at) for at in named if not places.is_address(at))
+        for at in named:
+            is_one_of_many = siblings[os.path.dirname(at)] > 1 and at not in memory.paths
+            if is_one_of_many and (reason := self._objection(Path(at))):
+                self._report.skipped.append(Problem(places.as_text(at), reason))
+            else:
+                meant.append(at)
+        return meant
+
+    def _objection(self, path: Path) -> str | None:
+        """Its folder counts as named, and so does an image, as in `scans/*.png`."""
+        outer, choice = self._memory.outer(str(path)), Choice(images=True)
+        top = Path(outer.location) if outer else path.parent
+        if top != path.parent and walk.why_only_if_named(path.parent, top, choice):
+            top = path.parent
+        reason = walk.why_only_if_named(path, top, choice)
+        if reason == walk.LINK:
+            root = self._memory.root(str(path), StoredPath(str(path), self._request.flags))
+            return None if root.recipe.follow_links else reason
+        return reason
 
     def _remembered_here(self) -> list[str]:
         """A machine's name is only a hint, so a path is also here if its files are."""
@@ -105,7 +131,7 @@ class Naming:
                 is_drive = path.ran_at and os.path.isdir(at)
                 is_idle = path.inherits and not (path.flags or path.is_mirror or is_drive)
             choice = without.recipe.choice
-            if not is_idle or walk.is_read_only_if_named(Path(at), Path(outer.location), choice):
+            if not is_idle or walk.why_only_if_named(Path(at), Path(outer.location), choice):
                 memory.paths[at] = path
 
     def _with_inner_paths(self, starts: set[str], named: set[str]) -> list[Root]:

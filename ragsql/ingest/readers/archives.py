@@ -8,6 +8,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,10 +18,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ragsql.errors import Error
-from ragsql.ingest.readers import files, limits, maildirs
+from ragsql.ingest.readers import files, kinds, limits, maildirs
 from ragsql.ingest.readers.choice import Choice
 from ragsql.ingest.readers.document import Member
 from ragsql.ingest.readers.errors import Skipped, Unreadable
+from ragsql.ingest.readers.mail import trash
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 # What archivers write names in: the system's code page for DOS programs, or else that for Windows.
@@ -69,8 +71,9 @@ def members(source: bytes | Path, choice: Choice, path: str) -> Iterator[Member]
         named = list(zip(_names(entries), entries, strict=True))
         folders = {up for name, e in named for up in _upwards(name)[not e.is_folder :]}
         is_folder = folders.__contains__
+        thrown_away = _thrown_away(named, folders)
         listed = [
-            (name, entry, _fault(entry, name, choice, path, is_folder))
+            (name, entry, _fault(entry, name, choice, path, is_folder, thrown_away))
             for name, entry in named
             if not entry.is_folder
         ]
@@ -152,14 +155,37 @@ def _upwards(name: str) -> list[str]:
     return [*accumulate(name.split("/"), "{}/{}".format)][::-1]
 
 
+def _thrown_away(named: list[tuple[str, _Entry]], folders: set[str]) -> set[str]:
+    """The folders and mailboxes that hold trash or spam."""
+    listings = defaultdict[str, list[str]](list)
+    for name in folders | {name for name, _ in named}:
+        folder, _, own = name.rpartition("/")
+        listings[folder].append(own + "/" * (name in folders))
+    return {at for at in folders if trash.is_folder(at, listings[at].copy)} | {
+        name for name, e in named if e.is_regular and trash.is_mailbox(name, partial(_head, e))
+    }
+
+
+def _head(entry: _Entry) -> bytes:
+    content = _content(entry._replace(size=min(entry.size, kinds.HEAD)))
+    return content if isinstance(content, bytes) else b""
+
+
 def _fault(
-    entry: _Entry, name: str, choice: Choice, path: str, is_folder: maildirs.IsFolder
+    entry: _Entry,
+    name: str,
+    choice: Choice,
+    path: str,
+    is_folder: maildirs.IsFolder,
+    thrown_away: set[str],
 ) -> Error | None:
     if "/__MACOSX" in f"/{name}" or any(maildirs.is_hidden(up, is_folder) for up in _upwards(name)):
         return Skipped("hidden")
     reason = choice.objection(f"{path}/{name}", entry.is_regular)
     if reason := reason or maildirs.objection(name, is_folder):
         return Skipped(reason)
+    if not thrown_away.isdisjoint(_upwards(name)):
+        return Skipped(trash.REASON)
     try:
         files.check_size(entry.size)
     except Unreadable as error:

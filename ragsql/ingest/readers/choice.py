@@ -33,31 +33,36 @@ class Choice:
         self._include = _patterns(include, "--include")
         self._exclude = _patterns(exclude, "--exclude")
         self._images = images
-        self._exact = [
-            (name, _patterns([line], "--include"))
-            for line in include
-            if (name := _exact_name(line))
-        ]
+        self._exactly_included = _exact(include, "--include")
+        self._exactly_excluded = _exact(exclude, "--exclude")
 
     def without_patterns(self) -> "Choice":
         """For what is read along with a chosen file. An exact name still lets in a secret."""
         choice = Choice(images=self._images)
-        choice._exact = self._exact
+        choice._exactly_included = self._exactly_included
         return choice
 
-    def excludes_folder(self, path: str) -> bool:
-        return self._exclude.match_file(f"{path}/")
+    def excludes(self, path: str) -> bool:
+        """A folder's path ends in a slash."""
+        return self._exclude.match_file(path)
+
+    def excludes_by_name(self, path: str) -> bool:
+        """Whether --exclude has the file's exact name."""
+        return _is_spelled_out(path, self._exactly_excluded)
+
+    def takes_back(self, path: str) -> bool:
+        """Whether a pattern with `!` decides about it."""
+        return self._exclude.check_file(path).include is False
 
     def insists_on(self, path: str) -> bool:
         """Whether --include has the file's exact name, which lets in a store of secrets."""
-        name = path.rpartition("/")[2]
-        return any(name == exact and line.match_file(path) for exact, line in self._exact)
+        return _is_spelled_out(path, self._exactly_included)
 
     def objection(self, path: str, is_regular: bool = True, is_named: bool = False) -> str | None:
         """Why a file is left out, if it is."""
         name = path.rpartition("/")[2].lower()
         is_archive = bool(ARCHIVE.fullmatch(name))
-        if self._exclude.match_file(path):
+        if self.excludes(path):
             return "excluded"
         if self._include.patterns and not is_archive and not self._include.match_file(path):
             return "not included"
@@ -70,6 +75,14 @@ class Choice:
         if IMAGE.fullmatch(name):
             return None if self._images or is_named else "binary"
         return "binary" if _BINARY_FILE.fullmatch(name) and not is_archive else None
+
+
+def _exact(lines: Sequence[str], option: str) -> list[tuple[str, GitIgnoreSpec]]:
+    return [(name, _patterns([line], option)) for line in lines if (name := _exact_name(line))]
+
+
+def _is_spelled_out(path: str, exact: list[tuple[str, GitIgnoreSpec]]) -> bool:
+    return any(name == path.rpartition("/")[2] and line.match_file(path) for name, line in exact)
 
 
 def _exact_name(line: str) -> str | None:

@@ -19,6 +19,7 @@ from ragsql.ingest.readers import (
 from ragsql.ingest.readers.choice import ARCHIVE, IMAGE, MAILBOX, Choice
 from ragsql.ingest.readers.document import Document, Member, RecordFields
 from ragsql.ingest.readers.errors import Skipped, Unfinished, Unreadable
+from ragsql.ingest.readers.mail import trash
 from ragsql.ingest.readers.metadata import iso
 from ragsql.ingest.readers.outline import label, listed
 from ragsql.local import tesseract
@@ -85,8 +86,9 @@ class Reading:
                 yield f"/{member.path}{place}", found
 
     def _mailbox(self, path: str, source: bytes | Path, depth: int) -> Iterator[Found]:
-        start = 0 if depth else self.start
-        for message in isolation.stream(f"{_HERE}.mail.mbox:messages", source, start, depth=depth):
+        reader, start = f"{_HERE}.mail.mbox:messages", 0 if depth else self.start
+        is_trash = trash.has_its_name(path)
+        for message in isolation.stream(reader, source, start, is_trash, depth=depth):
             if not depth:  # Each message's archives have the limits to themselves.
                 self._members = self._unpacked = 0
             *others, (_, found) = self.found(f"{path}.eml", message.content, depth + 1)

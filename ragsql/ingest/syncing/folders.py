@@ -92,8 +92,7 @@ class Folder:
                 self._account.empty = root.location
         recipe, location, top = root.recipe, Path(root.location), Path(root.top)
         entries = walk.walk(location, recipe.choice, top, recipe.follow_links, memory.is_apart)
-        is_whole = root.location == root.path.location
-        return exclusions.kept_out(entries, root, memory) if is_whole else entries
+        return exclusions.kept_out(entries, stored, root, memory)
 
     def _has_left(self, outer: StoredPath, stored: list[File]) -> bool:
         """A missing part of a path is gone, but for a folder with flags of its own."""

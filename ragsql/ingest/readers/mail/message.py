@@ -21,12 +21,11 @@ _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+")
 def document(headers: dict[str, str], date: datetime | None, parts: list[Part]) -> Document:
     """`headers` are decoded, and their names are in title case."""
     sender, *recipients = (_addresses(headers.get(name, "")) for name in _PEOPLE)
-    labels = next(csv.reader([headers.get("X-Gmail-Labels", "")], skipinitialspace=True))
     metadata = {
         "sender": next(iter(sender), None),
         "recipients": list(dict.fromkeys(address for group in recipients for address in group)),
         "subject": headers.get("Subject"),
-        "labels": labels,
+        "labels": labels(headers),
     }
     if date:
         metadata["date"] = metadata["modified"] = iso(date.replace(tzinfo=date.tzinfo or UTC))
@@ -43,6 +42,10 @@ def document(headers: dict[str, str], date: datetime | None, parts: list[Part]) 
         key=label(headers.get("Message-Id", "")).strip("<>") or None,
         attachments=tuple(part for part in parts if isinstance(part, Member)),
     )
+
+
+def labels(headers: dict[str, str]) -> list[str]:
+    return next(csv.reader([headers.get("X-Gmail-Labels", "")], skipinitialspace=True))
 
 
 def plain(text: str) -> list[Section]:
