@@ -179,6 +179,48 @@ def test_a_row_is_a_total_only_if_it_adds_up(table, kept):
     assert text("a.csv", data).count("firm: ") == len(grid(table))
 
 
+AMOUNTS = st.lists(st.integers(1, 10**6), min_size=1, max_size=3)
+
+
+@given(
+    st.lists(st.lists(AMOUNTS, min_size=1, max_size=3), min_size=1, max_size=3),
+    st.sampled_from(["{} Total", "Total {}", "{} Ergebnis", "{} subtotal:", "{} 集計"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_subtotals_at_any_level_are_no_data(regions, label, has_items, are_above):
+    rows, data = [], []
+    for region, towns in zip(["East", "West", "North"], regions, strict=False):
+        for town, amounts in zip(["Ely", "Rye", "Hull"], towns, strict=False):
+            rows += [[region, town, "pen", amount] for amount in amounts]
+            rows.append(["", label.format(town), "", sum(amounts)])
+            data += amounts
+        rows.append([label.format(region), "", "", sum(map(sum, towns))])
+    rows.append(["Grand Total", "", "", sum(data)])
+    rows = [["region", "town", "item", "paid"], *(rows[::-1] if are_above else rows)]
+    written = as_csv([row if has_items else [*row[:2], row[3]] for row in rows])
+    assert sorted(row["paid"] for row in values("a.csv", written)) == sorted(data)
+
+
+@pytest.mark.parametrize(
+    ("table", "kept"),
+    [
+        ("area,paid/East,5/East Total,5/West,1/West,2/West Total,3/Grand Total,8", 3),
+        ("area,item,paid/East,a,1/East,b,2/East,Total,3/West,a,4/West,b,5/West,Total,9", 4),
+        ("year,item,paid/2020,a,1/2020,b,2/2020,Total,3/2021,a,4/2021,b,5/2021,Total,9", 4),
+        ("item,paid/Total,37/Tea,10/Dim sum,7/Rice,20", 3),
+        ("item,paid/Ohio,10/Texas,7/Total,37/Utah,20", 3),
+        ("area,paid/East,1/East,2/East Total,4", 3),
+        ("no,item,paid/1,Tea,4/2,Rice,5/3,Dim sum,17", 3),
+        ("item,count,paid/Tea,1,4/Rice,1,5/Dim sum,2,17", 3),
+        ("day,shop,note,paid/2024-03-01,Shell,van,20/2024-03-02,Total Energies,,20", 2),
+        ("area,measure,paid/East,Total sales,1/West,Total sales,2/North,Total sales,3", 3),
+    ],
+)
+def test_a_totals_label_may_be_in_any_cell_but_a_name_like_one_is_data(table, kept):
+    assert len(values("a.csv", as_csv(grid(table)))) == kept
+
+
 def test_a_number_with_two_readings_is_settled_by_its_neighbours_or_by_a_flag():
     unclear = b"who;sum\nAnn;1.250\nBob;7\n"
     assert values("a.csv", unclear)[0]["sum"] == "1.250"
