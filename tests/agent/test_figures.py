@@ -214,6 +214,11 @@ def test_however_a_reply_is_cut_up_just_its_invented_figures_are_marked(parts, s
         ("It rose by £25.", "It is £25, by $PATH and 25$"),
         ("amount_eur: 25", "It is €25, by $PATH and 25$"),
         ("25 dollars, or £25", "It is $25, by $PATH and 25$"),
+        ("In Europe: 25", "It is 25, by $PATH and 25$"),
+        ("A compound: 25", "It is 25, by $PATH and 25$"),
+        ("A neuron in Pesotum: 25", "It is 25, by $PATH and 25$"),
+        ("It was 25euros.", "It is €25, by $PATH and 25$"),
+        ("25EUR", "It is €25, by $PATH and 25$"),
     ],
 )
 def test_a_sum_has_no_currency_that_the_prompt_lacks(passage, shown, size):
