@@ -14,7 +14,7 @@ from ragsql.agent.routing import cues, documents, kinds, listing, tables
 from ragsql.agent.routing.kinds import Kind
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.question import Question, Steps, is_confident
-from ragsql.agent.routing.redating import dated_in_period, redated
+from ragsql.agent.routing.redating import in_period, redated
 from ragsql.agent.routing.wishes import Wish, wish_of
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
@@ -178,10 +178,13 @@ def _table(question: Question, wish: Wish, meant: list[Kind], hits: list[Json]) 
 
 def _searched(question: Question, hits: list[Json]) -> Steps:
     """A period may be that of a document or of what it tells, so the best of any date stays."""
-    library, note, hits = question.library, "", redated(question, hits)
+    library, note, count = question.library, "", len(hits)
     if question.period:
-        dated = question.hits(question.in_period(library.scope), k=max(_LOOKED_AT, library.k))
-        dated = dated_in_period(question, hits, dated)
+        hits = hits + question.hits(question.in_period(library.scope), k=max(_LOOKED_AT, library.k))
+    found = redated(question, hits)
+    hits = found[:count]
+    if question.period:
+        dated = in_period(question, found)
         dated = dated[: max(library.k, len(library.fitting(dated, _BRIEF)))]
         note = "" if dated else f"No document is dated {question.period}."
         shown = {hit["parent_id"] for hit in dated}

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 import sqlglot
 from sqlglot import exp
 
-from ragsql.agent.routing import outputs, sense
+from ragsql.agent.routing import outputs, sense, series
 from ragsql.agent.routing.periods import Period, is_about_time
 from ragsql.agent.routing.profiles import Profile
 from ragsql.agent.routing.question import Question, words_of
@@ -57,7 +57,9 @@ def mended(sql: str, profile: Profile, question: Question, period: Period | None
                 query = outputs.by_period(query, dated_by, period)
             query = outputs.completed(query, question)
             if totals := outputs.totals(query, profile):
-                result.totals = sense.as_spent(totals, profile).sql(Lenient)
+                adding = series.kept_apart(totals, question, profile)
+                result.totals = sense.as_spent(adding, profile).sql(Lenient)
+    query = series.kept_apart(query, question, profile)
     result.sql = sense.as_spent(query, profile).sql(Lenient)
     return result
 

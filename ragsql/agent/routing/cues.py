@@ -31,6 +31,9 @@ BELOW = _any_of(f"under|below|(?:less|fewer|(?:{_LITTLE})er) than|at most")
 INCLUSIVE = _any_of("at least|at most|or more|or less")
 _OR = _any_of("or|vs|versus|than")
 CHOICE = _any_of(f"and|{_OR.pattern}")
+# Asking to add up files or sheets: all of them, or those that are named.
+ALL_FILES = _any_of(r"(?:all|both|across) (?:\w+ ){0,2}(?:files|sheets|tabs|tables)")
+JOINED = _any_of("together|combined|plus")
 NEGATION = _any_of(r"not|no|never|except|without|other|\w+n['’]t")
 PLACE = _any_of("first|last|next|previous|before|after|above|below|top|bottom|consecutive|rows?")
 TIME = _any_of("dates?|days?|weeks?|months?|years?|time")  # As in "on what date".

@@ -7,17 +7,19 @@ from itertools import islice, product
 
 from ragsql.agent.figures.words import ENGLISH
 from ragsql.agent.passages import defused, file_name
+from ragsql.agent.results import there_are
 from ragsql.agent.routing import cues
 from ragsql.agent.routing.periods import is_about_time
 from ragsql.agent.routing.question import Question, are_alike, has_alike, words_of
-from ragsql.agent.routing.redating import dated_in_period
+from ragsql.agent.routing.redating import in_period, redated
 from ragsql.agent.routing.wishes import Wish
 from ragsql.agent.scope import Scope
 from ragsql.aliases import Json
 from ragsql.filters import comparison, containing
 from ragsql.settings import WORTH_SHOWING
 
-MOST_READ = 100  # Documents.
+MOST_READ = 1000  # Documents that code counts or adds up: as many as one search gives.
+MOST_SHOWN = 100  # Those that the model reads.
 
 _MOST_KINDS = 4
 _CANDIDATES = 30
@@ -40,6 +42,18 @@ class Kind:
     keyed: int = 0  # Words that the question itself puts under a key.
     documents: list[Json] = field(default_factory=list)
     total: int = 0
+    is_exact: bool = True  # Or else there may be more than `total`.
+
+    @property
+    def size(self) -> str:
+        return str(self.total) if self.is_exact else f"at least {self.total}"
+
+    @property
+    def count(self) -> str:
+        """As a sentence."""
+        if self.is_exact:
+            return there_are(self.total, self)
+        return f"There are {self.size} documents {self}."
 
     @property
     def is_sure(self) -> bool:
@@ -91,19 +105,24 @@ def _kind(question: Question, wish: Wish, of: str, words: list[str]) -> Kind:
     kind.is_named = bool(kind.tests or kind.keywords)
     if is_unbounded := kind.unknown and not (kind.is_named or question.period):
         request = {"query": query, "min_confidence": WORTH_SHOWING}
-    request |= {"sort": {"key": "dated", "descending": wish.wants != "oldest"}, "k": MOST_READ}
+    most = MOST_READ if wish.is_sum and not is_unbounded else MOST_SHOWN
+    request |= {"sort": {"key": "dated", "descending": wish.wants != "oldest"}, "k": most}
     found = question.in_period(kind.scope).find(**request)
     of_any_date = kind.scope.hits(**request) if question.period else []
-    hits = dated_in_period(question, found["hits"], of_any_date)
+    as_stored = found["hits"] + of_any_date
+    hits = in_period(question, as_written := redated(question, as_stored))
     hits.sort(key=lambda hit: hit["dated"] or "", reverse=wish.wants != "oldest")
     kind.tests += [f"dated {question.period}"] * bool(question.period)
     # A table has the words of many kinds.
     texts = [hit for hit in hits if not question.library.tables_of(hit)]
     hits = texts if texts and (kind.keywords or is_unbounded) else hits
-    kind.documents, kind.total = hits[:MOST_READ], found["matches"] - len(found["hits"]) + len(hits)
+    kind.documents, kind.total = hits[:most], found["matches"] - len(found["hits"]) + len(hits)
+    # If files go by the day at their head, any that was not looked at may be of the period.
+    kind.is_exact = found["counts_exact"] and (len(of_any_date) < most or as_written == as_stored)
     if wish.last:
         kind.documents = kind.documents[: wish.last]
-        kind.total = len(kind.documents)
+        kind.is_exact |= kind.total >= wish.last
+        kind.total = min(kind.total, wish.last)
         kind.tests.insert(0, "that are the newest")
     return kind
 
@@ -162,7 +181,7 @@ def _add_values_said(question: Question, wish: Wish, kind: Kind) -> None:
     if kind.unknown:
         return
     said: dict[str, dict[str, str]] = {}
-    for hit in kind.scope.hits(query=" ".join(kind.keywords), mode="keyword", k=MOST_READ):
+    for hit in kind.scope.hits(query=" ".join(kind.keywords), mode="keyword", k=MOST_SHOWN):
         for key, name, value in _values(hit):
             if len(name) > 2 and name[0].isalpha() and left.issuperset(words_of(name)):
                 said.setdefault(key, {})[value] = name

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ragsql.agent import results
 from ragsql.agent.routing import amounts
-from ragsql.agent.routing.kinds import MOST_READ, Kind
+from ragsql.agent.routing.kinds import MOST_SHOWN, Kind
 from ragsql.agent.routing.parts import condensed
 from ragsql.agent.routing.question import Question, Steps
 from ragsql.agent.routing.wishes import Wish
@@ -19,9 +19,9 @@ def read(question: Question, wish: Wish, kinds: list[Kind]) -> Steps:
     for kind in kinds:
         question.library.quote(kind.documents)
     if wish.wants == "figures" and (wish.bounds or sum(kind.total for kind in kinds) > 1):
-        texts = {str(kind): _documents(question, kind.documents) for kind in kinds}
-        if gathered := (yield from amounts.gathered(question, wish, texts)):
-            yield _call(question, kinds[0]), _if_cut(gathered, kinds)
+        texts = [_documents(question, kind.documents) for kind in kinds]
+        if gathered := (yield from amounts.gathered(question, wish, kinds, texts)):
+            yield _call(question, kinds[0]), gathered
             return
     for kind in kinds:
         if wish.wants in ("newest", "oldest") and kind.documents:
@@ -30,11 +30,12 @@ def read(question: Question, wish: Wish, kinds: list[Kind]) -> Steps:
             yield Notice(f"Counting the documents {kind}".strip())
             result = _counted(question, kind)
         else:
-            result = question.library.showing(_texts(question, kind.documents), kind.documents)
+            shown = kind.documents[:MOST_SHOWN]
+            result = question.library.showing(_texts(question, shown), shown)
             result = replace(result, content=f"{result.content}\n{_told(kind)}".strip())
             room = question.library.room // len(kinds)
             result = yield from condensed(question, result, room, f"{kind.total} documents")
-            result = _if_cut(result, [kind])
+            result = replace(result, warnings=(*result.warnings, *_cut(kind)))
         if wish.wants == "count" and (kind.keywords or kind.unknown):
             counted = f"What was counted is documents {str(kind) or 'that seem to fit'}."
             result = replace(result, warnings=(*result.warnings, counted))
@@ -66,23 +67,19 @@ def _first(question: Question, wish: Wish, kind: Kind) -> ToolResult:
 
 def _counted(question: Question, kind: Kind) -> ToolResult:
     listed = question.library.fitting([results.listed(hit) for hit in kind.documents])
-    note = results.there_are(kind.total, kind)
+    note = kind.count
     return question.library.showing(listed[: len(listed) * 9 // 10 + 1], kind.documents, note)
 
 
 def _told(kind: Kind) -> str:
     if kind.unknown:
         return f'Above are the documents {kind}. They may lack "{" ".join(kind.unknown)}".'
-    return f"{results.there_are(kind.total, kind)} The text is above."
+    return " ".join([kind.count, *(_cut(kind) or ["The text is above."])])
 
 
-def _if_cut(result: ToolResult, kinds: list[Kind]) -> ToolResult:
-    cuts = (
-        f"Only the newest {MOST_READ} of {kind.total} documents were read."
-        for kind in kinds
-        if kind.total > MOST_READ
-    )
-    return replace(result, warnings=(*result.warnings, *cuts))
+def _cut(kind: Kind) -> list[str]:
+    cut = f"Only the newest {MOST_SHOWN} of {kind.size} documents were read."
+    return [cut] * (kind.total > MOST_SHOWN)
 
 
 def _texts(question: Question, hits: list[Json]) -> list[Json]:

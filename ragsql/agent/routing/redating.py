@@ -14,17 +14,23 @@ _LINES, _WIDTH = 12, 70
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[/_-](\d\d?)[/_-](\d{4})(?!\d)")
 _MONTHS, _DAYS = 12, 31
+_AT_ONCE = 100  # Documents. Each may add three tests to a filter.
 
 
-def dated_in_period(question: Question, *found: list[Json]) -> list[Json]:
+def in_period(question: Question, hits: list[Json]) -> list[Json]:
     """Each passage once, if the question has no period or its document's day is in that."""
-    once = {(hit["document_id"], hit["parent_id"]): hit for hits in found for hit in hits}
-    hits, period = redated(question, list(once.values())), question.period
-    return [hit for hit in hits if not period or (hit["dated"] or "") in period]
+    once = {(hit["document_id"], hit["parent_id"]): hit for hit in hits}
+    period = question.period
+    return [hit for hit in once.values() if not period or (hit["dated"] or "") in period]
 
 
 def redated(question: Question, hits: list[Json]) -> list[Json]:
-    heads = {hit["document_id"]: _head(hit) for hit in _with_only_a_files_time(question, hits)}
+    documents = list({hit["document_id"]: hit for hit in hits}.values())
+    heads = {
+        hit["document_id"]: _head(hit)
+        for start in range(0, len(documents), _AT_ONCE)
+        for hit in _with_only_a_files_time(question, documents[start : start + _AT_ONCE])
+    }
     pairs = _YEAR_LAST.findall("\n".join(line for head in heads.values() for line in head))
     places = {place for pair in pairs for place in (0, 1) if int(pair[place]) > _MONTHS}
 

@@ -1,15 +1,15 @@
 """The tables that a query can read, under names that need no quotes."""
 
 import posixpath
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import accumulate
 
 from ragsql.aliases import Json
+from ragsql.storage.queries import series
 
 ROW_NUMBER = "row number"  # The title of a column that every table gains.
 
@@ -46,22 +46,28 @@ class Part:
     rows: int
     parent_id: int  # The first parent that holds its text.
     titles: tuple[str, ...] = field(default=(), compare=False)  # Its own, in the table's order.
+    original: str | None = None  # The uri of the part that it is a copy of. Its rows are not read.
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
     """All the stored tables that have the same columns, so that no total is made of just one.
 
-    After their columns come `file` and `sheet`, if the parts differ in that, and the row's number.
+    After their columns come `file` and `sheet`, if the parts differ in that, `series` if neither
+    of those tells the series apart, and the row's number.
     """
 
     name: str
     columns: tuple[Column, ...]
     parts: tuple[Part, ...] = ()
+    # If the parts are of several series, such as a budget and what was spent: the column that
+    # tells which, and each of its values with the name of that series.
+    series_column: str | None = None
+    series: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def rows(self) -> int:
-        return sum(part.rows for part in self.parts)
+        return sum(part.rows for part in _counted(self.parts))
 
 
 def _built_in(name: str, /, **types: str) -> Table:
@@ -106,8 +112,9 @@ def named(stored: Iterable[Json]) -> list[Table]:
 
 def relation(table: Table) -> Json:
     """What SQL needs to make the table's rows. A part's `labels` fill the columns after its own."""
-    labels = _labels(table.parts).values()
-    rows_before = [0, *accumulate(part.rows for part in table.parts)]
+    parts = _counted(table.parts)
+    labels = _labels(parts).values()
+    rows_before = [0, *accumulate(part.rows for part in parts)]
     return {
         "name": table.name,
         "columns": [{"name": column.name, "type": column.type} for column in table.columns],
@@ -118,7 +125,7 @@ def relation(table: Table) -> Json:
                 "labels": [of[place] for of in labels],
                 "rows_before": rows_before[place],
             }
-            for place, part in enumerate(table.parts)
+            for place, part in enumerate(parts)
         ],
     }
 
@@ -143,6 +150,8 @@ def plain(title: str) -> str:
 
 
 def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> Table:
+    originals = series.originals([one for one, _ in group])
+    group = sorted(group, key=lambda pair: pair[0]["id"] in originals)
     first = group[0][1]
     parts = tuple(
         Part(
@@ -152,6 +161,7 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
             rows=one["row_count"],
             parent_id=one["id"],
             titles=tuple(own[name]["name"] for name in first),
+            original=originals.get(one["id"], {}).get("uri"),
         )
         for one, own in group
     )
@@ -159,10 +169,35 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
         Column(name, column["name"], _type([(own[name], one["row_count"]) for one, own in group]))
         for name, column in first.items()
     ]
-    added = dict.fromkeys(_labels(parts), "text") | {ROW_NUMBER: "numeric"}
-    taken = set(first)
-    columns += [Column(_unique(title, "", taken), title, type) for title, type in added.items()]
-    return Table(_unique(_shared_name(parts), "table", table_names), tuple(columns), parts)
+    counted, taken = _counted(parts), set(first)
+    labels, names = _labels(counted), _series(counted)
+    types = dict.fromkeys(labels, "text") | {ROW_NUMBER: "numeric"}
+    added = {title: Column(_unique(title, "", taken), title, type) for title, type in types.items()}
+    name = _unique(_shared_name(counted), "table", table_names)
+    table = Table(name, (*columns, *added.values()), parts)
+    if len(set(names)) == 1:
+        return table
+    title = next(title for title, values in labels.items() if _tells(values, names))
+    values = dict(zip(map(str, labels[title]), names, strict=True))
+    return replace(table, series_column=added[title].name, series=values)
+
+
+def _counted(parts: Sequence[Part]) -> list[Part]:
+    return [part for part in parts if not part.original]
+
+
+def _series(parts: Sequence[Part]) -> list[str]:
+    """The name of each one's."""
+    start = len(_shared_folder(parts))
+    return (
+        [series.name_of(p.uri[start:], p.name) for p in parts] if parts[1:] else [""] * len(parts)
+    )
+
+
+def _tells(values: Sequence[str | None], names: list[str]) -> bool:
+    """Whether each series has one value, which is its own."""
+    pairs = set(zip(values, names, strict=True))
+    return None not in values and len(pairs) == len(set(values)) == len(set(names))
 
 
 def _type(columns: list[tuple[Json, int]]) -> str:
@@ -181,6 +216,9 @@ def _labels(parts: Sequence[Part]) -> dict[str, list[str | None]]:
         "sheet": [part.name for part in parts],
         "collection": [part.collection for part in parts],
     }
+    names = _series(parts)
+    if not any(_tells(values, names) for values in labels.values()):
+        labels["series"] = [*names]
     return {title: values for title, values in labels.items() if len(set(values)) > 1}
 
 
@@ -191,7 +229,7 @@ def _shared_folder(parts: Sequence[Part]) -> str:
 
 def _shared_name(parts: Sequence[Part]) -> str:
     """The words that all the parts' names have, or else their folder's name."""
-    stems = (re.sub(r"\.\w{1,10}(\.gz)?$", "", posixpath.basename(part.uri)) for part in parts)
+    stems = (series.stem(posixpath.basename(part.uri)) for part in parts)
     first, *others = (
         plain(f"{stem} {part.name or ''}").split("_")
         for stem, part in zip(stems, parts, strict=True)
