@@ -22,6 +22,10 @@ class UsageError(Error):
     """An argument makes no sense, whatever the state of the database."""
 
 
+class NotFoundError(Error):
+    """There is no such document or session, or none that the caller may see."""
+
+
 class UnavailableError(Error):
     """A server can't be reached or used at present, so carrying on is pointless."""
 
@@ -46,6 +50,10 @@ class EmptyCollectionError(Error):
 
 class NoModelError(Error):
     """A chat model is not there, and could not or might not be fetched."""
+
+
+class NotDownloadedError(NoModelError):
+    """It could be downloaded, but nobody has agreed to that."""
 
 
 def require(kind: type, **arguments: object) -> None:

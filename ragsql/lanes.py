@@ -5,6 +5,7 @@ This is how the async client is the sync one: embedding and chat models block in
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -14,13 +15,17 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 current: ContextVar["Lane | None"] = ContextVar("lane", default=None)
+# It is told, in words, of each long wait of the work that runs in this context.
+listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+_NAME = "ragsql lane"
 
 
 class Lane:
     """One thread, on which calls run in order, with the caller's context variables."""
 
     def __init__(self) -> None:
-        self._loop, self._thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+        self._loop, self._thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, _NAME)
         self._context = copy_context()
         self._context.run(current.set, self)
         self.is_cancelled = self._is_borrowing = False
@@ -94,6 +99,21 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 def stoppable(stop: Callable[[], object]) -> AbstractContextManager[None]:
     return lane.stoppable(stop) if (lane := current.get()) else nullcontext()
+
+
+def waiting(text: str) -> None:
+    """Says what the work is about to wait for, or ends it if its caller has left."""
+    if is_cancelled():
+        raise asyncio.CancelledError
+    if tell := listener.get():
+        tell(text)
+
+
+async def ended(seconds: float) -> None:
+    """Waits a while for all lanes, as cancelled work may still be tidying up."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and any(_NAME in t.name for t in threading.enumerate()):
+        await asyncio.sleep(0.02)
 
 
 def is_cancelled() -> bool:

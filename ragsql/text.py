@@ -4,21 +4,27 @@ import re
 import unicodedata
 from typing import Any, TypeVar
 
+from ragsql.errors import UsageError
+
 T = TypeVar("T")
+
+DEEPEST = 300  # Levels of JSON. Python gives up at not many more.
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def storable(value: T) -> T:
+def storable(value: T, depth: int = 0) -> T:
     """Text or JSON with a space for each NUL and lone surrogate, which PostgreSQL refuses."""
     result: Any = value
     if isinstance(value, str):
         result = _UNSTORABLE.sub(" ", value)
+    elif depth > DEEPEST:
+        raise UsageError(f"a value is nested deeper than the limit of {DEEPEST}", "Flatten it.")
     elif isinstance(value, dict):
-        result = {storable(key): storable(item) for key, item in value.items()}
+        result = {storable(key): storable(item, depth + 1) for key, item in value.items()}
     elif isinstance(value, list | tuple):
-        result = [storable(item) for item in value]
+        result = [storable(item, depth + 1) for item in value]
     return result  # type: ignore[no-any-return]
 
 

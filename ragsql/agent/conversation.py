@@ -19,11 +19,11 @@ from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
 from ragsql.agent.scope import Searched
 from ragsql.agent.setup import Setup
-from ragsql.agent.shaping import Shaped
+from ragsql.agent.shaping import Shaped, value_of
 from ragsql.agent.tools import ToolResult
 from ragsql.agent.window import tokens
 from ragsql.aliases import Json
-from ragsql.errors import UsageError
+from ragsql.errors import Error, UsageError
 from ragsql.models.chat import Caveat, Message, Notice, Source, ToolCall, Usage
 from ragsql.storage.hits import Hit
 from ragsql.storage.sessions import Journal, Status
@@ -33,6 +33,7 @@ NOT_KEPT = Notice(
     "This chat has no memory, as the table's policy does not show who is asking. "
     "Set ragsql.app_user to name the user."
 )
+_UNEXPECTED = "It failed for an unexpected reason, which the program that asked was told."
 
 
 class Agent:
@@ -76,8 +77,8 @@ class Agent:
         turn = [Message("user", defused(question))]
         events: list[Event] = []
         status: Status = "interrupted"
-        sources: tuple[Source, ...] = ()
-        warnings: tuple[str, ...] = ()
+        history: list[list[Message]] = []
+        warnings: list[str] = []
         scope = self._setup.scope.afresh()
         try:
             if any(message["role"] == "assistant" for message in self._told):
@@ -94,30 +95,29 @@ class Agent:
                         self._journal.quote(_passages(event))
                         warnings += event.warnings
                     if isinstance(event, Caveat):
-                        warnings += (event.text,)
+                        warnings.append(event.text)
                     elif not (type(event) is Notice and event in events):
                         events.append(event)
                         yield event
-            unmarked = turn[-1].content.replace(MARK, "")
-            added = [e.sources for e in events if isinstance(e, ToolResult) and e.is_whole]
-            seen = [*chain(*history), *turn]
-            sources, doubts = grounding.check(unmarked, seen, [*chain(*added)])
-            warnings += (*library.scope.warnings, *library.partly_read(seen))
-            warnings = tuple(dict.fromkeys(doubts + warnings))
-            value = schema.model_validate_json(unmarked) if schema else None
+            warnings += (*library.scope.warnings, *library.partly_read(chain(*history, turn)))
+            value = value_of(schema, turn[-1].content) if schema else None
             status = "done"
-        except Exception:
+        except Exception as error:
             status = "interrupted" if lanes.is_cancelled() else "failed"
+            if status == "failed":
+                warnings.append(str(error) if isinstance(error, Error) else _UNEXPECTED)
             raise
         finally:
             text = turn[-1].content if status == "done" else _said(events)
+            sources, doubts = _grounds(text, [*chain(*history, turn)], events)
+            warnings = [*dict.fromkeys([*doubts, *warnings])]
             stored = [source.to_dict() for source in sources]
             self._log(question, scope.searches, events)
-            self._journal.finish(status, text, memory.to_json(turn), stored, list(warnings))
+            self._journal.finish(status, text, memory.to_json(turn), stored, warnings)
         calls = (event for event in events if isinstance(event, ToolCall))
         results = (event for event in events if isinstance(event, ToolResult))
         steps = tuple(zip(calls, results, strict=True))
-        yield Answer(text, sources, self.session, warnings, steps, self._meter.usage, value)
+        yield Answer(text, sources, self.session, (*warnings,), steps, self._meter.usage, value)
 
     def _log(self, question: str, searches: list[Searched], events: list[Event]) -> None:
         """A question is one search, which found what the model was shown. A follow-up may be shown
@@ -150,6 +150,14 @@ class Agent:
         first = routing.steps(question, {s.parent_id for message in last for s in message.sources})
         events = Loop(Checked(shaped or setup.model), tools, window).run(history, turn, first)
         return events if schema else completed(events, turn)
+
+
+def _grounds(
+    text: str, seen: list[Message], events: list[Event]
+) -> tuple[tuple[Source, ...], tuple[str, ...]]:
+    """The sources of an answer, or of as much of one as was said, and the reasons to doubt it."""
+    added = [s for e in events if isinstance(e, ToolResult) and e.is_whole for s in e.sources]
+    return grounding.check(text.replace(MARK, ""), seen, added) if text else ((), ())
 
 
 def _said(events: list[Event]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ragsql.agent.citations import citations, without_citations
-from ragsql.agent.passages import is_doubtful
+from ragsql.agent.passages import file_name, is_doubtful
 from ragsql.models.chat import Message, Source
 
 NO_SOURCE = "This answer has no source in the documents."
@@ -40,6 +40,8 @@ def check(
         warnings.append(NO_SOURCE)
     if sources and all(map(is_doubtful, sources.values())):
         warnings.append(DOUBTFUL)
+    stale = {file_name(source.uri): source.stale for source in sources.values() if source.stale}
+    warnings += [f"{name} may be out of date: {reason}" for name, reason in stale.items()]
     return tuple(sources.values()), tuple(warnings)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ragsql import lanes
 from ragsql.aliases import Json
 from ragsql.models.chat import ChatModel, Message, Piece, Usage
 
@@ -17,6 +18,7 @@ class Metered:
     def stream(
         self, messages: Sequence[Message], tools: Sequence[Json], schema: Json | None = None
     ) -> Iterator[Piece]:
+        lanes.waiting(f"Waiting for the model {self.name}")
         self.usage += Usage(requests=1)  # Also one that is broken off, and so tells no tokens.
         for piece in self._model.stream(messages, tools, schema):
             if isinstance(piece, Usage):

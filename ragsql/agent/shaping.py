@@ -1,17 +1,41 @@
 """A wrapper around a model, whose answer is JSON in the caller's schema."""
 
 import json
+import re
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
+from ragsql.agent.figures.claims import MARK
 from ragsql.agent.forms import json_in
 from ragsql.aliases import Json
 from ragsql.errors import Error
 from ragsql.models.chat import ChatModel, Message, Piece, ToolCall
 
 _DRAFT = 2000  # Characters of a reply that go back with its faults.
+# A line of a reply: its key if it has one, its value, and its comma.
+_LINE = re.compile(r'( *+(?:"(?:[^"\\]|\\.)*+": )?)(.*?)(,?)')
+
+
+def value_of(form: type[BaseModel], reply: str) -> BaseModel:
+    """A number that is marked as unverified becomes None. A text keeps its mark if it can."""
+    for keeps_texts in (True, False):
+        with suppress(ValidationError):
+            lines = (_vouched(line, keeps_texts) for line in reply.split("\n"))
+            return form.model_validate_json("\n".join(lines))
+    raise Error(
+        f"the model gave {form.__name__} a figure that is in no passage",
+        "Allow None where the documents may not say, or use a larger model.",
+    )
+
+
+def _vouched(line: str, keeps_texts: bool) -> str:
+    parts = _LINE.fullmatch(line)
+    if not parts or MARK not in parts[2] or (keeps_texts and parts[2].startswith('"')):
+        return line
+    return f"{parts[1]}null{parts[3]}"
 
 
 class Shaped:

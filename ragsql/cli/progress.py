@@ -22,7 +22,8 @@ class Lines:
         if done and time.monotonic() - self._last > _SECONDS_BETWEEN_LINES:
             self._last = time.monotonic()
             left = (self._last - self._started) * (total - done) / done
-            say(f"{self._title}: {done / total:.0%}, about {left:.0f} s left")
+            is_telling = done >= total / 100  # Before that, the time is mostly the start's.
+            say(f"{self._title}: {done / total:.0%}" + f", about {left:.0f} s left" * is_telling)
 
     def ask(self, question: str) -> bool:
         self.hide()

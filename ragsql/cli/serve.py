@@ -36,11 +36,10 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
 
     Every call needs a token: $RAGSQL_SERVE_TOKEN, or else a new one.
     """
-    import uvicorn
-
     from ragsql.agent import AgentOptions
     from ragsql.client import connect
     from ragsql.serve import web
+    from ragsql.serve.web.server import Server
 
     token = os.environ.get("RAGSQL_SERVE_TOKEN", "").strip() or secrets.token_urlsafe(24)
     if not (token.isascii() and token.isprintable()):
@@ -63,10 +62,9 @@ def serve(port: int, host: str, no_open: bool, watch: bool, yes: bool, **chat: A
         background.start_watches(options.database_url())
     chosen = cast(AgentOptions, chat | {"download": yes})
     app = web.app(options.database_url(), token, chosen, tenant)
-    config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     browser = _opened(address, port) if _has_screen() and not no_open else nullcontext()
     with suppress(KeyboardInterrupt), browser:
-        uvicorn.Server(config).run([listener])
+        Server(app).run([listener])
 
 
 def _require_tenants(collections: list[Json]) -> None:

@@ -224,7 +224,7 @@ class Client:
         **request: Any,
     ) -> Json:
         """The response of `ragsql.find`: a page of hits, and the counts that go with it."""
-        request |= _condition(where)
+        request |= Filters.of(where).request
         return self._searcher.on(self._for(tenant)).find(query=query, **request)
 
     def describe(
@@ -238,7 +238,7 @@ class Client:
     ) -> Json:
         """What `ragsql.describe` tells of the documents that pass the filters of `find`."""
         require(str, collection=collection)
-        filters |= _condition(where)
+        filters |= Filters.of(where).request
         asking = sql.describe(collection=storable(collection), options=storable(filters))
         return dict(self._for(tenant).value(*asking))
 
@@ -372,8 +372,3 @@ class Client:
 
     def _collection(self, name: str) -> Collection:
         return Collection(self._database, name, self._embed_in_sql)
-
-
-def _condition(where: str | Json | None) -> Json:
-    """A condition or its syntax tree, as the keys of a request."""
-    return {"where": where} if isinstance(where, dict) else Filters.of(where).request

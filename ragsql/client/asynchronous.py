@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, Ty
 import psycopg
 
 from ragsql.client import Client, opened
-from ragsql.client.catalog import Collections, Documents
+from ragsql.client.catalog import Collections, Documents, StoredPaths
 from ragsql.database.askers import Name
 from ragsql.database.lending import is_sync
 from ragsql.errors import UsageError
@@ -68,11 +68,17 @@ class AsyncDocuments(_Async[Documents]):
     text = _threaded(Documents.text)
     original = _threaded(Documents.original)
     around = _threaded(Documents.around)
+    reading = _threaded(Documents.reading)
     delete = _threaded(Documents.delete)
+
+
+class AsyncPaths(_Async[StoredPaths]):
+    list = _threaded(StoredPaths.list)
 
 
 class AsyncSessions(_Async[Sessions]):
     list = _threaded(Sessions.list)
+    search = _threaded(Sessions.search)
     get = _threaded(Sessions.get)
     scope = _threaded(Sessions.scope)
     delete = _threaded(Sessions.delete)
@@ -92,6 +98,7 @@ class AsyncClient(_Async[Client]):
     search = _threaded(Client.search)
     find = _threaded(Client.find)
     describe = _threaded(Client.describe)
+    matching_words = _threaded(Client.matching_words)
     add = _threaded(Client.add)
     health = _threaded(Client.health)
     close = _threaded(Client.close)
@@ -103,6 +110,10 @@ class AsyncClient(_Async[Client]):
     @property
     def documents(self) -> AsyncDocuments:
         return AsyncDocuments(self._sync.documents)
+
+    @property
+    def paths(self) -> AsyncPaths:
+        return AsyncPaths(self._sync.paths)
 
     @property
     def sessions(self) -> AsyncSessions:

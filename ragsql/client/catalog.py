@@ -13,7 +13,7 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json, Progress
 from ragsql.database.connection import Database
-from ragsql.errors import Error, UsageError, require, require_within
+from ragsql.errors import Error, NotFoundError, UsageError, require, require_within
 from ragsql.filters import Filters
 from ragsql.settings import DEFAULT_COLLECTION
 from ragsql.storage import languages
@@ -168,6 +168,16 @@ class Documents:
         """A hit's parent with `reach` others on either side, in the document's order."""
         return Collection(self._database, collection).around(parent_id, reach, Filters.of(where))
 
+    def reading(
+        self, uri: str, collection: str, parent_id: int | None, quote: str | None, reach: int
+    ) -> Json:
+        """What the web page draws a document from: see `ragsql._reading`."""
+        require_within(range(2**63), parent_id=parent_id or 0)
+        given = {"wanted_uri": uri, "parent_id": parent_id, "quote": quote, "reach": reach}
+        if rows := Collection(self._database, collection).rows(sql.reading, **storable(given)):
+            return rows[0]
+        raise _missing(uri, collection)
+
     def delete(
         self,
         uri: str | Sequence[str] | None = None,
@@ -198,10 +208,14 @@ class Documents:
         uris = typed + [unicodedata.normalize(form, u) for u in typed for form in ("NFC", "NFD")]
         if rows := Collection(self._database, collection).rows(sql.document, uris=uris, part=part):
             return rows[0]
-        raise Error(
-            f'collection "{collection}" has no document "{uri}"',
-            f"List them with: ragsql documents list -c {shlex.quote(collection)}",
-        )
+        raise _missing(uri, collection)
+
+
+def _missing(uri: str, collection: str) -> Error:
+    return NotFoundError(
+        f'collection "{collection}" has no document "{uri}"',
+        f"List them with: ragsql documents list -c {shlex.quote(collection)}",
+    )
 
 
 class StoredPaths:

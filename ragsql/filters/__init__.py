@@ -24,18 +24,20 @@ class Filters:
 
     @staticmethod
     def of(
-        where: str | None = None,
+        where: str | Json | None = None,
         metadata: Json | None = None,
         filter: str | None = None,
         variables: Json | None = None,
         uris: Uris | None = None,
     ) -> "Filters":
-        require(str, where=where, filter=filter)
+        """`where` is a condition, or its syntax tree."""
+        require(dict if isinstance(where, dict) else str, where=where)
+        require(str, filter=filter)
         require(dict, metadata=metadata, variables=variables)
         require(dict if isinstance(uris, dict) else list, uris=uris)
         filters = Filters(storable(metadata), filter, None, storable(variables), storable(uris))
-        if where is None:
-            return filters
+        if not isinstance(where, str):
+            return replace(filters, where=storable(where))
         from ragsql.filters.where import parse
 
         return replace(filters, where=parse(storable(where)))

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from ragsql import settings
+from ragsql import lanes, settings
 from ragsql.errors import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ def install(name: str, *specs: str, alone: str | None = None) -> Path:
         prefix.mkdir(parents=True, exist_ok=True)
         with FileLock(prefix / ".lock"), ThreadPoolExecutor(1) as thread:
             if not installed(name):
+                lanes.waiting(f"Downloading the program {name}; this happens once")
                 log.info("Fetching %s from conda-forge into %s", alone or ", ".join(specs), prefix)
                 # On a thread of its own, since the caller may be inside an event loop.
                 thread.submit(asyncio.run, _fetch(prefix, specs, bool(alone))).result()

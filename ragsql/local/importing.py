@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 import ollama
 from safetensors import SafetensorError, safe_open
 
-from ragsql.errors import NoModelError
+from ragsql import lanes
+from ragsql.errors import NoModelError, NotDownloadedError
 from ragsql.local.downloads import Consent, agreed
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ def load(client: ollama.Client, source: str, download: Consent) -> None:
             f"{source} holds no model",
             "Name a folder or hf:ORG/NAME with config.json and model.safetensors.",
         )
+    lanes.waiting(f"Importing {source} into Ollama; this happens once")
     log.info("Importing %s into Ollama; this happens once", source)
     try:
         template = _chat_template(folder)
@@ -124,6 +126,7 @@ def _fetch(repository: str, download: Consent) -> Path | None:
         plan = [hf_hub_download(repository, name, dry_run=True) for name in names]
         size = sum(file.file_size or 0 for file in plan if file.will_download)
         if size < _LARGE or agreed(download, f"Download {repository} ({size / 1e9:.1f} GB)?"):
+            lanes.waiting(f"Downloading {repository} ({size / 1e9:.1f} GB)")
             # The weights come last, so that whoever has them has the rest. Only they get a bar.
             for name in sorted(names, key=lambda name: name.endswith(".safetensors")):
                 with nullcontext() if name.endswith(".safetensors") else disable_progress_bars():
@@ -136,7 +139,7 @@ def _fetch(repository: str, download: Consent) -> Path | None:
             "Check the name and the network, or name a folder that holds the weights.",
         ) from error
     way = "--yes" if callable(download) else f"`hf download {repository}`"
-    raise NoModelError(
+    raise NotDownloadedError(
         f"{repository} is a download of {size / 1e9:.1f} GB",
         f"Get it with {way}, or name a folder that holds the weights.",
     )

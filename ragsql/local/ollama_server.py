@@ -18,8 +18,15 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TaskID
 
-from ragsql import settings
-from ragsql.errors import Error, NoModelError, OutageError, UnavailableError, UsageError
+from ragsql import lanes, settings
+from ragsql.errors import (
+    Error,
+    NoModelError,
+    NotDownloadedError,
+    OutageError,
+    UnavailableError,
+    UsageError,
+)
 from ragsql.local import conda, importing
 from ragsql.local.downloads import Consent, agreed
 from ragsql.local.proxies import is_this_machine, proxy_checked
@@ -195,6 +202,7 @@ def _start(models: Path | None) -> subprocess.Popen[bytes]:
 def _wait(http: httpx.Client, started: subprocess.Popen[bytes] | None) -> None:
     where = http.base_url.netloc.decode()
     deadline = time.monotonic() + PATIENCE
+    lanes.waiting("Starting Ollama" if started else f"Waiting for Ollama at {where}")
     if started is None:
         log.info("Waiting for Ollama at %s", where)
     while (status := _status(http)) != httpx.codes.OK:
@@ -216,10 +224,13 @@ def _pull(client: ollama.Client, name: str, download: Consent) -> None:
         ways = f"`{shlex.join([program, 'pull', name])}`" + (
             " or --yes" if callable(download) else ""
         )
-        raise NoModelError(f'Ollama has no model "{name}"', f"Get it with {ways}, or {elsewhere}.")
+        raise NotDownloadedError(
+            f'Ollama has no model "{name}"', f"Get it with {ways}, or {elsewhere}."
+        )
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), DownloadColumn())
     layers: dict[str, TaskID] = {}
+    lanes.waiting(f"Downloading {name}")
     try:
         with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
             for step in client.pull(name, stream=True):
@@ -227,6 +238,8 @@ def _pull(client: ollama.Client, name: str, download: Consent) -> None:
                     if step.digest not in layers:
                         layers[step.digest] = bars.add_task("Downloading", total=step.total)
                     bars.update(layers[step.digest], completed=step.completed)
+                    done = f"{(step.completed or 0) / step.total:.0%} of {step.total / 1e6:,.0f} MB"
+                    lanes.waiting(f"Downloading {name}: {done}")
     except ollama.ResponseError as error:
         raise NoModelError(
             f'could not download "{name}": {error.error}',

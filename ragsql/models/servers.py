@@ -18,6 +18,7 @@ from ragsql import lanes
 from ragsql.aliases import Json
 from ragsql.errors import UsageError
 from ragsql.local.proxies import is_this_machine, proxy_checked
+from ragsql.text import one_line
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ ATTEMPTS = 4
 LONGEST_WAIT = 120.0  # Seconds. A server that asks for more is not tried again.
 NO_ANSWER, TIMED_OUT = 0, 408  # The status of a request that got none.
 RATE_LIMITED = 429
+_SAID = ("error", "message", "detail", "msg")  # The keys that lead to a refusal's words.
 _NAP = 0.2  # Seconds between two looks at whether a wait is still wanted.
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, exp_base=3)
 
@@ -33,6 +35,19 @@ class RefusedError(Exception):
     def __init__(self, status: int, reason: str, retry_after: str = "") -> None:
         super().__init__(" ".join(reason.split())[:300])
         self.status, self.reason, self.wait = status, reason, seconds_to_wait(retry_after)
+
+    @property
+    def words(self) -> str:
+        """The reason, without the JSON or the page that it came in."""
+        said: Any = self.reason
+        with suppress(ValueError, RecursionError):
+            said = json.loads(said)
+        while isinstance(said, dict | list) and said:
+            said = (
+                said[0] if isinstance(said, list) else next(filter(None, map(said.get, _SAID)), "")
+            )
+        is_prose = isinstance(said, str) and said.strip() and not said.lstrip().startswith("<")
+        return one_line(said, 300) if is_prose else httpx.codes.get_reason_phrase(self.status)
 
 
 def seconds_to_wait(retry_after: str) -> float:
@@ -56,7 +71,7 @@ def pause(seconds: float, check: Callable[[], None] = lambda: None) -> None:
 def retried(
     request: Callable[[], T],
     is_temporary: Callable[[RefusedError], bool],
-    sleep: Callable[[float], None] = tenacity.sleep,
+    sleep: Callable[[float], None],
     attempts: int = ATTEMPTS,
 ) -> T:
     """Waits for as long as the server asks."""
@@ -167,7 +182,7 @@ class OpenAIServer:
         except openai.APIConnectionError:
             raise RefusedError(NO_ANSWER, "its server does not answer") from None
         except openai.APIError as error:  # One that came within a stream.
-            raise RefusedError(500, self._safe(str(error.body or error))) from None
+            raise RefusedError(500, self._safe(json.dumps(error.body or str(error)))) from None
 
     def _safe(self, text: str) -> str:
         return text.replace(self._key, "***") if self._key else text

@@ -11,7 +11,7 @@ from psycopg.types.json import Jsonb
 
 from ragsql.aliases import Json
 from ragsql.database.connection import Database
-from ragsql.errors import Error, UsageError, require
+from ragsql.errors import Error, NotFoundError, UsageError, require
 from ragsql.storage import search_log
 from ragsql.storage import statements as sql
 from ragsql.text import place, storable
@@ -25,6 +25,8 @@ _WITHHELD = "withheld: it may repeat text that is deleted, or that you can no lo
 @dataclass(frozen=True, slots=True)
 class Turn:
     """A question and all that came of it. One whose process was killed stays `running`.
+
+    The last warning of one that has `failed` is the reason.
 
     One that quoted what its reader may not see now is `withheld`, and has only its question.
     """
@@ -52,7 +54,7 @@ class Turn:
     def to_markdown(self) -> str:
         sources = (
             f"- [{s['number']}] {place(s['uri'], s['page'], s['start_line'], s['end_line'])}"
-            + (f"\n\n{indent(s['query'], ' ' * 6)}\n" if s.get("query") else "")
+            + (f"\n\n{indent(_computed(s), ' ' * 6)}\n" if s.get("query") else "")
             for s in self.sources
         )
         ending = _WITHHELD if self.status == "withheld" else self.status
@@ -93,6 +95,14 @@ class Sessions:
         if rows := self._database.rows(*sql.session_turns(name=storable(name))):
             return Session(name, [Turn(**row) for row in rows])
         raise _missing(name)
+
+    def search(self, words: str) -> list[Json]:
+        """Those of `list` whose questions and answers have all these words, or parts of words."""
+        require(str, words=words)
+        if not (wanted := storable(words).split()):
+            return self.list()
+        found = set(self._database.column(*sql.sessions_with(words=wanted)))
+        return [summary for summary in self.list() if summary["session"] in found]
 
     def scope(self, name: str) -> Json:
         """The scope in which a session goes on when it is given none, as the keys of a request."""
@@ -218,8 +228,12 @@ class Journal:
         self._database.rows(*sql.finish_turn(given=storable(row | said)))
 
 
+def _computed(source: Json) -> str:
+    return f"{source['query']}\n\n{source['content']}".rstrip()
+
+
 def _missing(name: str) -> Error:
-    return Error(
+    return NotFoundError(
         f'there is no session "{name}"',
         "Only your own open. Another's needs its role, its --tenant, and in $PGOPTIONS its "
         "ragsql.app_user and what policies read. List yours with: ragsql sessions list",

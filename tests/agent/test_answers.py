@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from datetime import date
 
 import pytest
 from chat_support import Scripted, call, events, quoting, search
+from files import docx, write
 from pydantic import BaseModel
 
 import ragsql
@@ -20,7 +22,7 @@ QUERY = "select count(*) from refunds"
 
 
 class Terms(BaseModel):
-    days: int
+    days: int | None
     steps: list[int] = []
 
 
@@ -106,7 +108,7 @@ def test_a_value_comes_in_the_schema_with_its_sources(rag):
     assert Terms(**json.loads(answer.text)) == answer.value
 
 
-def test_an_invented_figure_in_a_value_is_marked_in_the_text(rag, url):
+def test_an_invented_figure_is_marked_in_the_text_and_left_out_of_the_value(rag, url):
     async def ask():
         async with await ragsql.connect_async(url) as client:
             model = Scripted("A week.", forms={"days": 7})
@@ -114,8 +116,30 @@ def test_an_invented_figure_in_a_value_is_marked_in_the_text(rag, url):
 
     answer = asyncio.run(ask())
 
-    assert answer.value == Terms(days=7)
+    assert answer.value == Terms(days=None)
     assert "7 (unverified)" in answer.text and INVENTED in answer.warnings
+
+
+def test_no_invented_figure_reaches_a_value_unmarked(rag):
+    class Found(BaseModel):
+        days: list[int | None]
+        said: str
+        since: date | None = None
+
+    def ask(**given):
+        return rag.agent(model=Scripted("A week.", forms=given)).ask(QUESTION, schema=Found).value
+
+    assert ask(days=[30, 7], said='"a": 7') == Found(days=[30, None], said='"a": 7 (unverified)')
+    assert ask(days=[], said="", since="1987-06-05") == Found(days=[], said="")
+    with pytest.raises(ragsql.Error, match="Allow None"):
+        ask(days=[], said="In 7 days", since="1987-06-05")
+
+
+def test_an_answer_from_a_file_that_can_no_longer_be_read_says_so(rag, folder):
+    rag.ingest(write(folder, {"a.docx": docx("Otters hold hands.")}))
+    rag.ingest(write(folder, {"a.docx": "junk"}))
+    [warning] = rag.agent(model=Scripted(quoting)).ask("What do otters hold?").warnings
+    assert warning.startswith("a.docx may be out of date: ")
 
 
 def test_a_reply_that_twice_does_not_fit_is_an_error(rag):

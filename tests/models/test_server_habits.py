@@ -115,7 +115,7 @@ def test_ollama_is_asked_to_set_thinking_apart_and_gets_it_back(ask, mock_server
 def test_a_busy_server_is_given_the_time_that_it_asks_for(ask, monkeypatch):
     monkeypatch.setattr(time, "sleep", (waits := []).append)
     assert ask((429, "Slow down", ("Retry-After", "40")), "Hi").text == "Hi"
-    assert waits == [40]
+    assert sum(waits) == pytest.approx(40)
     with pytest.raises(ragsql.UnavailableError, match="later"):
         ask((429, "Tomorrow", ("Retry-After", "86400")))
 

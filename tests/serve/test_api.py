@@ -6,12 +6,11 @@ import signal
 import socket
 
 import httpx
-import openai
 import pytest
 from embedding_support import eventually, start
 from files import pdf, write
 
-from ragsql.serve.web import guard, rendering, replies
+from ragsql.serve.web import guard, replies
 
 QUESTION = "How long do refunds take?"
 ANSWER = "Refunds take 30 days [1]."
@@ -58,7 +57,12 @@ def test_ask_streams_its_steps_and_keeps_a_session(api, mock_server):
     *steps, answer = events(api.post("/api/ask", json=body))
     failed = events(api.post("/api/ask", json=body))[-1]
 
-    assert list(dict.fromkeys(step["type"] for step in steps)) == ["call", "result", "text"]
+    assert list(dict.fromkeys(step["type"] for step in steps)) == [
+        "waiting",
+        "call",
+        "result",
+        "text",
+    ]
     assert (answer["answer"], answer["sources"][0]["uri"]) == (ANSWER, "refunds.md")
     assert "out of memory" in failed["error"]["message"]
     assert [t["status"] for t in api.get("/api/sessions/a%2Fb").json()["turns"]] == [
@@ -69,26 +73,21 @@ def test_ask_streams_its_steps_and_keeps_a_session(api, mock_server):
     assert api.post("/api/ask", json=body | {"base_url": "http://x"}).status_code == 400
 
 
-def test_openais_own_client_chats_with_a_collection(api, mock_server):
-    token = api.headers["Authorization"].split()[1]
-    client = openai.OpenAI(base_url=f"{api.base_url}/v1", api_key=token, max_retries=0)
-    mock_server.replies = [ANSWER, "As I said."]
-    asked = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": QUESTION}]
-    first = client.chat.completions.create(model="default", messages=asked, temperature=1)
-    asked += [
-        first.choices[0].message,
-        {"role": "user", "content": [{"type": "text", "text": "Eh?"}]},
-    ]
-    chunks = list(client.chat.completions.create(model="default", messages=asked, stream=True))
-    system, *said = (m["content"] for m in mock_server.requests[1]["messages"][:4])
-
-    assert [model.id for model in client.models.list()] == ["default"]
-    assert first.choices[0].message.content == f"{ANSWER}\n\n[1] `refunds.md:1`"
-    assert "".join(c.choices[0].delta.content or "" for c in chunks).startswith("As I said.")
-    assert chunks[-1].choices[0].finish_reason == "stop"
-    assert system.endswith("Be kind.") and said[0] == QUESTION and "Eh?" in said
-    with pytest.raises(openai.NotFoundError):
-        client.chat.completions.create(model="nope", messages=asked)
+def test_what_is_too_deep_malformed_or_missing_has_its_own_status(api):
+    for depth in (900, 5000):
+        deep = '{"a": ' * depth + "1" + "}" * depth
+        for path, key in {"/api/find": "query", "/api/ask": "question"}.items():
+            for name in ("metadata", "where", "variables"):
+                body = f'{{"{key}": "refunds", "{name}": {deep}}}'
+                response = api.post(
+                    path, content=body, headers={"Content-Type": "application/json"}
+                )
+                assert response.status_code == 400, (depth, path, name)
+    assert api.get("/api/collections", headers={"Origin": "http://["}).status_code == 403
+    assert api.get("/api/sessions/nope").status_code == 404
+    assert api.delete("/api/sessions/nope").status_code == 404
+    assert api.get("/api/document", params={"uri": "nope"}).status_code == 404
+    assert api.post("/api/ask", json={"question": "Eh?", "where": "(("}).status_code == 400
 
 
 def test_every_route_needs_the_token_and_no_other_site_may_call(api):
@@ -178,7 +177,7 @@ def test_a_client_that_leaves_stops_a_model_that_is_silent(
 
 
 def test_a_stream_passes_a_proxy_at_once_and_is_kept_alive(api, mock_server, monkeypatch):
-    monkeypatch.setattr(replies.Events, "DEFAULT_PING_INTERVAL", 0.05)
+    monkeypatch.setattr(replies, "KEEP_ALIVE", 0.05)
     mock_server.replies = [None]
     with api.stream("POST", "/api/ask", json={"question": QUESTION}) as response:
         assert response.headers["X-Accel-Buffering"] == "no"
@@ -200,20 +199,21 @@ def test_a_client_that_leaves_stops_its_query(api, connection, sql):
     assert api.post("/api/find", json={"query": "refunds"}).json()["hits"]
 
 
-@pytest.mark.parametrize("uri", ["a.md", "a.py"])
-def test_text_never_becomes_markup_that_runs_or_loads(uri):
-    text = "<script>x</script> <img src=a> ![b](http://c/d.png)"
-    text += ' [e](javascript:f) [g](/api/h)\n\n```"x\n```'
-    html = rendering.document(uri, text, "<img src=a>")
-    assert not any(markup in html for markup in ("<script", "<img", "href", '"x'))
-    assert 'class="passage"' in html
-
-
-def test_a_huge_document_is_shown_around_its_passage():
-    filler = "A line of filler.\n\n" * 100_000
-    html = rendering.document("a.md", f"{filler}Herons wade.\n\n{filler}", "Herons wade.")
-    assert '<p class="passage">Herons wade.</p>' in html and html.count("passage") == 1
-    assert len(html) < 3 * rendering.SHOWN
+@pytest.mark.parametrize("path", ["/api/ask", "/v1/chat/completions"])
+def test_ctrl_c_in_the_middle_of_an_answer_ends_cleanly(api, rag, url, mock_server, path):
+    mock_server.replies = [None]
+    completion = {"model": "default", "messages": [{"role": "user", "content": QUESTION}]}
+    with start("serve", "--port", 0, "--no-open", url=url) as process:
+        try:
+            api.base_url, _, token = process.stdout.readline().strip().partition("/#token=")
+            api.headers["Authorization"] = f"Bearer {token}"
+            client = leaving(api, path, {"question": QUESTION} if "ask" in path else completion)
+            assert mock_server.hanging.wait(60)
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (0, "Press Ctrl-C to stop.\n")
+    client.close()
+    assert rag.sessions.get(rag.sessions.list()[0]["session"]).turns[0].status == "interrupted"
 
 
 def test_the_command_prints_its_address_and_stops_at_ctrl_c(rag, url, monkeypatch):

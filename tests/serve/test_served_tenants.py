@@ -20,6 +20,9 @@ ROUTES = {
 }
 # These give no followed row, but for the sessions, which are tried below.
 OTHERS = {"/api/collections", "/api/log", "/api/original", "/v1/models", "/health"}
+OTHERS |= {"/api/paths", "/v1/models/{name}"}
+# These tell of rows, and repeat none.
+TELLING = {"/api/describe?collection=tickets": 200, "/api/link?collection=tickets&uri=1&to=2": 404}
 SESSIONS = {"/api/sessions", "/api/sessions/{name}"}
 
 
@@ -44,12 +47,16 @@ def naming(tenant):
 
 def test_a_caller_with_the_token_names_the_tenant(url, mock_server):
     with served(url) as api:
-        routes = {route.partition("?")[0] for route in ROUTES}
+        routes = {route.partition("?")[0] for route in ROUTES | TELLING}
         assert api.get("/openapi.json").json()["paths"].keys() == routes | OTHERS | SESSIONS
         for route in ROUTES:
             refused = sent(api, route)
             assert refused.status_code == 400 and "Ragsql-Tenant" in refused.text, route
             assert is_acmes(sent(api, route, **naming(ACME)).text), route
+        for route, status in TELLING.items():
+            assert api.get(route).status_code == 400
+            told = api.get(route, **naming(ACME))
+            assert told.status_code == status and not FOREIGN.search(told.text)
         for route in ("/api/find", "/api/ask"):
             assert is_acmes(api.post(route, json=ROUTES[route]["json"] | {"tenant": ACME}).text)
         assert is_acmes(api.get(f"/api/sessions/s?tenant={ACME}").text)

@@ -9,7 +9,9 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -83,11 +85,20 @@ class Scripted:
             yield from re.findall(r"(?s).{1,3}", piece) if isinstance(piece, str) else [piece]
 
 
+@dataclass
+class stalling:
+    """A reply in Ollama's protocol that hangs after its `start`, `until` an event is set."""
+
+    start: str
+    until: threading.Event | None = None
+    rest: str = ""
+
+
 class MockServer(ThreadingHTTPServer):
     """Speaks Ollama's protocol and OpenAI's, and gives `replies` to chat requests in turn.
 
-    A reply is text, a call, a (status, body) pair, or the bytes of a whole response.
-    A request with a schema gets `forms` instead, and is noted in `form_requests`.
+    A reply is text, a call, `stalling`, a (status, body) pair, or the bytes of a whole response.
+    None hangs. A request with a schema gets `forms` instead, and is noted in `form_requests`.
     """
 
     def __init__(self) -> None:
@@ -96,7 +107,7 @@ class MockServer(ThreadingHTTPServer):
         self.base_url = f"http://{self.address}/v1"
         self.models = {"llama3.2"}
         self.capabilities = ["completion", "tools"]
-        self.replies: list[str | ToolCall | tuple[int, str] | bytes | None] = []  # None hangs.
+        self.replies: list[str | ToolCall | stalling | tuple[int, str] | bytes | None] = []
         self.requests: list[Json] = []
         self.forms: Forms = NONSENSE
         self.form_requests: list[Json] = []
@@ -110,6 +121,8 @@ class MockServer(ThreadingHTTPServer):
         self.unready = 0  # How many more times it says that it is still starting.
         self.hanging, self.closing = threading.Event(), threading.Event()
         self.hung_up = threading.Event()  # The client left while it hung.
+        self.downloaded = threading.Event()  # A download stays half done while this is clear.
+        self.downloaded.set()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -126,8 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/api/pull":
+            self._send(200, b'{"digest": "a", "total": 2000000000, "completed": 1000000000}\n')
+            self.server.downloaded.wait(60)
             self.server.models.add(request["model"])
-            self._send(200, b'{"digest": "a", "total": 2, "completed": 2}\n')
         elif request["model"] not in self.server.models:
             self._send(404, b'{"error": "model not found"}')
         elif self.path == "/api/show":
@@ -152,10 +166,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(400, b'{"error": "this model does not support tools"}')
         match self.server.replies.pop(0):
             case None:
-                self.server.hanging.set()
-                while not self.server.closing.is_set():
-                    if select.select([self.connection], [], [], 0.05)[0]:
-                        return self.server.hung_up.set()
+                self._hang(self.server.closing)
+            case stalling(start, until, rest):
+                self._send(200, _ollama(start).splitlines(keepends=True)[0])
+                if self._hang(until or self.server.closing):
+                    self.wfile.write(_ollama(rest))
             case (status, body, *headers):
                 self._send(status, body.encode(), *headers)
             case bytes(body):
@@ -163,6 +178,15 @@ class _Handler(BaseHTTPRequestHandler):
             case reply:
                 self._reply(request, reply)
         return None
+
+    def _hang(self, until: threading.Event) -> bool:
+        """Whether the client is still there."""
+        self.server.hanging.set()
+        while not until.is_set():
+            if select.select([self.connection], [], [], 0.05)[0]:
+                self.server.hung_up.set()
+                return False
+        return True
 
     def _reply(self, request: Json, reply: str | ToolCall) -> None:
         if self.path == "/api/chat":
@@ -247,8 +271,19 @@ def ollama_address(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
         patch.setenv("RAGSQL_HOME", str(folder))
         ollama_server.client().close()
     yield address
-    with suppress(ProcessLookupError):
-        os.killpg(int((folder / "ollama.pid").read_text()), signal.SIGTERM)
+    _stop_ollama(folder)
+
+
+@pytest.fixture
+def stopping_ollama(home: Path) -> Iterator[None]:
+    """Ends an Ollama that ragsql has started during the test."""
+    yield
+    _stop_ollama(home)
+
+
+def _stop_ollama(home: Path) -> None:
+    with suppress(ProcessLookupError, FileNotFoundError):
+        os.killpg(int((home / "ollama.pid").read_text()), signal.SIGTERM)
 
 
 @pytest.fixture

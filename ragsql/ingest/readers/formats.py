@@ -99,9 +99,13 @@ def kind(name: str) -> str | None:
     return found and _module(found)
 
 
+def is_binary(name: str) -> bool:
+    return _suffix(name) in _BINARY
+
+
 def needs_own_syntax(name: str) -> bool:
     """Whether it is of data or of a binary format, so that not just any text will do."""
-    return _suffix(name) in _BINARY or _has_records(_suffix(name))
+    return is_binary(name) or _has_records(_suffix(name))
 
 
 def is_code(name: str) -> bool:

@@ -33,6 +33,7 @@ class Source:
     confidence: float | None = None  # None for a passage that was not searched for.
     query: str | None = None  # The SQL that computed `content`, if any did.
     is_sample: bool = False  # It holds only some of a table's rows.
+    stale: str | None = None  # Why its document may be out of date.
 
     @property
     def place(self) -> str:

@@ -1,6 +1,7 @@
 """A chat model on any server that speaks OpenAI's chat completions."""
 
 import json
+import logging
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,8 @@ from ragsql.models.chat import (
     asking_for,
     without_calls,
 )
+
+log = logging.getLogger(__name__)
 
 CONTEXT = 4096  # Unless the server tells its own. This is Ollama's default.
 _LISTING_SECONDS = 2
@@ -114,7 +117,7 @@ class OpenAIChat:
             request |= {"model": self.name, "messages": list(self._wire(said))}
             start = partial(self._server.stream, "/chat/completions", request)
             try:
-                events = servers.retried(start, lambda error: error.status in _BUSY)
+                events = servers.retried(start, lambda error: error.status in _BUSY, self._wait)
             except servers.RefusedError as error:
                 if not (suspect := self._suspect(error, list(sent))):
                     raise
@@ -122,6 +125,13 @@ class OpenAIChat:
             else:
                 self._refused = left_out
                 return events
+
+    def _wait(self, seconds: float) -> None:
+        said = f"{self._server.host} is busy. Trying again in {seconds:.0f} s"
+        log.info("%s", said)
+        lanes.waiting(said)
+        servers.pause(seconds)
+        lanes.waiting(f"Waiting for the model {self.name}")
 
     def _suspect(self, error: servers.RefusedError, sent: list[str]) -> str | None:
         """The extra that a refusal names. If it names no parameter, any may be to blame."""
@@ -167,7 +177,7 @@ class OpenAIChat:
             return Error(
                 f"{host} answered {error.status}", "Set RAGSQL_API_KEY to a key that it accepts."
             )
-        message = f"{host} answered {error.status}: {error}"
+        message = f"{host} answered {error.status}: {error.words}"
         if error.status in _BUSY:
             return UnavailableError(message, "Try again later.")
         if named := [key for key in self._options if key in str(error)]:

@@ -8,10 +8,13 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
+from ragsql import lanes
 from ragsql.agent import AgentOptions
 from ragsql.client.asynchronous import connect_async
-from ragsql.serve.web import api, completions, health, replies
+from ragsql.serve.web import chats, completions, documents, health, replies, searches
 from ragsql.serve.web.guard import Guard
+
+_LAST_WORDS = 3  # Seconds for the answers that a shutdown cuts off to be stored as such.
 
 
 def app(database: str | None, token: str, chat: AgentOptions, tenant: str | None = None) -> Guard:
@@ -20,6 +23,7 @@ def app(database: str | None, token: str, chat: AgentOptions, tenant: str | None
         async with await connect_async(database) as rag:
             scoped = rag.scoped(tenant=tenant, allows_shared=tenant is not None)
             yield {"rag": scoped, "chat": chat, "token": token}
+            await lanes.ended(_LAST_WORDS)
 
     web = FastAPI(
         title="ragsql",
@@ -30,7 +34,8 @@ def app(database: str | None, token: str, chat: AgentOptions, tenant: str | None
         redoc_url=None,
     )
     described = [Depends(HTTPBearer(auto_error=False))]  # The guard is what checks it.
-    web.include_router(api.router, prefix="/api", dependencies=described)
+    for routes in (searches, documents, chats):
+        web.include_router(routes.router, prefix="/api", dependencies=described)
     web.include_router(completions.router, prefix="/v1", dependencies=described)
     web.include_router(health.router)
     web.mount("/", StaticFiles(packages=[(__name__, "page")], html=True))

@@ -2,7 +2,6 @@
 
 import hmac
 import re
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -14,7 +13,8 @@ BODY_BYTES = 16_000_000
 
 _TOO_LARGE = f"the request is larger than the limit of {BODY_BYTES // 1_000_000} MB"
 # The page's own files and the probe hold no data, and a link to an original carries a signature.
-_OPEN = re.compile(r"/(\w+\.(js|css|svg))?|/health|/api/original")
+_FILE = re.compile(r"/(\w+\.(js|css|svg))?")
+_OPEN = ("/health", "/api/original")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -53,15 +53,24 @@ class Guard:
     def _refusal(self, scope: Scope) -> ASGIApp | None:
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
+        if _FILE.fullmatch(scope["path"]):
+            return None
         has_token = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(), self._token)
-        if not (has_token or _OPEN.fullmatch(scope["path"])):
+        if not (has_token or scope["path"] in _OPEN):
             return failure(
                 401,
                 "the token is missing or wrong",
                 "Open the address that ragsql serve printed, or send Authorization: Bearer TOKEN.",
             )
-        if "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host"):
+        if _is_from_another_site(headers):
             return failure(403, "another site's page may not call this", "Call it from a server.")
         if int(headers.get("content-length", 0)) > BODY_BYTES:
             return failure(413, _TOO_LARGE)
         return None
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """A proxy may change `Host`, so the page names its origin in a header of its own. For another
+    site to send that, a browser would first ask this server, which never agrees."""
+    own = (f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))
+    return headers.get("origin") not in (None, *own, headers.get("ragsql-origin"))

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
-from ragsql.serve.web.api import client
+from ragsql.serve.web.callers import client
 
 router = APIRouter()
 

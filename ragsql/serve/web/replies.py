@@ -1,35 +1,42 @@
-"""Errors as JSON, events as a stream, and work that ends when its client leaves."""
+"""Errors as JSON, replies that take long, and work that ends when its client leaves."""
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Coroutine
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
-from starlette.types import Receive
+from starlette.types import Receive, Scope, Send
 
 from ragsql.aliases import Json
-from ragsql.errors import Error, NoModelError, UnavailableError
+from ragsql.errors import Error, NoModelError, NotDownloadedError, NotFoundError, UnavailableError
 
 T = TypeVar("T")
+Tell = Callable[[Json | str], None]  # Any thread may call it.
+Work = Callable[[Tell], Coroutine[Any, Any, None]]
+
+KEEP_ALIVE = 15.0  # Seconds. nginx cuts a reply that is silent for 60,
+PATIENCE = 45.0  # and so its status can wait no longer than this for an error.
 
 
-def described(message: str, hint: str | None = None) -> Json:
+def described(error: Error) -> Json:
     """In the shape that OpenAI's clients read."""
-    return {"error": {"message": str(Error(message, hint))}}
+    code = {"code": "not_downloaded"} if isinstance(error, NotDownloadedError) else {}
+    return {"error": {"message": str(error), **code}}
 
 
 def failure(status: int, message: str, hint: str | None = None) -> JSONResponse:
-    return JSONResponse(described(message, hint), status)
+    return JSONResponse(described(Error(message, hint)), status)
 
 
 async def _ours(_: Request, error: Error) -> JSONResponse:
-    return failure(503 if isinstance(error, UnavailableError | NoModelError) else 400, str(error))
+    if isinstance(error, UnavailableError | NoModelError):
+        return JSONResponse(described(error), 503)
+    return JSONResponse(described(error), 404 if isinstance(error, NotFoundError) else 400)
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -61,17 +68,60 @@ async def while_wanted(receive: Receive, work: Coroutine[Any, Any, T]) -> T | No
     return None if task.cancelled() else task.result()
 
 
-class Events(EventSourceResponse):
-    """Server-sent events, with keep-alive comments. A client that leaves ends them."""
+class Told(Response):
+    """What some work tells: as server-sent events, or else as one JSON value.
 
-    def __init__(self, events: AsyncGenerator[Json | str]) -> None:
-        super().__init__(_data(events), sep="\n")
+    An error that comes before all else has its status. A later one is the last thing told.
+    """
+
+    def __init__(self, work: Work, is_stream: bool = True) -> None:
+        super().__init__()
+        self._work, self._is_stream = work, is_stream
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        loop, told = asyncio.get_running_loop(), asyncio.Queue[Json | str | None]()
+
+        def tell(event: Json | str | None) -> None:
+            loop.call_soon_threadsafe(told.put_nowait, event)
+
+        work, first = asyncio.create_task(self._work(tell)), asyncio.create_task(told.get())
+        work.add_done_callback(lambda _: tell(None))
+        try:
+            await while_wanted(receive, asyncio.wait([first], timeout=PATIENCE))
+            if first.done() and first.result() is None:
+                await work
+            await self._reply(_texts(first, told.get, work))(scope, receive, send)
+        finally:
+            first.cancel()
+            work.cancel()
+
+    def _reply(self, texts: AsyncIterator[str]) -> Response:
+        if self._is_stream:
+            return EventSourceResponse(texts, ping=KEEP_ALIVE, sep="\n")
+        unbuffered = {"X-Accel-Buffering": "no"}  # For nginx. Events have that header too.
+        return StreamingResponse(_after_spaces(texts), 200, unbuffered, "application/json")
 
 
-async def _data(events: AsyncGenerator[Json | str]) -> AsyncGenerator[str]:
+async def _texts(
+    coming: Awaitable[Json | str | None],
+    following: Callable[[], Awaitable[Json | str | None]],
+    work: Awaitable[None],
+) -> AsyncIterator[str]:
+    while (event := await coming) is not None:
+        yield event if isinstance(event, str) else json.dumps(event)
+        coming = following()
     try:
-        async with aclosing(events):
-            async for event in events:
-                yield event if isinstance(event, str) else json.dumps(event)
+        await work
     except Error as error:
-        yield json.dumps({"type": "error"} | described(str(error)))
+        yield json.dumps({"type": "error"} | described(error))
+
+
+async def _after_spaces(texts: AsyncIterator[str]) -> AsyncIterator[str]:
+    """JSON may start with spaces, which keep a proxy waiting."""
+    text = asyncio.ensure_future(anext(texts))
+    try:
+        while not (await asyncio.wait([text], timeout=KEEP_ALIVE))[0]:
+            yield " "
+        yield text.result()
+    finally:
+        text.cancel()

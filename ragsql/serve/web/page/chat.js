@@ -1,97 +1,143 @@
-// A conversation, and the earlier ones.
+// A conversation: its scope, its turns, and the question that is being answered.
 
-import { ask, get } from "./api.js";
-import { $, fileName, fill, h, message, place, rendered } from "./dom.js";
-import { filter, go, link, opening, pair, state, toggled } from "./state.js";
+import { ask } from "./api.js";
+import { inWords, where } from "./conditions.js";
+import { $, button, fill, h, message, pause, sentence } from "./dom.js";
+import * as sessions from "./sessions.js";
+import { go, link, refresh, state } from "./state.js";
+import { step, turn } from "./turns.js";
 
-export const KEYS = ["session", "c", "f", "hold"];
+export const KEYS = ["session", "c", "f"];
 
-const WITHHELD = "This answer is withheld: it may repeat text that is deleted, or that you can no longer see.";
-
-const [input, stop, turns] = [$("#chat input"), $("#stop"), $("#turns")];
-let scope, onScreen, running;
+const POLL = 2000; // Milliseconds between two looks at a turn that runs elsewhere.
+const [form, input, turns, unasked] = [$("#chat form"), $("#chat textarea"), $("#turns"), $("#unasked")];
+let chat = { turns: [] }; // The one on show: its name, scope and stored turns.
+let running;
 
 export async function draw(now, signal) {
-  const sessions = await get("sessions", {}, signal);
-  const stored = sessions.find(({ session }) => session === now.session);
-  const collection = stored?.collection ?? now.c[0];
-  const session = stored && await get(`sessions/${encodeURIComponent(now.session)}`, {}, signal);
-  const chosen = filter(now.hold ? [`uri=${now.hold}`] : now.f);
-  // A chat keeps its scope, so removing a filter starts another. The server knows a stored `where`.
-  const kept = session ? session.turns.at(-1).scope ?? {} : { filter: chosen };
-  scope = { collection, ...(kept.where ? {} : kept) };
-  const removable = (text, changes) =>
-    link("a.chip", { ...changes, session: null }, text, h("small", { ariaLabel: "Remove" }, "✕"));
-  fill($("#scope"),
-    h("span.label", `Asking ${collection}`),
-    !chosen || kept.filter !== chosen ? Object.values(kept).some(Boolean) && removable("Filtered", { hold: null, f: [] })
-      : now.hold ? removable(fileName(now.hold), { hold: null })
-        : now.f.map((facet) => removable(pair(facet).join(": "), { f: toggled(now.f, facet) })),
-    now.session && link("a.button", { session: null }, "New chat"));
-  if (now.session && now.session === onScreen) return;
+  if (running && now.session && now.session === chat.name) return showScope(now);
   running?.abort();
-  onScreen = null;
-  if (!session) return fill(turns, welcome(sessions));
-  fill(turns, session.turns.map((turn) => h("article", h("h2", turn.question), answer(turn, turn.collection),
-    turn.status !== "done" && h("p.note", turn.status === "withheld" ? WITHHELD : `This turn is marked as ${turn.status}.`))));
-  onScreen = now.session;
-  turns.lastChild.scrollIntoView();
-}
-
-function welcome(sessions) {
-  return [
+  const isOther = now.session !== chat.name || !now.session;
+  if (isOther) chat = { turns: [] }; // Nothing can be asked until it is there.
+  const { turns: stored } = now.session ? await sessions.stored(now.session, signal) : { turns: [] };
+  const last = stored.at(-1);
+  const scope = last ? { collection: last.collection, ...last.scope } : { collection: now.c, where: where(now.f) };
+  const content = last ? stored.map(turn) : [
     message("Ask a question", "The answer cites its passages. A model can misread, so open them to check."),
-    sessions.length > 0 && [h("h3", "Earlier chats"), h("ul.sessions", sessions.slice(0, 50).map((s) =>
-      h("li", link("a", { session: s.session, c: [s.collection], hold: null, f: [] }, s.first_question),
-        h("span.place", `${s.collection} · ${new Date(s.last_asked_at).toLocaleDateString()}`))))],
+    await sessions.earlier(signal),
   ];
+  if (running && !running.signal.aborted) return;
+  chat = { name: now.session, scope, turns: stored };
+  showScope(now);
+  if (isOther) fill(unasked);
+  following(() => fill(turns, content));
+  if (isOther) turns.scrollTop = last ? turns.scrollHeight : 0;
+  if (last?.status === "running") pause(POLL).then(() => signal.aborted || running || $("#chat").hidden || draw(now, signal));
 }
 
-function answer({ html, sources, warnings = [] }, collection) {
-  const to = (source, text) => link("a.citation", opening({ ...source, collection: source.collection ?? collection }), text);
-  const text = rendered(html);
-  for (const cite of text.querySelectorAll("cite")) {
-    const source = sources.find(({ number }) => number === +cite.textContent);
-    if (source) cite.replaceWith(to(source, source.number));
-  }
-  return [
-    text,
-    warnings.map((warning) => h("p.warning", warning)),
-    h("ul.sources", sources.map((source) => h("li", to(source, source.number), " ",
-      h("span.place", place(source), source.heading && ` · ${source.heading}`, !source.cited && !source.query && " (matched by wording)"),
-      source.query && h("pre.query", source.query)))),
-  ];
+/** A chat keeps the scope that it began with, so only a new one's filters can be removed. */
+function showScope(now) {
+  const [{ name, scope, turns: [first] }, chosen] = [chat, inWords({ where: where(now.f) })];
+  const isBegun = Boolean(first || running);
+  const kept = inWords(scope);
+  fill($("#scope"),
+    h("div.chips", h("span.label", `Asking ${[scope.collection].flat().join(", ")}`), kept.map((words) => h("span.chip", words)),
+      !isBegun && kept.length > 0 && link("a", { f: [] }, "Clear")),
+    isBegun && h("div.tools",
+      first && button("Export", () => sessions.save(name)),
+      first && button("Delete", async () => (await sessions.discard(name, first.question)) && go({ session: null })),
+      link("a.button", { session: null }, "New chat")),
+    chosen.length > 0 && `${chosen}` !== `${kept}` && h("p.note", `This chat keeps its own scope. A new one would have: ${chosen.join("; ")}.`));
 }
 
-$("#chat form").onsubmit = async (event) => {
-  event.preventDefault();
+/** Stays at the end, unless the user has scrolled away from it. */
+function following(change) {
+  const isAtEnd = turns.scrollHeight - turns.scrollTop - turns.clientHeight < 30;
+  change();
+  if (isAtEnd) turns.scrollTop = turns.scrollHeight;
+}
+
+async function answer(download) {
   const question = input.value.trim();
-  if (running || !question) return;
-  const session = state().session ?? `web-${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 6)}`;
-  const [steps, text] = [h("div.steps"), h("div.pending")];
-  if (onScreen !== session) fill(turns);
-  turns.append(h("article", h("h2", question), steps, text));
-  [onScreen, running, input.value, stop.hidden] = [session, new AbortController(), "", false];
-  const { collection } = scope;
-  const events = ask({ question, session, ...scope }, running.signal);
-  go({ session }, { replace: Boolean(state().session) });
+  if (running || !question || !chat.scope) return;
+  const own = chat;
+  own.name ??= `web-${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 6)}`;
+  const article = h("article", h("h2", question));
+  if (!turns.querySelector("article")) fill(turns);
+  turns.append(article);
+  fill(unasked);
+  input.value = "";
+  setRunning(new AbortController());
+  const { signal } = running;
+  go({ session: own.name }, { replace: Boolean(state().session) });
+  showScope(state());
+
+  const outcome = await watch(ask({ question, session: own.name, download, ...own.scope }, signal), article).catch((error) => error);
+  const stored = await finished(own, signal.aborted).catch(() => null);
+  setRunning(null);
+  if (chat !== own) return;
+  if (stored) {
+    own.turns.push(stored);
+    following(() => article.replaceWith(turn(stored)));
+    if (stored.status === "failed") input.value ||= question;
+    showScope(state());
+  } else if (outcome instanceof Error) {
+    article.remove();
+    input.value ||= question;
+    if (!signal.aborted) fill(unasked, refusal(outcome, question));
+    if (!turns.firstChild) refresh();
+  } else { // A table's policy may keep a chat from being stored.
+    article.replaceWith(turn({ ...outcome, question, warnings: [...outcome.warnings, "This answer can't be stored, so a reload loses it."] }));
+  }
+}
+
+function setRunning(work) {
+  if (document.activeElement.matches("#stop, #ask")) input.focus();
+  [running, $("#stop").hidden, $("#ask").hidden] = [work, !work, Boolean(work)];
+}
+
+/** Shows an answer as it comes, and what it is waiting for. Gives the last event. */
+async function watch(events, article) {
+  const [steps, text, words, clock] = [h("div.steps"), h("div.pending"), h("span", "Sending the question"), h("span", { ariaHidden: true })];
+  const [waiting, started] = [h("p.waiting", words, clock), Date.now()];
+  const ticking = setInterval(() => (clock.textContent = ` · ${Math.round((Date.now() - started) / 1000)} s`), 1000);
+  article.append(steps, text, waiting);
+  turns.scrollTop = turns.scrollHeight;
   try {
     for await (const event of events) {
-      if (event.type === "text") text.append(event.text);
-      if (event.type === "call") steps.append(h("p.note", `${event.name} ${Object.values(event.arguments ?? {}).map((v) => JSON.stringify(v)).join(" ")}`));
-      if (event.type === "retraction") fill(text);
-      if (event.type === "notice" || event.type === "retraction") steps.append(h("p.note", event.text));
-      if (event.type === "answer") text.replaceWith(h("div", answer(event, collection)));
-      if (event.type === "error") throw new Error(event.error.message);
-      turns.lastChild.scrollIntoView({ block: "end" });
+      if (event.type === "answer") return event;
+      following(() => {
+        if (event.type === "text") text.append(event.text), fill(words, "Writing the answer");
+        if (event.type === "call") steps.append(h("p.note", step(event)));
+        if (event.type === "retraction") fill(text), steps.append(h("p.note", event.text));
+        if (event.type === "notice") steps.append(h("p.note", event.text));
+        if (event.type === "waiting") fill(words, event.text);
+      });
     }
-  } catch (error) {
-    text.after(running.signal.aborted ? h("p.note", "Stopped.") : h("p.warning", { role: "alert" }, error.message));
-    if (!running.signal.aborted) input.value ||= question;
+  } finally {
+    clearInterval(ticking);
+    fill(waiting, "Finishing");
   }
-  text.className = "stopped";
-  if (document.activeElement === stop) input.focus();
-  [running, stop.hidden] = [null, true];
-};
+}
 
-stop.onclick = () => running.abort();
+/** The turn that was just asked, if it was stored. After Stop, the server takes a moment to end it. */
+async function finished({ name, turns: known }, isStopped) {
+  for (let tries = 1; ; tries++) {
+    const last = (await sessions.stored(name)).turns.at(-1);
+    const added = last?.turn > (known.at(-1)?.turn ?? 0) ? last : null;
+    if (added ? added.status !== "running" || tries > 40 : !isStopped || tries > 4) return added;
+    await pause(250);
+  }
+}
+
+function refusal(error, question) {
+  return h("div.message", h("h2", "Your question was not answered"), h("p", sentence(error.message)), h("div.tools",
+    error.code === "not_downloaded" && button("Download the model (it may be several GB)", () => answer(true), "button.primary"),
+    link("a.button", { view: null, q: question, like: null, page: null }, "Search for it instead")));
+}
+
+form.onsubmit = (event) => (event.preventDefault(), answer(false));
+input.onkeydown = (event) => {
+  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(), answer(false);
+};
+$("#stop").onclick = () => running.abort();

@@ -14,21 +14,36 @@ export function h(selector, ...children) {
   return element;
 }
 
+/** If the focus was inside, it goes to the element that has the same `name`. */
 export function fill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
   element.replaceChildren(...present(children));
+  const heir = focused && (focused.isConnected ? focused : focused.name && element.querySelector(`[name="${CSS.escape(focused.name)}"]`));
+  if (heir) heir.focus({ preventScroll: true });
   return element;
 }
 
 /** Only for HTML that the server has rendered, which holds no markup of the text's own. */
-export const rendered = (html) => h("div.prose", { innerHTML: html });
+export const rendered = (html, selector = "div.prose") => h(selector, { innerHTML: html });
 
 export const message = (title, ...advice) => h("div.message", h("h2", title), h("p", advice));
 
+export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+
+export const table = (head, rows) => h("div.wide", h("table",
+  h("thead", h("tr", head.map((name) => h("th", name)))),
+  h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell)))))));
+
+export const button = (text, onclick, selector = "button.quiet") => h(selector, { type: "button", onclick }, text);
+
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+
+export const when = (time) => (time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "never");
 
 export const fileName = (uri) => uri.split("/").pop() || uri;
 
-export function place({ uri, page, start_line: line }) {
-  const short = uri.replace(/^\/.*\/(?=[^/]+\/[^/]+$)/, "…/");
-  return short + (page ? ` · page ${page}` : line ? ` · line ${line}` : "");
-}
+export const shortPath = (uri) => uri.replace(/^\/.*\/(?=[^/]+\/[^/]+$)/, "…/");
+
+export const place = ({ uri, page, start_line: line }) => shortPath(uri) + (page ? ` · page ${page}` : line ? ` · line ${line}` : "");
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

@@ -2,28 +2,35 @@
 
 import { get } from "./api.js";
 import * as chat from "./chat.js";
-import { $, fill, h, message } from "./dom.js";
+import { $, button, fill, h, message, sentence } from "./dom.js";
 import * as reader from "./reader.js";
 import * as search from "./search.js";
-import { go, link, state } from "./state.js";
+import { CLOSED, go, link, refresh, state } from "./state.js";
 import * as status from "./status.js";
 
 const PARTS = { search, chat, status, reader };
 const drawn = {};
+const picker = $("#collections");
 let names = [];
 
-function show() {
-  const now = state();
+const chosen = () => (state().c.length ? state().c : names.includes("default") ? ["default"] : names.slice(0, 1));
+
+function complain(error) {
+  fill($("#trouble"), message("That did not work", sentence(error.message), " ", button("Try again", names.length ? refresh : start)));
+}
+
+function show(event) {
+  const now = { ...state(), c: chosen() };
   const view = ["chat", "status"].includes(now.view) ? now.view : "search";
-  if (!now.c.length) now.c = names.includes("default") ? ["default"] : names.slice(0, 1);
   document.title = [now.q, "ragsql"].filter(Boolean).join(" · ");
-  showHeader(view, now.c);
+  for (const tab of $("#views").children) tab.ariaCurrent = tab.text.toLowerCase() === view ? "page" : null;
+  picker.firstChild.textContent = now.c.join(", ");
   for (const [name, part] of Object.entries(PARTS)) {
     const element = $(`#${name}`);
     const wasHidden = element.hidden;
     element.hidden = name === "reader" ? !now.doc : name !== view;
-    if (!element.hidden) draw(name, part, now, wasHidden);
-    if (wasHidden && !element.hidden) (element.querySelector("input") ?? element).focus();
+    if (!element.hidden) draw(name, part, now, wasHidden || (event?.type === "refresh" && name === view));
+    if (wasHidden && !element.hidden) (element.querySelector("form > :first-child") ?? element).focus();
   }
 }
 
@@ -34,50 +41,57 @@ async function draw(name, part, now, anew) {
   const { work } = (drawn[name] = { key, work: new AbortController() });
   const element = $(`#${name}`);
   element.ariaBusy = true;
-  fill($("#trouble"));
+  if (name !== "reader") fill($("#trouble"));
   try {
     await part.draw(now, work.signal);
   } catch (error) {
-    if (!work.signal.aborted) fill($("#trouble"), message("That did not work", error.message));
+    if (!work.signal.aborted) complain(error);
   }
   if (!work.signal.aborted) element.ariaBusy = false;
 }
 
-function showHeader(view, chosen) {
-  for (const tab of $("#views").children) tab.ariaCurrent = tab.text.toLowerCase() === view ? "page" : null;
-  for (const box of document.querySelectorAll("#collections input")) box.checked = chosen.includes(box.value);
-  $("#collections summary").textContent = chosen.join(", ");
+function showNames() {
+  const choose = ({ target: { name, checked } }) => {
+    const c = names.filter((other) => (other === name ? checked : chosen().includes(other)));
+    go({ c: c.length ? c : [name], f: [], page: null, like: null, of: null, session: null });
+    showNames();
+  };
+  fill(picker.lastChild, names.map((name) =>
+    h("label", h("input", { type: "checkbox", name, checked: chosen().includes(name), onchange: choose }), h("span", name))));
 }
 
-function choose(name) {
-  const boxes = [...document.querySelectorAll("#collections input")];
-  const c = boxes.filter((box) => box.checked).map((box) => box.value);
-  go({ c: c.length ? c : [name], f: [], page: null, like: null, of: null, hold: null, session: null });
-}
+const loadNames = async () => (names = (await get("collections")).map((row) => row.collection));
+
+picker.ontoggle = () => picker.open && (showNames(), loadNames().then(showNames, complain));
 
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && $("#collections").open) $("#collections").open = false;
+  const menu = $(".menu[open]");
+  if (event.key === "Escape" && menu) (menu.open = false), menu.firstChild.focus();
   else if (event.key === "Escape" && state().doc) event.preventDefault(), reader.close();
-  if (event.key === "/" && !event.target.matches("input")) {
+  if (event.key === "/" && !event.target.matches("input, textarea")) {
     event.preventDefault();
-    $("section:not([hidden]) input")?.focus();
+    $("section:not([hidden]) form > :first-child")?.focus();
   }
 });
-addEventListener("click", (event) => event.target.closest("#collections") || ($("#collections").open = false));
+addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = event.composedPath().includes(menu);
+});
+addEventListener("unhandledrejection", (event) => event.reason.name === "AbortError" || complain(event.reason));
 
-try {
-  names = (await get("collections")).map((row) => row.collection);
-  if (names.length) {
-    fill($("#views"), ["Search", "Chat", "Status"].map((name) =>
-      link("a", { view: name === "Search" ? null : name.toLowerCase(), doc: null, in: null, at: null }, name)));
-    fill($("#collections div"), names.map((value) =>
-      h("label", h("input", { type: "checkbox", value, onchange: () => choose(value) }), value)));
-    addEventListener("popstate", show);
-    show();
-  } else {
-    fill($("#trouble"), message("There are no documents yet", "Run ", h("code", "ragsql ingest FOLDER"), ", and reload this page."));
+async function start() {
+  try {
+    await loadNames();
+  } catch (error) {
+    return complain(error);
   }
-} catch (error) {
-  fill($("#trouble"), message("That did not work", error.message));
+  if (!names.length) {
+    return fill($("#trouble"), message("There are no documents yet", "Run ", h("code", "ragsql ingest FOLDER"), ", and then ", button("look again", start), "."));
+  }
+  fill($("#views"), ["Search", "Chat", "Status"].map((name) => link("a", { ...CLOSED, view: name === "Search" ? null : name.toLowerCase() }, name)));
+  picker.hidden = false;
+  addEventListener("popstate", show);
+  addEventListener("refresh", show);
+  show();
 }
-$("#collections").hidden = !names.length;
+
+start();

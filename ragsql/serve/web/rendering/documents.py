@@ -1,0 +1,128 @@
+"""A stored document, drawn stretch by stretch: a page, an attachment, a table."""
+
+from collections.abc import Iterator
+from html import escape
+from itertools import groupby
+from typing import NamedTuple
+
+from ragsql.aliases import Json
+from ragsql.ingest.readers import files, formats
+from ragsql.ingest.readers.data import rows
+from ragsql.ingest.readers.text import front_matter
+from ragsql.serve.web.rendering import forms
+from ragsql.serve.web.rendering.marks import Text, Words, element, row, table
+
+_HEAD_LINES = 2  # A parent that starts within a table repeats up to so many in front of its text.
+
+
+class _Stretch(NamedTuple):
+    """What parents have in common if they are drawn together."""
+
+    name: str
+    part: str | None  # An attachment's name, or a sheet's.
+    page: int | None
+    table: int | None
+
+
+def document(stored: Json, words: Words) -> str:
+    """`stored` is what `Documents.reading` gives."""
+    if not stored["parents"]:
+        return forms.form("file.txt", is_file=True)(Text(stored["content"], words))
+    text, places = _placed(stored)
+    shown = [parent for parent in stored["parents"] if parent["position"] >= stored["first_shown"]]
+    earlier = stored["parents"][: -len(shown)]
+    return "".join(
+        [
+            _way_on(earlier[-1]["id"], "Show the part before this") if earlier else "",
+            *_stretches(stored, shown, text, places, words),
+            _way_on(stored["next_id"], "Show the next part") if stored["next_id"] else "",
+        ]
+    )
+
+
+def _stretches(
+    stored: Json, shown: list[Json], text: str, places: dict[int, range], words: Words
+) -> Iterator[str]:
+    tables = {
+        position: number
+        for number, one in enumerate(stored["tables"])
+        for position in range(one["rows"][0]["first_parent"], one["rows"][-1]["last_parent"] + 1)
+    }
+    headings = frozenset(
+        name for parent in shown for name in (parent["heading"] or "").split(" > ")
+    )
+    passage, label = places.get(stored["passage"], range(0)), ""
+
+    def stretch_of(parent: Json) -> _Stretch:
+        name = forms.name_of(stored, parent["heading"])
+        is_sheet = formats.kind(name) == "sheets"
+        part = parent["heading"] if is_sheet else forms.attachment(stored, parent["heading"])
+        return _Stretch(name, part, parent["page"], tables.get(parent["position"]))
+
+    for stretch, group in groupby(shown, stretch_of):
+        if label != (label := _label(stretch)) and label:
+            yield element("p", escape(label), "label")
+        if stretch.table is not None:
+            yield _table(stored["tables"][stretch.table], stored["passage"], words, stretch)
+            continue
+        own = [places[parent["position"]] for parent in group]
+        start, stop = own[0].start, own[-1].stop
+        marked = range(passage.start - start, passage.stop - start)
+        draw = forms.form(stretch.name, stored["is_file"])
+        yield draw(Text(text[start:stop], words, marked, headings))
+
+
+def _label(stretch: _Stretch) -> str:
+    leaf = "Slide" if formats.kind(stretch.name) == "documents" else "Page"
+    return " · ".join(filter(None, [stretch.part, f"{leaf} {stretch.page}" * bool(stretch.page)]))
+
+
+def _table(stored: Json, passage: int | None, words: Words, stretch: _Stretch) -> str:
+    def drawn(one: Json) -> str:
+        cells = [rows.text([[("", one["cells"].get(c["name"]))]]) for c in stored["columns"]]
+        is_passage = one["first_parent"] <= (passage or 0) <= one["last_parent"]
+        return row(cells, words, is_passage and "passage", one["is_total"] and "total")
+
+    def named(column: Json) -> str:
+        name, unit = column["name"], column.get("unit")
+        return f"{name} ({unit})" if unit and unit not in name.split() else str(name)
+
+    is_list = formats.kind(stretch.name) == "json_values"  # Its name is its path in the file.
+    name = element("p", words.html(stored["name"]), "label") if is_list and stored["name"] else ""
+    grid = table([*map(named, stored["columns"])], map(drawn, stored["rows"]), words)
+    return name + element("div", grid, "sheet")
+
+
+def _way_on(parent_id: int, words: str) -> str:
+    return element("p", f'<a data-parent="{parent_id}">{words}</a>', "label")
+
+
+def _placed(stored: Json) -> tuple[str, dict[int, range]]:
+    """The text, and where each parent lies in it.
+
+    A program's text is stored as it was given, and its parents as a reader made them. If those
+    differ by more than line endings and front matter, as for HTML, the parents are the text.
+    """
+    parents, text = stored["parents"], stored["content"]
+    if not (places := _places(text, parents)):
+        text = files.normalise(text)
+        text = text[front_matter.read(text)[1] :] if stored["status"] != "failed" else text
+    if not (places := places or _places(text, parents)):
+        text = "\n\n".join(parent["content"] for parent in parents)
+        places = _places(text, parents)
+    return text, places
+
+
+def _places(text: str, parents: list[Json]) -> dict[int, range]:
+    """Empty, unless the parents follow each other in the text with only spaces between."""
+    places, end = {}, 0
+    for parent in parents:
+        at = end
+        while text[at : at + 1].isspace():
+            at += 1
+        own = (parent["content"].split("\n", n)[-1].strip() for n in range(_HEAD_LINES + 1))
+        if (found := next((one for one in own if text.startswith(one, at)), None)) is None:
+            return {}
+        start = text.rfind("\n", end, at) + 1 or end  # With its line's indentation.
+        places[parent["position"]] = range(start, end := at + len(found))
+    return places
