@@ -6,6 +6,7 @@ The hits then go into the SQL as values.
 """
 
 import json
+import logging
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -28,13 +29,15 @@ from ragsql.django.scopes import OfSearch, Scope
 from ragsql.django.sources import source
 from ragsql.errors import Error, UsageError, require, require_within
 
+log = logging.getLogger(__name__)
+
 Rows = TypeVar("Rows", bound="QuerySet[Any, Any]")
 
 LONGEST_LIST = 1000  # As in SQL.
 _THE_QUERYSETS_JOB = {
     "uris": "filter",
     "offset": "slice",
-    "sort": "order_by, with min_confidence to leave out what doesn't match",
+    "sort": "order_by",
     "counts": "count",
     "facets": "annotate",
     "distinct": "distinct",
@@ -60,7 +63,10 @@ def search(
     k: int = LONGEST_LIST,
     **options: Any,
 ) -> Rows:
-    """The `k` rows of a QuerySet that answer a query best, with the best first.
+    """The rows of a QuerySet that match a query: the best `k`, with the best first.
+
+    They are those that `find` counts as `matches`. With a `min_confidence`, they are instead all
+    that are so confident, and with 0 the nearest, however far.
 
     Each has `search_rank`, `search_score`, and its best passage as `search_hit`. `options` are the
     other keys of `find`. Like any QuerySet, this one runs nothing until it is read.
@@ -74,6 +80,8 @@ def search(
         hint = f"Use the QuerySet's own {_THE_QUERYSETS_JOB[key]}."
         raise UsageError(f'search takes no "{key}"', hint)
     request = {"query": query, "collection": collection, "distinct": "document", **options}
+    if options.get("min_confidence") is None:
+        request["sort"] = "relevance"
     found = Search(request, tenant, k)
     uri = Uri.of(queryset.model)
     rank = OfSearch(found, "rank", uri, IntegerField())
@@ -120,6 +128,8 @@ class Search:
                 if (error.hint or "").startswith(start):
                     raise type(error)(error.message, hint) from error
             raise
+        for warning in found["warnings"]:  # There may be no row to carry it.
+            log.warning("%s", warning)
         self._request = request | {"log": False}  # A paginator runs it to count, and then again.
         return [
             hit | {key: found[key] for key in ("corrected", "warnings")} for hit in found["hits"]

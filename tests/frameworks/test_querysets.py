@@ -81,6 +81,7 @@ def ids(rows):
 
 def expected(rows, query, **options):
     uris = [str(key) for key in ids(rows)]
+    options["sort"] = None if "min_confidence" in options else "relevance"
     found = client().find(
         query, collection="tickets", uris=uris, k=1000, distinct="document", **options
     )
@@ -120,13 +121,14 @@ def test_any_filters_and_slice_give_that_part_of_sqls_list(tickets):
         after=st.just(Q()) | CONDITIONS,
         words=st.lists(st.sampled_from(WORDS), min_size=1, max_size=2),
         mode=st.sampled_from(["hybrid", "keyword", "dense"]),
+        cut=st.sampled_from([{}, {"min_confidence": 0}, {"min_confidence": 0.5}]),
         start=st.integers(0, 60),
         size=st.integers(0, 12),
     )
-    def check(before, after, words, mode, start, size):
+    def check(before, after, words, mode, cut, start, size):
         query = " ".join(words)
-        found = search(tickets.filter(before), query, "tickets", mode=mode).filter(after)
-        listed = expected(tickets.filter(before, after), query, mode=mode)
+        found = search(tickets.filter(before), query, "tickets", mode=mode, **cut).filter(after)
+        listed = expected(tickets.filter(before, after), query, mode=mode, **cut)
         assert ids(found[start : start + size]) == listed[start : start + size]
         assert found.count() == len(listed)
         assert found.exists() == bool(listed)
@@ -134,17 +136,37 @@ def test_any_filters_and_slice_give_that_part_of_sqls_list(tickets):
     check()
 
 
+def test_unrelated_rows_are_not_counted_sorted_updated_or_deleted(desk):
+    tickets, org = desk["Ticket"].objects, desk["Org"].objects.create()
+    for size, body in enumerate(["refund", "printer toner", "login", "printer", "cable"]):
+        tickets.create(org=org, size=size, body=body)
+    client().drain()
+    found = search(tickets, "printer", "tickets")
+    assert [row.size for row in found.order_by("size")] == [1, 3]
+    assert found.count() == found.update(size=9) == 2
+    assert search(tickets, "printer", "tickets", min_confidence=0).count() == 5
+    found.delete()
+    assert sorted(tickets.values_list("body", flat=True)) == ["cable", "login", "refund"]
+
+
+def test_a_table_that_is_not_read_yet_is_told_of_though_no_row_is_found(desk, caplog):
+    desk["Ticket"].objects.create(org=desk["Org"].objects.create(), size=1, body="toner")
+    desk.migrate(FollowTable("Ticket", "unread", content=["body"], **EMBEDDER))
+    assert not search(desk["Ticket"].objects, "toner", "unread")
+    assert "still to be read" in caplog.text
+
+
 def test_a_filter_that_passes_few_rows_gets_them_though_others_are_better(tickets):
     worst = search(tickets, "printer", "tickets").last()
-    assert worst.search_rank == ROWS
+    assert worst.search_rank >= tickets.filter(body__contains="printer").count() > 100
     assert ids(search(tickets.filter(pk=worst.pk), "printer", "tickets", k=3)) == [worst.pk]
     assert ids(search(tickets, "printer", "tickets", k=3).filter(pk=worst.pk)) == [worst.pk]
 
 
 def test_pages_hold_each_row_once(tickets):
     rows = tickets.exclude(org=2)
-    pages = Paginator(search(rows, "toner cable", "tickets"), 25)
-    assert pages.count == rows.count() == 160
+    pages = Paginator(search(rows, "toner cable", "tickets"), 10)
+    assert pages.num_pages > 2
     assert [row.pk for page in pages for row in page] == expected(rows, "toner cable")
 
 
@@ -211,7 +233,7 @@ def test_joins_groups_and_windows(tickets):
     counted = {"replies": Count("comments")}
     assert ids(found.annotate(**counted).filter(replies=3)[:5]) == busy[:5]
     assert ids(search(tickets.annotate(**counted).filter(replies=3), "paper", "tickets")) == busy
-    assert found.annotate(**counted).filter(replies=3).count() == 40
+    assert found.annotate(**counted).filter(replies=3).count() == len(busy[:40])
 
     answered = expected(tickets.filter(comments__isnull=False), "paper")
     assert ids(found.filter(comments__isnull=False).distinct()[:9]) == answered[:9]
@@ -238,7 +260,7 @@ def test_it_combines_with_other_querysets(tickets, desk):
     second = search(tickets, "cable", "tickets", k=5)
     both = {*listed, *ids(second)}
     assert set(ids(found | second)) == set(ids(found.union(second))) == both
-    assert set(ids(search(found, "cable", "tickets"))) == set(listed)
+    assert set(ids(search(found, "cable", "tickets", min_confidence=0))) == set(listed)
 
     assert set(ids(tickets.filter(pk__in=found[:2]))) == set(listed[:2])
     assert tickets.exclude(pk__in=found).count() == ROWS - 5
@@ -287,7 +309,8 @@ def test_a_tenant_is_searched_without_listing_its_rows(tickets, desk, requests):
     for rows, tenant in ((tickets.all(), 2), (tickets.filter(org=2), "2"), (org.tickets, org)):
         assert set(ids(search(rows, "toner", "tickets", tenant=tenant))) == set(listed)
         assert requests[-1]["uris"] is None
-    assert ids(search(tickets.filter(org=2, size=1), "toner", "tickets", tenant=2, k=1)) == [2]
+    last = tickets.filter(org=2, pk=listed[-1])
+    assert ids(search(last, "toner", "tickets", tenant=2, k=1)) == listed[-1:]
     assert not search(tickets.filter(org=1), "toner", "tickets", tenant=2)
     with pytest.raises(ragsql.UsageError, match=r"has tenants.*tenant=org"):
         list(search(tickets.filter(org=2), "toner", "tickets"))
@@ -346,7 +369,7 @@ def test_any_primary_key_will_do(new_project, new_database, bare_template, embed
         )
         rows = project[name].objects
         rows.create(pk=one, body="toner"), rows.create(pk=other, body="toner and paper, toner")
-        found = search(rows, "toner paper", name, mode="keyword")
+        found = search(rows, "toner paper", name, mode="keyword", min_confidence=0)
         assert [(row.pk, row.search_rank) for row in found] == [(other, 1), (one, 2)], name
         assert ids(found.filter(body="toner")) == [one], name
 

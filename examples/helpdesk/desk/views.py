@@ -10,15 +10,15 @@ from ragsql.django import highlighted, search
 def search_page(request, slug):
     org, query = get_object_or_404(Org, slug=slug), request.GET.get("q", "")
 
-    tickets = search(Ticket.objects.all(), query, "tickets", tenant=org, min_confidence=0.5)
+    tickets = search(Ticket.objects.all(), query, "tickets", tenant=org)
     if status := request.GET.get("status"):
         tickets = tickets.filter(status=status)
     page = Paginator(tickets.prefetch_related("tags"), 20).get_page(request.GET.get("page"))
     shown = [(ticket, highlighted(ticket.search_hit)) for ticket in page]
 
-    articles = search(Article.objects.all(), query, "articles", tenant=org, min_confidence=0.5)
+    articles = search(Article.objects.all(), query, "articles", tenant=org)
     files = Attachment.objects.filter(ticket__is_deleted=False).defer("data")
-    files = search(files, query, "attachments", tenant=org, min_confidence=0.5)
+    files = search(files, query, "attachments", tenant=org)
     others = [*articles[:3], *files[:3]]
     context = {
         "page": page,
