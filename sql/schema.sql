@@ -100,7 +100,9 @@ create table ragsql._collections (
     binding jsonb,  -- where `follows` was last found in its table: see source/columns.sql
     data_tables text generated always as ('ragsql._data_tables_' || id::text) stored,
     data_rows text generated always as ('ragsql._data_rows_' || id::text) stored,
-    is_english_only boolean  -- a copy
+    is_english_only boolean,  -- a copy
+    replaced_in xid,  -- these two are null unless it gave way in a swap, and still has its grants
+    replaced_at timestamptz
 );
 
 -- What a collection holds ----------------------------------------------------------------------

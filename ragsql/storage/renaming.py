@@ -41,5 +41,6 @@ def rename(collection: Collection, new_name: str, replaces: bool) -> str | None:
     try:
         patiently(sql.end_swap(**done, live_name=new_name, grace=timedelta(seconds=GRACE_SECONDS)))
     except BusyError as error:  # The swap stands, so this must not look like its failure.
-        log.warning('Collection "%s" keeps its grants: %s.', done["kept_as"], error.message)
+        said = 'Collection "%s" keeps its grants until a worker of its owner has run: %s.'
+        log.warning(said, done["kept_as"], error.message)
     return str(done["kept_as"])

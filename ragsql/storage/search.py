@@ -72,7 +72,7 @@ class Searcher:
                 if asker := row["asker"]:
                     taken = _milliseconds(started)
                     search_log.write(self._database, request, reply["hits"], taken, asker)
-                return reply | {"warnings": warnings}
+                return reply | {"warnings": reply["warnings"] + warnings}
             model = _Model(asked["embedder"], asked["revision"])
             if asked["runs_in_sql"] and not model.is_at_hand():
                 prefers_sql = True

@@ -31,50 +31,6 @@ begin
     return query select name from _readable_collections;
 end $$;
 
--- The settings that decide which rows of a table the role sees, also through the policies of the
--- tables that its own policies read. The list `is_whole` unless they use what may depend on
--- anything: a view, a user's function, or a fact of the connection.
-create or replace function ragsql._policy_settings(
-    source regclass, out names text[], out is_whole boolean
-)
-language plpgsql stable set search_path from current as $$
-declare
-    named constant text := $re$current_setting\(\s*'([^']+)'(?:::text)?\s*[,)]$re$;
-begin
-    with recursive policy as not materialized (
-        select oid, polrelid, polqual from pg_policy
-        where polcmd in ('r', '*') and row_security_active(polrelid) and exists (
-            select from unnest(polroles) as role where role = 0 or pg_has_role(role, 'usage'))
-    ), relation(oid) as (
-        select source::oid
-        union
-        select refobjid
-        from relation as r join policy as p on polrelid = r.oid join pg_depend on objid = p.oid
-        where (classid, refclassid) = ('pg_policy'::regclass, 'pg_class'::regclass)
-    ), test as materialized (
-        select pg_get_expr(polqual, polrelid) as code, polqual::text as tree
-        from relation as r join policy on polrelid = r.oid
-    ), called as (
-        select *, pronamespace = 'pg_catalog'::regnamespace or probin is not null as is_built_in
-        from pg_proc where oid = any(array(
-            select (regexp_matches(tree, ':(?:op)?funcid (\d+)', 'g'))[1]::oid from test))
-    )
-    select
-        array(select lower((regexp_matches(code, named, 'gi'))[1]) from (
-            select code from test
-            union all select pg_get_functiondef(oid) from called where not is_built_in
-            union all select pg_get_viewdef(oid) from relation) as written),
-        source is not null  -- A closed collection's table is not known.
-        and not exists (select from test
-                        where regexp_replace(code, named, '', 'g')
-                            ~ 'current_setting\(|SESSION_USER')
-        and not exists (select from relation join pg_class using (oid)
-                        where relkind not in ('r', 'p'))
-        and not exists (select from called where not is_built_in or provolatile <> 'i'
-                        and proname !~ '^(current_setting|pg_has_role|now|concat|date|time)')
-    into names, is_whole;
-end $$;
-
 -- A setting may hold a web token's claims, some of which change each time that it is renewed.
 create or replace function ragsql._lasting_value(value text) returns text
 language sql stable
@@ -88,13 +44,14 @@ end;
 -- same names. A turn keeps a digest of their values, its audience, and is shown only while they are
 -- the same. This gives the present one under '', and under the name of each collection that has a
 -- policy on settings. Where the settings may not be all that a policy reads, it is one that no turn
--- has, unless a user is named.
+-- has, unless a user is named. If the policy's code can't be traced, a tenant must be named too.
 create or replace function ragsql._audiences() returns jsonb
 language plpgsql stable set search_path from current as $$
 begin
     return (
         with guarded as materialized (
-            select c.name, names, is_whole or source is not null and _app_user() is not null as is_whole
+            select c.name, names, is_whole or _app_user() is not null
+                and (is_traced or source is not null and _set_tenant() is not null) as is_whole
             from _readable_collections as c, _source(row(c.*)::_collections) as source,
                  _policy_settings(source)
             where c.follows is not null

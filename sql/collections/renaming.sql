@@ -21,18 +21,6 @@ begin
         where candidate <> live_name order by n);
 end $$;
 
--- Gives the `target` exactly the rights that roles have on the `source`, or with a null, none.
-create or replace function ragsql._match_grants(
-    source ragsql._collections, target ragsql._collections
-) returns void
-language plpgsql set search_path from current as $$
-begin
-    perform _revoke_grants(unnest(_tables(target) || target.ids));
-    perform _copy_grants(own, other)
-    from unnest(_tables(source) || source.ids, _tables(target) || target.ids) as pair(own, other)
-    where own is not null;
-end $$;
-
 -- Has the turns that quote the `outgoing` collection quote the `incoming` one. A document there is
 -- the same if it has the same uri, as after an edit, or else the same text, as after a move. A
 -- quote with no such twin is left behind: its turn is withheld, and each later swap tries it again.
@@ -124,8 +112,11 @@ begin
         select candidate from unnest(retired) with ordinality as each(candidate, n)
         where candidate not in (select name from _collections) order by n limit 1))
     from _collections as earlier where name = kept_as;
-    update _collections set name = kept_as where id = outgoing.id;
-    update _collections set name = outgoing.name where id = incoming.id;
+    update _collections set name = kept_as, replaced_in = pg_current_xact_id()::xid,
+        replaced_at = clock_timestamp()
+    where id = outgoing.id;
+    update _collections set name = outgoing.name, replaced_in = null, replaced_at = null
+    where id = incoming.id;
     perform pg_advisory_xact_lock(_swap_lock());
     if outgoing.model_id is not null and incoming.model_id is null then
         raise warning 'SQL clients now search collection "%" by keywords only', outgoing.name
@@ -209,10 +200,10 @@ begin
     perform _move_quotes(outgoing, outgoing, c)  -- Those of the turns that were under way.
     from _collections as c where name = live_name and follows is null;
     if is_over then
-        perform _match_grants(null, outgoing);
+        perform _retire(outgoing);
     else
-        raise warning 'collection "%" keeps its grants, as an older transaction may read it',
-            outgoing.name using hint =
-                'Later, delete it or run: ragsql revoke ROLE -c ' || _shell_word(outgoing.name);
+        raise warning 'collection "%" keeps its grants for now, as an older transaction may read it',
+            outgoing.name using hint = 'Once that has ended, a worker of ragsql''s owner takes '
+                'them away. If none is running, run: ragsql worker --once';
     end if;
 end $$;

@@ -40,6 +40,15 @@ begin
     return among;
 end $$;
 
+-- The test that a document `d` meets each of some `clauses`, which are SQL, in any of its parents.
+create or replace function ragsql._meeting_test(c ragsql._collections, clauses text) returns text
+language sql stable
+return format($sql$not exists (
+    select from unnest(%s) as clause where not exists (
+        select from %s as p  -- "is true" keeps GIN out, which is slow for so few.
+        where p.document_id = d.id and (p.lexemes @@ clause.test) is true offset 0
+    ) offset 0)$sql$, clauses, c.parents);
+
 -- The documents that meet every clause, in any of their parents: up to one more than are counted.
 -- Indexes narrow them down, the rarest clause first, and the rest is tested on each.
 create or replace function ragsql._matching_documents(q ragsql._query) returns bigint[]
@@ -68,14 +77,9 @@ begin
         select array(
             select id from %s as d
             where ($1 is null or id = any((select $1)::bigint[]))
-                and ($2 = '{}' or not exists (
-                    select from unnest($2) as clause where not exists (
-                        select from %s as p  -- "is true" keeps GIN out, which is slow for so few.
-                        where p.document_id = d.id and (p.lexemes @@ clause.test) is true offset 0
-                    ) offset 0))
-                and %s
+                and ($2 = '{}' or %s) and %s
             limit $3)
-    $sql$, (q.c).documents, (q.c).parents, _may_be_hit(q.scope))
+    $sql$, (q.c).documents, _meeting_test(q.c, '$2'), _may_be_hit(q.scope))
     into ids using ids, clauses, _most_counted() + 1;
     return ids;
 end $$;

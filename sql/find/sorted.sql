@@ -1,19 +1,24 @@
 -- A query with a `sort` lists the documents that match it, each at its best hit.
 
-create or replace function ragsql._among(s ragsql._scope, document_ids bigint[])
-returns ragsql._scope
+-- The inner cast has the list parsed once, and not for each row.
+create or replace function ragsql._listing_test(document_ids bigint[]) returns text
 language sql stable
-return ragsql._narrowed(s, format('d.id = any((select %L)::bigint[])', document_ids));
+return format('d.id = any((select %L::bigint[])::bigint[])', document_ids);
 
-create or replace function ragsql._each_among(queries ragsql._query[], document_ids bigint[])
-returns ragsql._query[]
+-- The queries, among these documents. If the list of matches `is_cut`, the best may be missing from
+-- it, so each other document is tested.
+create or replace function ragsql._each_among(
+    queries ragsql._query[], document_ids bigint[], is_cut boolean default false
+) returns ragsql._query[]
 language plpgsql stable set search_path from current as $$
 declare
     q _query;
     narrowed _query[];
 begin
     foreach q in array queries loop
-        q.scope := _with_chunks(_among(q.scope, document_ids));
+        q.scope := _with_chunks(_narrowed(q.scope, format('(%s)', concat_ws(
+            ' or ', _listing_test(document_ids), case when is_cut and q.clauses <> '{}'
+                then _meeting_test(q.c, format('%L::_clause[]', q.clauses)) end))));
         narrowed := narrowed || q;
     end loop;
     return narrowed;

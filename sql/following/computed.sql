@@ -25,8 +25,7 @@ begin
             ' and ', _documents_sql(c, layout, _qualified(f.source)), _uri_test(c, '$1'),
             case when place > 1 then concat_ws(' and ', '$2', c.follows #>> '{compiled,where}') end
         ), ' union all ' order by place)
-        from jsonb_array_elements(c.follows || coalesce(c.binding -> 'former', '[]'))
-            with ordinality as layouts(layout, place)
+        from jsonb_array_elements(_showing_layouts(c)) with ordinality as layouts(layout, place)
         where _labels_of(layout) <@ array(select label from _source_columns(c) where name is not null)
             and (_related_fault(c, layout, f.source)).fault is null);
 end $$;

@@ -102,7 +102,8 @@ begin
         $sql$, c.changes);
     end if;
 
-    -- The documents of the old layout show, where they are true, until the sweep has replaced them.
+    -- The documents of the old layout stay until the sweep has replaced them. Those that
+    -- ragsql._showing_layouts allows show meanwhile.
     c.binding := jsonb_build_object(
         'former', array(
             select distinct older
@@ -112,9 +113,17 @@ begin
             || (select coalesce(jsonb_object_agg(name,
                     jsonb_build_object('given', name, 'name', name)), '{}')
                 from unnest(_labels_of(layout)) as name)
-    ) || case when was_computed or layout ? 'compiled' then '{"is_computed": true}'
-              else '{}' end::jsonb;
+    );
     c.follows := layout;
+    -- A fingerprint may not tell a column from one as long that takes its place, but a digest does.
+    if was_computed or layout ? 'compiled' or exists (
+        select from jsonb_array_elements(c.binding -> 'former') as older,
+                    _shown_by(c, older - 'metadata') as earlier,
+                    _shown_by(c, layout - 'metadata') as present
+        where not (earlier <@ present or present <@ earlier)
+    ) then
+        c.binding['is_computed'] := 'true';
+    end if;
     perform _drop_triggers(c) where has_other_triggers;
     c := _attach(c, source);
     perform _require(f.fault is null, format('%s can''t be followed: %s', f.source, f.fault),
@@ -124,6 +133,9 @@ begin
         perform _prepare_to_follow(c);
     elsif _is_computed(c) and not was_computed then
         perform _guard_collection(c), _create_index_views(c);
+        execute format($sql$
+            update %s set put_digest = _put_digest(content, title, metadata) where interim <> 0
+        $sql$, c.documents);
     end if;
 
     -- A role that can't see the rows can still tell that there are none.

@@ -46,8 +46,8 @@ begin
     end if;
     s.may_lack_rows := is_reading or has_lost_rows is null;
     if has_lost_rows then
-        raise exception 'collection "%" can''t be searched yet: the columns or the key of % have '
-            'changed, and no worker has read it since', c.name, f.source
+        raise exception 'collection "%" can''t be searched yet: the followed columns or the key of '
+            '% have changed, and no worker has read it since', c.name, f.source
             using errcode = 'object_not_in_prerequisite_state', hint = _sweep_hint(c);
     end if;
 

@@ -12,16 +12,16 @@ create or replace function ragsql.context(
 ) returns text
 language plpgsql stable set search_path from current set jit = off as $$
 declare
+    r _request;
     h hit;
     passage text;
     passages text;
 begin
     perform _require(max_characters > 0, 'max_characters is not positive',
                      'Pass a size such as 6000.');
-    for h in select * from _search(_request_of(
-        query, collection, embedding, options,
-        jsonb_build_object('k', k, 'metadata', metadata, 'filter', filter)))
-    loop
+    r := _request_of(query, collection, embedding, options,
+                     jsonb_build_object('k', k, 'metadata', metadata, 'filter', filter));
+    for h in select * from _search(r, _scopes(r)) loop
         passage := concat(
             '[', h.rank, '] ', h.uri, ' p. ' || h.page, ':' || h.start_line || '-' || h.end_line,
             ' (' || h.heading || ')', E'\n', h.content);

@@ -22,19 +22,22 @@ create or replace function ragsql.search(
     options jsonb default null
 ) returns setof ragsql.hit
 language plpgsql stable set search_path from current set jit = off as $$
-begin
-    return query select * from _search(_request_of(
+declare
+    r constant _request := _request_of(
         query, collection, embedding, options, jsonb_build_object(
             'k', k, 'metadata', metadata, 'filter', filter, 'mode', mode,
-            'dense_weight', dense_weight)));
+            'dense_weight', dense_weight));
+begin
+    return query select * from _search(r, _scopes(r));
 end $$;
 comment on function ragsql.search is
 'The k parents that answer a query best: hybrid_search, then rerank.';
 
-create or replace function ragsql._search(r ragsql._request) returns setof ragsql.hit
+create or replace function ragsql._search(r ragsql._request, scopes ragsql._scope[])
+returns setof ragsql.hit
 language plpgsql stable set search_path from current as $$
 declare
-    queries constant _query[] := _queries(r, _scopes(r));
+    queries constant _query[] := _queries(r, scopes);
     listed constant _ranked[] := (_ranking(r, queries, r.offset + r.k)).listed;
 begin
     return query select * from _hits(r, queries, listed);

@@ -131,3 +131,25 @@ begin
         union all select jsonb_array_elements_text(layout #> '{compiled,inputs}')
         union all select layout ->> 'tenant' where layout ? 'tenant');
 end $$;
+
+-- What a layout shows of a row: its columns by their present names, and its expressions.
+create or replace function ragsql._shown_by(c ragsql._collections, layout jsonb) returns text[]
+language sql immutable parallel safe
+return array(
+    select
+        coalesce(
+            layout #>> array['compiled', 'columns', label, 'sql'],
+            't.' || quote_ident((c).binding #>> array['columns', label, 'name'])
+        )
+    from unnest(ragsql._named_in(layout)) as label
+);
+
+-- The layouts whose documents may show, the present one first. Until a table that was followed anew
+-- has been read, those are also the former ones, unless they show what the present one leaves out.
+create or replace function ragsql._showing_layouts(c ragsql._collections) returns jsonb
+language plpgsql immutable set search_path from current as $$
+begin
+    return c.follows || to_jsonb(array(
+        select layout from jsonb_array_elements(c.binding -> 'former') as layout
+        where _shown_by(c, layout) <@ _shown_by(c, c.follows)));
+end $$;

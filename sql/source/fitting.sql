@@ -2,12 +2,11 @@
 
 -- A query that gives a row if the caller sees one with the uri $1, the fingerprint $2 and the
 -- tenant $3. An unknown fingerprint fits any version. A null tenant is anyone, and '' is nobody.
--- Until a table that was followed anew has been read, a document may be of a former layout.
 create or replace function ragsql._fitting_sql(c ragsql._collections) returns text
 language plpgsql stable set search_path from current as $$
 declare
     f constant record := _source_facts(c);
-    layouts constant jsonb := c.follows || coalesce(c.binding -> 'former', '[]');
+    layouts constant jsonb := _showing_layouts(c);
 begin
     if f.source is null or f.fault is not null then
         return 'select true where false';

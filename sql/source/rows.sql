@@ -261,8 +261,8 @@ begin
     ), t.notes ->> 'select') using rows, most;
 end $$;
 
--- Whether the collection has, or once had, a layout with expressions. It then has the functions of
--- following/computed.sql.
+-- Whether the collection has, or once had, a layout with expressions, or one that put a column in
+-- another's place. It then has the functions of following/computed.sql.
 create or replace function ragsql._is_computed(c ragsql._collections) returns boolean
 language sql immutable parallel safe
 return c.binding ? 'is_computed';

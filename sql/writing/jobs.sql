@@ -71,6 +71,7 @@ declare
     f record;
 begin
     perform _writable(c.name);
+    perform _retire_unread() where _is_owner();
     perform _requeue(c, outdated) where outdated is not null;
     execute format($sql$
         update %1$s set worked_at = clock_timestamp()

@@ -121,23 +121,6 @@ begin
     return pg_current_xact_id()::xid;
 end $$;
 
--- Waits for the transactions that can't see what the `switch` did, and says if they ended in time.
-create or replace function ragsql._outwait(switch xid, grace interval) returns boolean
-language plpgsql as $$
-begin
-    while exists (
-        select from pg_stat_activity
-        where datname = current_database() and pid <> pg_backend_pid() and usesysid is not null
-            and age(backend_xmin) >= age(switch)
-    ) loop
-        if (clock_timestamp() < statement_timestamp() + grace) is not true then
-            return false;
-        end if;
-        perform pg_sleep(0.1), pg_stat_clear_snapshot();
-    end loop;
-    return true;
-end $$;
-
 -- Drops the vectors of earlier embedders, once the searches that began before the `switch` are
 -- over, or have had their time.
 create or replace function ragsql._end_reembedding(

@@ -190,7 +190,25 @@ def test_an_older_snapshot_reads_on_in_the_old_collection_and_cannot_write(
         assert connection.execute(SEARCH).fetchall() == [("old",)]
         with pytest.raises(psycopg.errors.SerializationFailure):
             connection.execute("select ragsql.put_document('a', 'Ferry.', 'docs')")
-    assert "ragsql revoke ROLE -c docs-old" in caplog.text
+    assert "ragsql worker --once" in caplog.text
+
+
+@pytest.mark.parametrize("then", ["a worker", "a grant", "a swap back"])
+def test_grants_that_outlast_a_swap_go_once_nothing_needs_them(then, rag, both, login, monkeypatch):
+    monkeypatch.setattr(renaming, "GRACE_SECONDS", 0)
+    with closing(psycopg.connect(reader := login())) as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        connection.execute("select")
+        swap(rag)
+        rag.drain()
+        assert connection.execute(SEARCH).fetchall() == [("old",)]
+    assert readable(reader) == ["docs", "docs-old"]
+    auditor = login("docs-old") if then == "a grant" else None
+    if then == "a swap back":
+        swap(rag, "docs-old")
+    rag.drain("docs")
+    assert readable(reader) == ["docs"]
+    assert not auditor or readable(auditor) == ["docs-old"]
 
 
 def test_a_swap_gives_way_to_a_transaction_that_writes(rag, url, both, monkeypatch):

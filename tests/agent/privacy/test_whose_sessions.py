@@ -33,38 +33,79 @@ def test_tenants_that_name_no_user_share_nothing_and_each_resumes(by, tickets, s
     assert "Merger?" in ask(client)[1]
 
 
-@pytest.mark.parametrize(
-    "policy",
-    [
-        "tenant = tenant_now()",
-        "tenant in (table tenant_view)",
-        "tenant = current_setting('app.' || 'tenant')",
-    ],
-)
-def test_a_policy_that_may_read_anything_keeps_no_chat_without_a_user(policy, tickets, sql):
-    sql("""create function tenant_now() returns text stable language plpgsql as $$
-           begin return current_setting('app.' || 'tenant'); end $$;
-           create view tenant_view as select current_setting('app.tenant');
-           grant select on tenant_view to public""")
-    app = tickets(policy)
-    client = ragsql.connect(app)
+HELPERS = """
+    create function tenant_now() returns text return current_setting('app.tenant');
+    create view tenant_view as select current_setting('app.tenant');
+    create view outer_view as select tenant_now();
+    create table members as select unnest('{north,south}'::text[]) as tenant;
+    alter table members enable row level security;
+    create policy own on members using (tenant = tenant_now());
+    grant select on tenant_view, outer_view, members to public;
+    create function my_org() returns text return tenant_now();
+    create function "My Org"(depth integer) returns text stable language plpgsql as $$
+    begin  -- It doesn't execute anything.
+        return case when depth = 0 then PUBLIC.MY_ORG() else public."My Org"(depth - 1) end;
+    end $$;
+    create function by_view() returns text stable set search_path = public
+    language sql as 'table outer_view';
+    create function by_table() returns text stable language sql as 'table public.members';
+    create function setting(name text) returns text return current_setting('app.' || name);
+    create function computed() returns text return setting('tenant');
+    create function shown(out tenant text) language plpgsql as $$
+    begin show app.tenant into tenant; end $$;
+    create function dynamic(out tenant text) stable language plpgsql as $$
+    begin execute 'select public.tenant' || '_now()' into tenant; end $$"""
+
+
+@pytest.mark.parametrize("policy", ["tenant = tenant_now()", "tenant in (table tenant_view)"])
+def test_a_policy_with_a_function_or_a_view_keeps_no_chat_without_a_user(policy, tickets, sql):
+    sql(HELPERS)
+    client = ragsql.connect(tickets(policy))
     *events, answer = client.agent("help", model=Scripted(parrot)).stream("Otters?")
     assert NOT_KEPT in events and answer.text == "Seen: zq1x"
     assert client.sessions.list() == []
     assert sql("select status from ragsql._turns") == [("done",)]
 
-    app.execute("set ragsql.app_user = 'ann'")
-    ask(client, question="Merger?")
-    assert "Merger?" in ask(client)[1]
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "tenant = current_setting('app.' || 'tenant')",
+        "tenant = computed() or current_setting('app.is_admin', true) = 'on'",
+        "tenant = dynamic()",
+        "tenant = shown()",
+    ],
+)
+def test_a_policy_that_may_read_anything_keeps_no_chat_without_a_tenant(policy, tickets, sql):
+    sql(HELPERS)
+    app = tickets(policy)
+    client = ragsql.connect(app).scoped(user="ann")
+    assert NOT_KEPT in list(client.agent("help", model=Scripted(parrot)).stream("Merger?"))
+    app.execute("set app.tenant = 'south'")
+    assert "Merger?" not in shown(client) + ask(client)[1]
+
+    south, north = (client.scoped(tenant=each, allows_shared=True) for each in ("south", "north"))
+    ask(south, question="Merger?")
+    assert "Merger?" in ask(south)[1]
+    assert "Merger?" not in shown(north) + ask(north)[1]
+    client.sessions.delete(user="ann")
+    assert sql("table ragsql._turns") == []
 
 
 @pytest.mark.parametrize(
-    "policy", [OWN_ROWS, "tenant = tenant_now()", "tenant in (table tenant_view)"]
+    "policy",
+    [
+        OWN_ROWS,
+        "tenant = tenant_now()",
+        "tenant in (table tenant_view)",
+        "tenant in (table outer_view)",
+        'tenant = "My Org"(2)',
+        "tenant = by_view()",
+        "tenant = by_table()",
+    ],
 )
 def test_users_of_one_name_in_two_tenants_share_nothing(policy, tickets, sql, rag):
-    sql("""create function tenant_now() returns text return current_setting('app.tenant');
-           create view tenant_view as select current_setting('app.tenant');
-           grant select on tenant_view to public""")
+    sql(HELPERS)
     client = ragsql.connect(app := tickets(policy))
     app.execute("set ragsql.app_user = '17'")
     ask(client, question="Merger?")
@@ -102,8 +143,9 @@ def test_tenants_share_no_question_while_a_collection_is_closed(user, tickets, r
     assert "Merger?" not in shown(client) + ask(client)[1]
 
 
-def test_a_policy_on_the_role_alone_needs_no_user(tickets):
-    client = ragsql.connect(tickets("tenant <> current_user"))
+@pytest.mark.parametrize("role", ["current_user", "session_user"])
+def test_a_policy_on_the_role_alone_needs_no_user(role, tickets):
+    client = ragsql.connect(tickets(f"tenant not in ({role}, 'execute')"))
     ask(client, question="Merger?")
     assert "Merger?" in ask(client)[1]
 

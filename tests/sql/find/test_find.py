@@ -23,7 +23,8 @@ def test_find_gives_the_rows_of_search(notes, find, sql, rag):
         "stale",
     }
     counts = {"matches", "facets", "counts_exact"}
-    assert found.keys() == {"hits", "has_more", "corrected", "ingesting", "waiting", *counts}
+    notes = {"corrected", "ingesting", "waiting", "warnings"}
+    assert found.keys() == {"hits", "has_more", *notes, *counts}
     assert [hit["uri"] for hit in rag.find("late card")["hits"]] == [row["uri"] for row in rows]
 
 
@@ -89,6 +90,11 @@ def test_counting_stops_at_the_cap(rag, sql, find, embedding_server):
         found = find(k=1, facets=["format"], **request)
         assert (found["matches"], found["counts_exact"]) == (10000, False)
         assert find(k=1, filter='$.uri != "1"', **request)["counts_exact"]
+
+    for n in range(3):
+        rag.add(f"late {n}", "Otter, " * (n + 9))
+    hits = find(query="otter", mode="keyword", sort="relevance", k=4)["hits"]
+    assert sum(hit["uri"].startswith("late") for hit in hits) == 3
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "keyword"])

@@ -236,8 +236,8 @@ def test_a_running_worker_notices_a_renamed_label(tickets, sql, rag):
 
 def test_search_goes_on_while_the_table_is_followed_anew(filled, sql, rag, login):
     reader = login(*READER)
-    for metadata in ("{status,tenant}", "{tenant}"):
-        sql("select ragsql.follow_table('tickets', 'tickets', '{body}', null, %s)", metadata)
+    for metadata in ("{status,created_at,tenant}", "{status,created_at,tenant,views}"):
+        sql("select ragsql.follow_table('tickets', 'tickets', '{body}', 'subject', %s)", metadata)
         assert sql(SEARCH) == reader.execute(SEARCH).fetchall() == [("1",), ("2",)]
     sql("update tickets set body = 'Otters again.' where id = 2")
     assert sql(SEARCH) == [("1",), ("2",)]

@@ -292,14 +292,13 @@ def test_a_new_where_holds_at_once_and_the_rest_stays_findable(follow, sql, foun
     assert (found("otters beavers"), found("herons"), problem(sql)) == (["1", "2"], [], None)
 
 
-def test_search_goes_on_when_a_table_is_no_longer_watched(desk, follow, sql, found, rag, login):
+def test_a_table_that_is_no_longer_watched_is_hidden_at_once(desk, follow, sql, rag, login):
     follow(["body"], [], {"where": OPTIONS["where"]})
     reader = ragsql.connect(login(READER, "grant select on tickets to {role}"))
-    assert found("otters beavers") == ["1", "2"]
-    with pytest.raises(ragsql.Error, match="can't be searched yet"):
-        reader.find(collection="tickets")
-    sql("delete from comments where id = 1")
-    assert (found("herons"), found("beavers")) == ([], ["2"])
+    assert sql(SHOWN) == []
+    for client in (rag, reader):
+        with pytest.raises(ragsql.Error, match="can't be searched yet"):
+            client.find(collection="tickets")
     rag.drain()
     assert reader.find(collection="tickets")["matches"] == 2
 
