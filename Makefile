@@ -11,7 +11,7 @@ demo: .venv/.ragsql
 	$(BIN)/ragsql ingest ./docs --collection demo
 	$(BIN)/ragsql db shell --no-psqlrc --echo-queries --pset=pager=off --file examples/demo.sql
 	@model=$$($(BIN)/python examples/demo_model.py) && $(BIN)/ragsql ask --collection demo \
-		--model "$$model" --yes "What is a collection?" && \
+		--model "$$model" --yes "How do I back up the database?" && \
 		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat --model $$model"
 
 test: $(VENV)/.dev

@@ -15,6 +15,5 @@ try:
     model = PREFERRED if ollama_server.has_model(ollama_server.client(), PREFERRED) else SMALL
 except Error as error:
     sys.exit(str(error))
-advice = "" if model == PREFERRED else f" It is tiny: {PREFERRED} answers far better."
-print(f"Answering with {model}.{advice}", file=sys.stderr)
+print(f"Answering with {model}.", file=sys.stderr)
 print(model)

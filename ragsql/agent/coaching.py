@@ -23,6 +23,7 @@ from ragsql.models.chat import (
 T = TypeVar("T")
 
 SMALL = 5e9  # Parameters. Below this, a model makes no calls or the wrong ones.
+TINY = 1e9  # And below this, it garbles what it reads.
 NO_TOOLS = Notice("This model can't call tools, so it gets only what ragsql looks up for it.")
 _ADVICE = {"search": "Call search to find passages.", "calculate": "Call calculate for arithmetic."}
 
@@ -39,6 +40,7 @@ class Coached:
         self._model, self._has_tools = model, True
         self.name, self.context = model.name, model.context
         self.is_small = parameters is not None and parameters < SMALL
+        self.is_tiny = is_prompted and parameters is not None and parameters < TINY
         self._describes = is_prompted and parameters is not None
         self._examples = _EXAMPLES if is_prompted and self.is_small else []
 

@@ -17,6 +17,7 @@ from ragsql.agent.library import Library, still_held
 from ragsql.agent.loop import Loop
 from ragsql.agent.metering import Metered
 from ragsql.agent.passages import defused
+from ragsql.agent.quoting import Quoting
 from ragsql.agent.scope import Searched
 from ragsql.agent.setup import Setup
 from ragsql.agent.shaping import Shaped, value_of
@@ -142,13 +143,13 @@ class Agent:
         window = setup.window(descriptions, library, taken + tokens(shaped.wish if shaped else ""))
         window.fit([], turn)  # A question that is too long is refused before any work.
         library.room = window.room
-        routed = () if setup.retrieval == "never" else setup.built_in
+        model = Quoting(setup.model) if setup.model.is_tiny else setup.model
         question = routing.question_of(
-            turn[0].content, spoken, descriptions, library, setup.model, routed
+            turn[0].content, spoken, descriptions, library, model, setup.routed
         )
         last = history[-1] if history and setup.retrieval == "auto" else []
         first = routing.steps(question, {s.parent_id for message in last for s in message.sources})
-        events = Loop(Checked(shaped or setup.model), tools, window).run(history, turn, first)
+        events = Loop(Checked(shaped or model), tools, window).run(history, turn, first)
         return events if schema else completed(events, turn)
 
 

@@ -52,24 +52,24 @@ def _matched(
 
     What counts is what it adds to the question: "I can't find X" shares X with a passage on X.
     """
-    terms = {source: _terms(_text(source)) for source in [*cited, *shown]}
+    held_by = {source: terms(_text(source)) for source in [*cited, *shown]}
     matched = {}
-    known, asked = set[str]().union(*terms.values()), _terms(question)
-    for sentence in map(_terms, _SENTENCE_END.split(claims)):
+    known, asked = set[str]().union(*held_by.values()), terms(question)
+    for sentence in map(terms, _SENTENCE_END.split(claims)):
         # A figure that no passage has may be a sum, and gets a warning of its own.
         sentence -= {term for term in sentence - known if term[0].isdigit()}
         added = sentence - asked or sentence
         fitting = [
             source
-            for source, held in terms.items()
+            for source, held in held_by.items()
             if sentence and (len(added & held) >= len(added) / 2 or _is_echoed(added, held))
         ]
         if fitting and not any(source in cited for source in fitting):
-            best = max(fitting, key=lambda s: (len(added & terms[s]), len(sentence & terms[s])))
+            best = max(fitting, key=lambda s: (len(added & held_by[s]), len(sentence & held_by[s])))
             matched[best.number] = best
         elif not fitting:  # It may set the figures of several passages against each other.
             for figure in (term for term in added if term.isdigit() and len(term) >= _TELLING):
-                holder = next(source for source, held in terms.items() if figure in held)
+                holder = next(source for source, held in held_by.items() if figure in held)
                 matched.setdefault(holder.number, holder)
     return list(matched.values())
 
@@ -97,7 +97,7 @@ def _text(source: Source) -> str:
     return " ".join([*(str(part) for part in parts if part), source.content])
 
 
-def _terms(text: str) -> set[str]:
+def terms(text: str) -> set[str]:
     # Four letters stand in for a stem, in any language.
     return {word[:4].lower() for word in _WORD.findall(text)} | {
         *map(_digits, _FIGURE.findall(text))

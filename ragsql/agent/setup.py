@@ -62,5 +62,12 @@ class Setup:
         return Window(Message("system", f"{told}\n{self.instructions}".strip()), budget)
 
     @property
+    def routed(self) -> Collection[str]:
+        """The tools that routing may call. A tiny model can only quote what a search finds."""
+        if self.retrieval == "never":
+            return ()
+        return {"search"}.intersection(self.built_in) if self.model.is_tiny else self.built_in
+
+    @property
     def _has_library(self) -> bool:
         return not self.model.is_small or self.retrieval == "never"

@@ -3,6 +3,7 @@
 import pytest
 from chat_support import Scripted, call, search
 
+from ragsql.agent import quoting
 from ragsql.agent.calculator import calculate
 from ragsql.agent.coaching import Coached
 from ragsql.agent.tools import Tool
@@ -60,3 +61,30 @@ def test_a_small_model_does_sums_only_for_a_question_with_a_figure(parameters, q
     asked = [FOUND[0], Message("user", question), *FOUND[2:]]
     assert list(Coached(model, parameters).stream(asked, TOOLS)) == [a_sum if may else "So."]
     assert bool(model.offers[-1]) == may
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "quoted"),
+    [
+        ("How long do refunds take?", "Refunds are a kind of table.", "take 30 days"),
+        ("What about refunds?", "Yes, a gift card is never refunded in cash!", "gift card"),
+        ("Who won the regatta in Lima?", "Peru did.", None),
+    ],
+)
+def test_a_tiny_model_only_quotes(rag, mock_server, question, reply, quoted):
+    paragraphs = [
+        "Refunds take 30 days.",
+        "Keep the receipt safe. " * 20,
+        "A gift card is never refunded in cash.",
+    ]
+    rag.add("shop.md", "\n\n".join(["# Refunds", *paragraphs]))
+    mock_server.listing = {"data": [{"id": "llama3.2", "meta": {"n_params": 360_000_000}}]}
+    mock_server.replies = [reply]
+    answer = rag.agent(base_url=mock_server.base_url).ask(question)
+
+    if quoted:
+        lead, _, quote = answer.text.partition("\n\n> ")
+        assert lead == "The documents say [1]:" and quote in paragraphs and quoted in quote
+    else:
+        assert answer.text == quoting.NOTHING
+    assert quoting.ONLY_QUOTES.text in answer.warnings and not mock_server.form_requests
