@@ -370,6 +370,7 @@ create table ragsql._turns (
     is_erased boolean not null default false,  -- only its question is left
     warnings jsonb not null default '[]',
     tenant text not null default '',  -- of a collection that has the option tenant
+    error text,  -- why it failed
     unique (owner, session, turn, audience, tenant)
 );
 create index on ragsql._turns using gin (rests_on);
@@ -404,6 +405,7 @@ alter app_user set statistics 0,
 alter audience set statistics 0,
 alter scope set statistics 0,
 alter warnings set statistics 0,
+alter error set statistics 0,
 alter tenant set statistics 0;
 alter table ragsql._quotes
 alter uri set statistics 0,

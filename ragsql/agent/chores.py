@@ -10,12 +10,6 @@ from ragsql.models.chat import Message
 _RULE = Message("system", "Do the task, and reply with nothing but its result.")
 
 
-def is_chore(text: str) -> bool:
-    """Open WebUI words its chores as tasks. So it does a question about an attached file, but that
-    one comes with a context."""
-    return "<chat_history>" in text or (text.startswith("### Task:") and "<context>" not in text)
-
-
 def do(task: str, options: AgentOptions) -> Answer:
     """It needs no documents, and belongs in no session."""
     served, parameters = chosen_model(options)

@@ -3,31 +3,30 @@
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
-from itertools import chain
 
 from pydantic import BaseModel
 
 from ragsql import lanes
-from ragsql.agent import grounding, memory, routing
+from ragsql.agent import memory, routing
 from ragsql.agent.completing import completed
-from ragsql.agent.events import Answer, Event, Retraction
+from ragsql.agent.events import Answer, Event
+from ragsql.agent.extractive import Extractive
 from ragsql.agent.figures.checking import Checked
-from ragsql.agent.figures.claims import MARK
 from ragsql.agent.library import Library, still_held
 from ragsql.agent.loop import Loop
 from ragsql.agent.metering import Metered
+from ragsql.agent.open_turn import OpenTurn
 from ragsql.agent.passages import defused
-from ragsql.agent.quoting import Quoting
-from ragsql.agent.scope import Searched
+from ragsql.agent.scope import Scope, Searched
 from ragsql.agent.setup import Setup
 from ragsql.agent.shaping import Shaped, value_of
 from ragsql.agent.tools import ToolResult
 from ragsql.agent.window import tokens
 from ragsql.aliases import Json
 from ragsql.errors import Error, UsageError
-from ragsql.models.chat import Caveat, Message, Notice, Source, ToolCall, Usage
+from ragsql.models.chat import Message, Notice, Usage
 from ragsql.storage.hits import Hit
-from ragsql.storage.sessions import Journal, Status
+from ragsql.storage.sessions import Journal
 from ragsql.text import storable
 
 NOT_KEPT = Notice(
@@ -42,8 +41,8 @@ class Agent:
 
     model: str
 
-    def __init__(self, setup: Setup, journal: Journal, meter: Metered, told: list[Json]) -> None:
-        self._told = told  # Turns that came before the session's own.
+    def __init__(self, setup: Setup, journal: Journal, meter: Metered, given: list[Json]) -> None:
+        self._given = given  # Turns that came before the session's own.
         self._setup = setup
         self._journal = journal
         self._meter = meter
@@ -75,50 +74,43 @@ class Agent:
             raise UsageError("schema is not a pydantic model", "Pass a subclass of BaseModel.")
         is_kept = self._journal.begin(question, self.model)
         self._meter.usage = Usage()
-        turn = [Message("user", defused(question))]
-        events: list[Event] = []
-        status: Status = "interrupted"
-        history: list[list[Message]] = []
-        warnings: list[str] = []
+        turn = OpenTurn([Message("user", defused(question))])
         scope = self._setup.scope.afresh()
         try:
-            if any(message["role"] == "assistant" for message in self._told):
-                self._journal.quote_all()  # Nothing says which documents those answers repeat.
-            yield from [NOT_KEPT] * (not is_kept)
-            earlier = self._journal.recall(memory.TURNS)
-            history, numbering = memory.recall(earlier, partial(still_held, self._setup.scope))
-            history = memory.exchanges(self._told) + history
-            spoken = self._told[-memory.TURNS :] + memory.spoken(earlier)
-            library = Library(scope, self._setup.k, numbering, self._journal)
-            with closing(self._run(library, history, spoken, turn, schema)) as running:
-                for event in running:
-                    if isinstance(event, ToolResult):
-                        self._journal.quote(_passages(event))
-                        warnings += event.warnings
-                    if isinstance(event, Caveat):
-                        warnings.append(event.text)
-                    elif not (type(event) is Notice and event in events):
-                        events.append(event)
-                        yield event
-            warnings += (*library.scope.warnings, *library.partly_read(chain(*history, turn)))
-            value = value_of(schema, turn[-1].content) if schema else None
-            status = "done"
+            yield from [] if is_kept else [NOT_KEPT]
+            yield from self._answer(turn, scope, schema)
+            value = value_of(schema, turn.messages[-1].content) if schema else None
+            turn.status = "done"
         except Exception as error:
-            status = "interrupted" if lanes.is_cancelled() else "failed"
-            if status == "failed":
-                warnings.append(str(error) if isinstance(error, Error) else _UNEXPECTED)
+            if not lanes.is_cancelled():
+                turn.status = "failed"
+                turn.error = str(error) if isinstance(error, Error) else _UNEXPECTED
             raise
         finally:
-            text = turn[-1].content if status == "done" else _said(events)
-            sources, doubts = _grounds(text, [*chain(*history, turn)], events)
-            warnings = [*dict.fromkeys([*doubts, *warnings])]
-            stored = [source.to_dict() for source in sources]
-            self._log(question, scope.searches, events)
-            self._journal.finish(status, text, memory.to_json(turn), stored, warnings)
-        calls = (event for event in events if isinstance(event, ToolCall))
-        results = (event for event in events if isinstance(event, ToolResult))
-        steps = tuple(zip(calls, results, strict=True))
-        yield Answer(text, sources, self.session, (*warnings,), steps, self._meter.usage, value)
+            text, (sources, warnings) = turn.text, turn.grounds()
+            stored = memory.to_json(turn.messages), [source.to_dict() for source in sources]
+            self._log(question, scope.searches, turn.events)
+            self._journal.finish(turn.status, text, *stored, warnings, turn.error)
+        yield Answer(text, sources, self.session, warnings, turn.steps, self._meter.usage, value)
+
+    def _answer(
+        self, turn: OpenTurn, scope: Scope, schema: type[BaseModel] | None
+    ) -> Generator[Event]:
+        """Recalls the turns before, and notes in `turn` all that comes of the question."""
+        if any(message["role"] == "assistant" for message in self._given):
+            self._journal.quote_all()  # Nothing says which documents those answers repeat.
+        earlier = self._journal.recall(memory.TURNS)
+        history, numbering = memory.recall(earlier, partial(still_held, self._setup.scope))
+        turn.history = memory.exchanges(self._given) + history
+        spoken = self._given[-memory.TURNS :] + memory.spoken(earlier)
+        library = Library(scope, self._setup.k, numbering, self._journal)
+        with closing(self._run(library, turn.history, spoken, turn.messages, schema)) as running:
+            for event in running:
+                if isinstance(event, ToolResult):
+                    self._journal.quote(_passages(event))
+                if turn.add(event):
+                    yield event
+        turn.warnings += [*library.scope.warnings, *library.partly_read(turn.seen)]
 
     def _log(self, question: str, searches: list[Searched], events: list[Event]) -> None:
         """A question is one search, which found what the model was shown. A follow-up may be shown
@@ -143,7 +135,7 @@ class Agent:
         window = setup.window(descriptions, library, taken + tokens(shaped.wish if shaped else ""))
         window.fit([], turn)  # A question that is too long is refused before any work.
         library.room = window.room
-        model = Quoting(setup.model) if setup.model.is_tiny else setup.model
+        model = Extractive(setup.model) if setup.model.is_tiny else setup.model
         question = routing.question_of(
             turn[0].content, spoken, descriptions, library, model, setup.routed
         )
@@ -151,22 +143,6 @@ class Agent:
         first = routing.steps(question, {s.parent_id for message in last for s in message.sources})
         events = Loop(Checked(shaped or model), tools, window).run(history, turn, first)
         return events if schema else completed(events, turn)
-
-
-def _grounds(
-    text: str, seen: list[Message], events: list[Event]
-) -> tuple[tuple[Source, ...], tuple[str, ...]]:
-    """The sources of an answer, or of as much of one as was said, and the reasons to doubt it."""
-    added = [s for e in events if isinstance(e, ToolResult) and e.is_whole for s in e.sources]
-    return grounding.check(text.replace(MARK, ""), seen, added) if text else ((), ())
-
-
-def _said(events: list[Event]) -> str:
-    text = ""
-    for event in events:
-        if isinstance(event, str | Retraction):
-            text = text + event if isinstance(event, str) else ""
-    return text
 
 
 def _passages(result: ToolResult) -> list[Json]:

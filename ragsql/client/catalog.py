@@ -171,7 +171,7 @@ class Documents:
     def reading(
         self, uri: str, collection: str, parent_id: int | None, quote: str | None, reach: int
     ) -> Json:
-        """What the web page draws a document from: see `ragsql._reading`."""
+        """For the web page alone: a document with its parents and rows around one passage."""
         require_within(range(2**63), parent_id=parent_id or 0)
         given = {"wanted_uri": uri, "parent_id": parent_id, "quote": quote, "reach": reach}
         if rows := Collection(self._database, collection).rows(sql.reading, **storable(given)):

@@ -1,7 +1,7 @@
 """Conversations, stored a turn to a row and read through `ragsql.sessions`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from textwrap import indent
@@ -26,8 +26,6 @@ _WITHHELD = "withheld: it may repeat text that is deleted, or that you can no lo
 class Turn:
     """A question and all that came of it. One whose process was killed stays `running`.
 
-    The last warning of one that has `failed` is the reason.
-
     One that quoted what its reader may not see now is `withheld`, and has only its question.
     """
 
@@ -43,12 +41,13 @@ class Turn:
     finished_at: datetime | None
     scope: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    error: str | None = None  # Why it failed.
 
     def to_dict(self) -> Json:
         return {
             key: value.isoformat() if isinstance(value, datetime) else value
             for key, value in asdict(self).items()
-            if key != "scope" or value
+            if key not in ("scope", "error") or value
         }
 
     def to_markdown(self) -> str:
@@ -58,6 +57,7 @@ class Turn:
             for s in self.sources
         )
         ending = _WITHHELD if self.status == "withheld" else self.status
+        ending += f": {self.error}" if self.error else ""
         parts = (
             f"## {self.turn}. {' '.join(self.question.split())}",
             self.answer,
@@ -221,10 +221,11 @@ class Journal:
         answer: str,
         messages: list[Json],
         sources: list[Json],
-        warnings: list[str],
+        warnings: Sequence[str],
+        error: str | None,
     ) -> None:
         row = {"id": self._turn, "status": status, "answer": storable(answer) or None}
-        said = {"messages": messages, "sources": sources, "warnings": warnings}
+        said = {"messages": messages, "sources": sources, "warnings": warnings, "error": error}
         self._database.rows(*sql.finish_turn(given=storable(row | said)))
 
 

@@ -38,8 +38,8 @@ where
 create or replace function ragsql._keep_erased() returns trigger
 language plpgsql as $$
 begin
-    select true, null, '[]', '[]', '[]'
-    into new.is_erased, new.answer, new.messages, new.sources, new.warnings;
+    select true, null, '[]', '[]', '[]', null
+    into new.is_erased, new.answer, new.messages, new.sources, new.warnings, new.error;
     return new;
 end $$;
 

@@ -7,7 +7,7 @@ return case relation
               insert (owner, session, turn, collection, question, model, scope, started_at)'
     when '_running_turns'
         then 'select (id),
-              update (answer, messages, sources, warnings, status, finished_at, rests_on)'
+              update (answer, messages, sources, warnings, error, status, finished_at, rests_on)'
     when '_new_quotes'
         then 'insert (turn_id, collection_id, document_id, uri, parent_id, title, passage, newest,
                       documents)'

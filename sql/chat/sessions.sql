@@ -32,7 +32,8 @@ select
         ), t.scope
     ) as is_shown,
     t.warnings,
-    t.tenant
+    t.tenant,
+    t.error
 from ragsql._turns as t
 where
     t.owner = any(array[(select ragsql._session_owner())])
@@ -66,7 +67,8 @@ select
     id,
     rests_on,
     case when is_shown then warnings else '[]' end as warnings,
-    tenant
+    tenant,
+    case when is_shown then error end as error
 from ragsql._own_turns;
 comment on view ragsql.sessions is
 'Your chat turns, less what quotes text that you can''t see now.';
@@ -93,7 +95,7 @@ create or replace function ragsql._session_turns(name text)
 returns table (
     turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
     model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb,
-    warnings jsonb
+    warnings jsonb, error text
 )
 language plpgsql stable set search_path from current set jit = off as $$
 #variable_conflict use_column
@@ -101,7 +103,7 @@ begin
     perform _await_sessions('access share');
     return query
         select turn, collection, question, answer, messages, sources, model, status, started_at,
-               finished_at, scope, warnings
+               finished_at, scope, warnings, error
         from sessions where session = name order by turn, id;
 end $$;
 

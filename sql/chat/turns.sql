@@ -10,7 +10,8 @@ select
     status,
     finished_at,
     rests_on,
-    warnings
+    warnings,
+    error
 from ragsql._turns
 where
     owner = (select ragsql._session_owner())
@@ -56,7 +57,7 @@ create or replace function ragsql._recall(turn_id bigint, last_few integer)
 returns table (
     turn integer, collection text, question text, answer text, messages jsonb, sources jsonb,
     model text, status text, started_at timestamptz, finished_at timestamptz, scope jsonb,
-    warnings jsonb
+    warnings jsonb, error text
 )
 language plpgsql set search_path from current set jit = off as $$
 #variable_conflict use_column
@@ -77,7 +78,7 @@ begin
             where id = turn_id
         )
         select turn, collection, question, answer, messages, sources, model, status, started_at,
-               finished_at, scope, warnings
+               finished_at, scope, warnings, error
         from recent order by turn;
 end $$;
 
@@ -120,6 +121,6 @@ begin
     t := jsonb_populate_record(null::sessions, given);
     update _running_turns
     set status = t.status, answer = t.answer, messages = t.messages, sources = t.sources,
-        warnings = t.warnings, finished_at = clock_timestamp()
+        warnings = t.warnings, error = t.error, finished_at = clock_timestamp()
     where id = t.id;
 end $$;

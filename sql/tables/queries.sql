@@ -1,13 +1,42 @@
 -- Running a query that nobody vouches for over what a caller may see. The client confines it to
 -- names with a prefix (ragsql/storage/queries/guard.py), and these functions define those names.
 
-create or replace function ragsql._stored_tables(request jsonb)
-returns table (collection text, id bigint, uri text, name text, row_count integer, columns jsonb)
-language plpgsql stable set search_path from current set jit = off as $$
+-- A hash of a table's first rows, or of all if `most` is null.
+create or replace function ragsql._rows_digest(data_rows text, table_id bigint, most integer)
+returns text
+language plpgsql stable set search_path from current as $$
+declare
+    digest text;
 begin
-    return query select (s.c).name, t.*
-    from unnest(_scopes(_read_request(request))) as s, _tables_in(s) as t
-    order by t.uri collate "C", (s.c).name collate "C", t.id;
+    execute format($sql$
+        select sum(jsonb_hash_extended(cells, 0)) from (
+            select cells from %s where table_id = $1 and not is_total order by position limit $2
+        ) as r
+    $sql$, data_rows) into digest using table_id, most;
+    return digest;
+end $$;
+
+-- Tables with equal rows have one `digest`. It is null for a table whose size or first rows show
+-- that it is no other's copy, so that few are read whole.
+create or replace function ragsql._stored_tables(request jsonb)
+returns table (
+    collection text, id bigint, uri text, name text, row_count integer, columns jsonb, digest text
+)
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    first_rows constant integer := 10;
+begin
+    return query with stored as materialized (
+        select (s.c).name as held_by, (s.c).data_rows, t.*,
+               case when count(*) over (partition by t.row_count) > 1
+                   then _rows_digest((s.c).data_rows, t.id, first_rows) end as head
+        from unnest(_scopes(_read_request(request))) as s, _tables_in(s) as t
+    )
+    select t.held_by, t.id, t.uri, t.name, t.row_count, t.columns,
+           case when count(t.head) over (partition by t.row_count, t.head) > 1
+               then _rows_digest(t.data_rows, t.id, null) end
+    from stored as t
+    order by t.uri collate "C", t.held_by collate "C", t.id;
 end $$;
 
 -- A cell of a row `r`, as an expression. One that is not of its column's type is null. Testing for

@@ -3,7 +3,7 @@
 import pytest
 from chat_support import Scripted, call, search
 
-from ragsql.agent import quoting
+from ragsql.agent import extractive
 from ragsql.agent.calculator import calculate
 from ragsql.agent.coaching import Coached
 from ragsql.agent.tools import Tool
@@ -86,5 +86,5 @@ def test_a_tiny_model_only_quotes(rag, mock_server, question, reply, quoted):
         lead, _, quote = answer.text.partition("\n\n> ")
         assert lead == "The documents say [1]:" and quote in paragraphs and quoted in quote
     else:
-        assert answer.text == quoting.NOTHING
-    assert quoting.ONLY_QUOTES.text in answer.warnings and not mock_server.form_requests
+        assert answer.text == extractive.NOTHING
+    assert extractive.ONLY_QUOTES.text in answer.warnings and not mock_server.form_requests

@@ -77,6 +77,26 @@ def test_a_figure_has_one_value_and_its_currency(text, language, value, currency
     assert (figure.value, figure.currency) == (Decimal(value), currency)
 
 
+@pytest.mark.parametrize(
+    ("text", "language", "value"),
+    [
+        ("Total: -$50.00", "en", -50),
+        ("Gutschrift: −50,00 €", "de", -50),
+        ("Total $-50", "en", -50),
+        ("Total - $50", "en", 50),
+        ("From $40-$50", "en", 50),
+        ("Items 1,2\nTotal: $1,200", "en", 1200),
+        ("Version 2.10\nSumme 1.200 EUR", "de", 1200),
+    ],
+)
+def test_a_sum_keeps_its_minus_and_no_other_number_changes_its_size(text, language, value):
+    assert last_figure(text, language).value == value
+
+
+def test_a_word_that_also_abbreviates_a_month_is_a_name():
+    assert series.name_of("cash-out.csv", None) != series.name_of("cash.csv", None)
+
+
 def test_each_bill_is_read_in_its_own_language(rag, folder):
     rag.collections.create("default")  # Or German would have a larger embedder loaded.
     bills = {"a": f"{GERMAN}\nMenge: 1.200", "b": f"{ENGLISH}\nAmount: 1.250"}

@@ -10,7 +10,7 @@ import pytest
 from embedding_support import eventually, start
 from files import pdf, write
 
-from ragsql.serve.web import guard, replies
+from ragsql.serve.web import guard, streams
 
 QUESTION = "How long do refunds take?"
 ANSWER = "Refunds take 30 days [1]."
@@ -177,7 +177,7 @@ def test_a_client_that_leaves_stops_a_model_that_is_silent(
 
 
 def test_a_stream_passes_a_proxy_at_once_and_is_kept_alive(api, mock_server, monkeypatch):
-    monkeypatch.setattr(replies, "KEEP_ALIVE", 0.05)
+    monkeypatch.setattr(streams, "KEEP_ALIVE", 0.05)
     mock_server.replies = [None]
     with api.stream("POST", "/api/ask", json={"question": QUESTION}) as response:
         assert response.headers["X-Accel-Buffering"] == "no"

@@ -11,7 +11,7 @@ from chat_support import free_address, stalling
 from embedding_support import eventually
 from playwright.sync_api import expect
 
-from ragsql.serve.web import replies
+from ragsql.serve.web import streams
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -55,9 +55,9 @@ def test_the_page_searches_and_streams(proxied, visit, mock_server):
 
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_reply_is_never_silent_for_long(proxied, mock_server, monkeypatch, stream):
-    assert replies.PATIENCE + 1 < 60 > replies.KEEP_ALIVE
-    monkeypatch.setattr(replies, "KEEP_ALIVE", 0.05)
-    monkeypatch.setattr(replies, "PATIENCE", 0.05)
+    assert streams.PATIENCE + 1 < 60 > streams.KEEP_ALIVE
+    monkeypatch.setattr(streams, "KEEP_ALIVE", 0.05)
+    monkeypatch.setattr(streams, "PATIENCE", 0.05)
     mock_server.replies = [stalling("", mock_server.closing, "To payroll.")]
     asked = {"model": "default", "messages": [{"role": "user", "content": "Refunds of tickets?"}]}
     with proxied.stream("POST", "v1/chat/completions", json=asked | {"stream": stream}) as response:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from ragsql import settings
 from ragsql.local import conda, ollama_server
-from ragsql.serve.web import replies
+from ragsql.serve.web import streams
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -41,7 +41,7 @@ def assert_a_reload_changes_nothing(page):
 def test_warnings_tables_failures_and_a_stopped_answer_outlast_a_reload(
     filled, rag, visit, mock_server, monkeypatch
 ):
-    monkeypatch.setattr(replies, "KEEP_ALIVE", 0.01)  # Comments come between the events.
+    monkeypatch.setattr(streams, "KEEP_ALIVE", 0.01)  # Comments come between the events.
     rag.add("sales.csv", "shop,amount\nNorth,10\nSouth,20\nNorth,5")
     mock_server.replies = [
         *["To **payroll** [1], in 77 days. ![x](http://127.0.0.1:9/x.png)"] * 2,

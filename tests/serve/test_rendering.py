@@ -30,7 +30,7 @@ TEXTS = st.builds(
     st.lists(st.sampled_from(["a", "b7", "語", "<", "amp", "mark"])).map(Words),
     st.builds(lambda at, size: range(at, at + size), st.integers(-9, 40), st.integers(0, 40)),
 )
-MARKDOWNS = [markdown.written, markdown.typed, markdown.converted, markdown.from_page]
+MARKDOWNS = [markdown.from_file, markdown.from_app, markdown.from_office, markdown.from_html]
 TAGS = {
     "html",
     "head",
@@ -104,17 +104,19 @@ def test_text_never_becomes_markup_that_runs_or_loads(text, form):
         ("__init__ calls a_b_c", None),
         ("**Bold**, *slanted* and 这是**重点**内容", "Bold, slanted and 这是重点内容"),
         ("| a |\n|---|\n| 1 | extra |", None),
+        ("| a |\n|---|\n| 1 | ✓ |", None),
+        ('```py title="a.py"\nx\n```', 'py title="a.py"x'),
         ("[^1]: Smith", None),
         ("| a |\n|---|\n| 1<br>2 |", "a12"),
     ],
 )
 def test_markdown_keeps_what_may_as_well_be_text(source, shown):
-    found = on_screen(markdown.written(Text(source, Words())))
+    found = on_screen(markdown.from_file(Text(source, Words())))
     assert found.replace("\n", "") == (shown or source).replace("\n", "")
 
 
 def test_a_list_keeps_its_numbers():
-    page = LexborHTMLParser(markdown.written(Text("3. a\n7. b", Words())))
+    page = LexborHTMLParser(markdown.from_file(Text("3. a\n7. b", Words())))
     assert [item.attrs["value"] for item in page.css("li")] == ["3", "7"]
 
 

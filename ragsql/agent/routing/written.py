@@ -20,6 +20,7 @@ _SHOWING = {  # Figures that show a document's decimal mark.
     ".": re.compile(r"\.\d\d(?!\d)|,\d{3}[.,]\d"),
     ",": re.compile(r",\d\d?(?!,?\d)|\.\d{3}[.,]\d"),
 }
+_MINUS = re.compile(r"(?:(?<![^\s(:|])[-−][$€£¥]?|[$€£¥][-−])\Z")  # A dash has a space after it.
 _UNIT = re.compile(r"\s?[^\W\d]")
 
 
@@ -38,21 +39,28 @@ def written_in(text: list[Json], language: str | None = None) -> list[Written]:
     """Its other figures tell what 1.200 is, sums of money first, or else its language does."""
     found = [(*place, currencies.beside(*place[1:])) for place in _figures(text)]
     spelt = [(line[f.start : f.end], currency) for _, line, f, currency in found]
-    mark = _mark_of([s for s, currency in spelt if currency]) or _mark_of([s for s, _ in spelt])
+    of_money, of_all = _mark_of([s for s, sign in spelt if sign]), _mark_of([s for s, _ in spelt])
     named = {currency for _, currency in spelt if currency}
     named = named or currencies.named_in("\n".join(passage["content"] for passage in text))
     only = min(named) if len(named) == 1 else ""
-    return [
-        Written(
-            line[figure.start : figure.end],
-            _value(line, figure, mark or _likely_mark(line, figure, language, bool(currency))),
-            " ".join(re.findall(r"[^\W\d]+|[$€£¥]", line[: figure.start][-_CONTEXT:])[-3:]),
-            passage | {"content": line.strip(), "heading": None},
-            currency or ("" if _UNIT.match(line, figure.end) else only),
-            bool(currency),
+    written = []
+    for passage, line, figure, currency in found:
+        before, digits = line[: figure.start], line[figure.start : figure.end]
+        # A version or a list of items must not make three decimals of a sum of money.
+        mark = of_money or (None if currency and of_all and of_all in digits else of_all)
+        value = _value(line, figure, mark or _likely_mark(digits, language, bool(currency)))
+        is_negative = _MINUS.search(before[-_CONTEXT:])
+        written.append(
+            Written(
+                f"-{digits}" if is_negative else digits,
+                -value if is_negative else value,
+                " ".join(re.findall(r"[^\W\d]+|[$€£¥]", before[-_CONTEXT:])[-3:]),
+                passage | {"content": line.strip(), "heading": None},
+                currency or ("" if _UNIT.match(line, figure.end) else only),
+                bool(currency),
+            )
         )
-        for passage, line, figure, currency in found
-    ]
+    return written
 
 
 def _figures(text: list[Json]) -> Iterator[tuple[Json, str, Figure]]:
@@ -74,9 +82,9 @@ def _mark_of(spelt: list[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if votes["."] != votes[","] else None
 
 
-def _likely_mark(line: str, figure: Figure, language: str | None, is_money: bool) -> str:
+def _likely_mark(digits: str, language: str | None, is_money: bool) -> str:
     """Money seldom has three decimals, so $1,200 is thousands in Spanish too, as in Mexico."""
-    if is_money and "," in line[figure.start : figure.end]:
+    if is_money and "," in digits:
         return "."
     with suppress(UnknownLocaleError, ValueError):
         if language:

@@ -55,6 +55,8 @@ _KEY_CHARACTERS = 60  # The shortest kind of key has 64.
 # The names of fields, as `_field` spells them.
 _PASSWORDS = "password|passwd|passphrase|passwort|kennwort|motdepasse|contraseña|secretaccesskey"
 _PASSWORD = re.compile(rf".*({_PASSWORDS})|pass|pwd")
+_MAY_BE_OTHER = re.compile(r"pass|(?:has|needs|requires|uses)password")  # A grade, or a yes.
+_FILLED = "f1lled"  # In place of a row's values, to test its head alone.
 _ACCOUNT = re.compile(
     r".*(user|name|login|account|mail|url|uri|site|host|title|keyid|benutzer|identifiant|usuario)"
 )
@@ -167,7 +169,7 @@ def _is_login_table(lines: list[str], title_lines: int) -> bool:
     for number, line in enumerate(lines[: title_lines + 1]):
         for separator in {*line} & {*",;\t|"}:
             header = _cells([line], separator)[0]
-            if _is_login((name, "filled") for name in header):
+            if _is_login((name, _FILLED) for name in header):
                 below = _cells(lines[number + 1 :], separator)
                 rows = [row for row in below if len(row) > len(header) / 2]
                 if 2 * len(rows) >= len(below) and any(
@@ -219,7 +221,7 @@ def _real_passwords(table: str) -> Iterator[str]:
         [cell.replace("\\", "").strip(" *`") for cell in _CELL_EDGE.split(line)]
         for line in table[:_HEAD].split("\n")
     ]
-    heads = (row for row in rows[:_TITLE_LINES] if _is_login((name, "filled") for name in row))
+    heads = (row for row in rows[:_TITLE_LINES] if _is_login((name, _FILLED) for name in row))
     if head := next(heads, None):
         at = next(n for n, name in enumerate(head) if _PASSWORD.fullmatch(_field(name)))
         for row in rows:
@@ -247,10 +249,14 @@ def _rows(text: str) -> list[list[tuple[str, str]]]:
 def _is_login(record: Iterable[tuple[str, str]]) -> bool:
     """Whether it has a password, and says what that opens."""
     filled = [(_field(name), value.strip()) for name, value in record if len(name.split()) < 4]
-    return any(
-        _PASSWORD.fullmatch(name) and value and not _BLANK.fullmatch(value)
-        for name, value in filled
-    ) and any(_ACCOUNT.fullmatch(name) and value for name, value in filled)
+    has_account = any(_ACCOUNT.fullmatch(name) and value for name, value in filled)
+    return has_account and any(_is_password(name, value) for name, value in filled)
+
+
+def _is_password(name: str, value: str) -> bool:
+    if _MAY_BE_OTHER.fullmatch(name):
+        return _is_random(value, _SHORTEST_PASSWORD)
+    return bool(_PASSWORD.fullmatch(name) and value and not _BLANK.fullmatch(value))
 
 
 def _are_credentials(lines: list[str]) -> bool:

@@ -6,6 +6,7 @@ the inode of a deleted one, so a time has to agree too. What only may be the sam
 
 import logging
 import os
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,7 +32,10 @@ class _Identity(NamedTuple):
         return " ".join(self).strip()
 
     def has_a_time_of(self, other: "_Identity") -> bool:
-        return self.modified == other.modified or (self.born == other.born != "")
+        """All the files of an archive may have one `modified`."""
+        if self.born and other.born:
+            return self.born == other.born
+        return self.modified == other.modified
 
 
 def kept_out(
@@ -107,7 +111,8 @@ def _successors(
     for at in new if gone else ():
         way = Path(_way(root, at))
         for old in near[way.name] + near[way.parent]:
-            if (was := Path(lost[old])).suffix == way.suffix and was.stem in way.stem:
+            was = Path(lost[old])
+            if was.suffix == way.suffix and _words(was.stem) <= _words(way.stem):
                 yield at, old, False
 
 
@@ -121,6 +126,10 @@ def _follows(was: str, at: str, root: Root) -> bool:
     if not choice.excludes(old + slash) or choice.takes_back(root.name(at) + slash):
         return False
     return is_folder or Path(was).name == Path(at).name or choice.excludes_by_name(old)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+|\d+", name.lower()))
 
 
 def _way(root: Root, location: str) -> str:

@@ -1,5 +1,6 @@
 """The routes that ask a question, and those of stored sessions."""
 
+import asyncio
 from contextlib import aclosing
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +14,7 @@ from ragsql.errors import UsageError
 from ragsql.filters import Uris
 from ragsql.serve.web import rendering
 from ragsql.serve.web.callers import client
-from ragsql.serve.web.replies import Tell, Told
+from ragsql.serve.web.streams import Emit, Emitted
 
 router = APIRouter()
 
@@ -52,18 +53,18 @@ async def ask(request: Request, body: Question) -> Response:
     options = request.state.chat | given | ({"download": True} if body.download else {})
     agent = client(request).agent(**options)
 
-    async def work(tell: Tell) -> None:
+    async def work(emit: Emit) -> None:
         def waiting(text: str) -> None:
-            tell({"type": "waiting", "text": text})
+            emit({"type": "waiting", "text": text})
 
         lanes.listener.set(waiting)
         await agent
         waiting("Looking through the documents")
         async with aclosing(agent.stream(body.question)) as events:
             async for event in events:
-                tell(_described(event))
+                emit(_described(event))
 
-    return Told(work)
+    return Emitted(work)
 
 
 def _described(event: Event | Answer) -> Json:
@@ -101,7 +102,8 @@ async def sessions(request: Request, words: str = "") -> list[Json]:
 async def session(request: Request, name: str) -> Json:
     """A session's turns, each with its answer as HTML too. It and each turn have `markdown`."""
     found = await client(request).sessions.get(name)
-    turns = [_with_html(turn.to_dict()) | {"markdown": turn.to_markdown()} for turn in found.turns]
+    drawn = (_with_html(turn.to_dict()) | {"markdown": turn.to_markdown()} for turn in found.turns)
+    turns = await asyncio.to_thread(lambda: [*drawn])
     return {"session": found.name, "turns": turns, "markdown": found.to_markdown()}
 
 

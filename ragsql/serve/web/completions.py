@@ -20,7 +20,7 @@ from ragsql.lanes import in_thread
 from ragsql.models.chat import CUT_SHORT, FILTERED
 from ragsql.serve.web.callers import client
 from ragsql.serve.web.chats import require_short
-from ragsql.serve.web.replies import Tell, Told
+from ragsql.serve.web.streams import Emit, Emitted
 
 router = APIRouter()
 
@@ -81,7 +81,7 @@ async def complete(request: Request, body: Completion) -> Response:
         raise UsageError("the last message is not the user's", "End the messages with a question.")
     require_short(*(message.text for message in body.messages))
     await model(request, body.model)
-    is_chore = chores.is_chore(body.messages[-1].text)
+    is_chore = _is_chore(body.messages[-1].text)
     events = _chore(request, body) if is_chore else _answering(request, body)
     head = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
@@ -90,8 +90,14 @@ async def complete(request: Request, body: Completion) -> Response:
     }
     if body.stream:
         has_usage = bool((body.stream_options or {}).get("include_usage"))
-        return Told(partial(_in_chunks, events, head, has_usage))
-    return Told(partial(_whole, events, head), is_stream=False)
+        return Emitted(partial(_in_chunks, events, head, has_usage))
+    return Emitted(partial(_whole, events, head), is_stream=False)
+
+
+def _is_chore(text: str) -> bool:
+    """Open WebUI words its chores as tasks. So it does a question about an attached file, but that
+    one comes with a context."""
+    return "<chat_history>" in text or (text.startswith("### Task:") and "<context>" not in text)
 
 
 def _answering(request: Request, body: Completion) -> Events:
@@ -109,7 +115,7 @@ async def _chore(request: Request, body: Completion) -> Events:
     yield answer
 
 
-async def _whole(events: Events, head: Json, tell: Tell) -> None:
+async def _whole(events: Events, head: Json, emit: Emit) -> None:
     try:
         [answer] = [event async for event in events if isinstance(event, Answer)]
     except UsageError:
@@ -118,15 +124,15 @@ async def _whole(events: Events, head: Json, tell: Tell) -> None:
         raise UnavailableError(error.message, error.hint) from error
     message = {"role": "assistant", "content": answer.text + _notes(answer)}
     choice = {"index": 0, "message": message, "finish_reason": _ending(answer)}
-    tell(head | {"object": "chat.completion", "choices": [choice], "usage": _used(answer.usage)})
+    emit(head | {"object": "chat.completion", "choices": [choice], "usage": _used(answer.usage)})
 
 
-async def _in_chunks(events: Events, head: Json, has_usage: bool, tell: Tell) -> None:
+async def _in_chunks(events: Events, head: Json, has_usage: bool, emit: Emit) -> None:
     head = head | {"object": "chat.completion.chunk"} | ({"usage": None} if has_usage else {})
     role = {"role": "assistant"}
 
     def chunk(finish: str | None = None, **delta: str) -> None:
-        tell(head | {"choices": [{"index": 0, "delta": role | delta, "finish_reason": finish}]})
+        emit(head | {"choices": [{"index": 0, "delta": role | delta, "finish_reason": finish}]})
         role.clear()
 
     async with aclosing(events):
@@ -139,10 +145,10 @@ async def _in_chunks(events: Events, head: Json, has_usage: bool, tell: Tell) ->
                 chunk(content=_notes(event))
                 chunk(_ending(event))
                 if has_usage:
-                    tell(head | {"choices": [], "usage": _used(event.usage)})
+                    emit(head | {"choices": [], "usage": _used(event.usage)})
             elif role:
                 chunk(content="")
-    tell("[DONE]")
+    emit("[DONE]")
 
 
 def _ending(answer: Answer) -> str:

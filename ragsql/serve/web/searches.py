@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from ragsql.aliases import Json
 from ragsql.serve.web import rendering
 from ragsql.serve.web.callers import client
-from ragsql.serve.web.replies import while_wanted
+from ragsql.serve.web.streams import while_wanted
 from ragsql.settings import DEFAULT_COLLECTION
 
 router = APIRouter()

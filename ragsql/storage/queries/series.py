@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from ragsql.aliases import Json
 from ragsql.text import folded
@@ -15,6 +15,8 @@ from ragsql.text import folded
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "pl", "ru", "tr")
 _SUFFIX = re.compile(r"\.\w{1,10}(\.gz)?$")
 _COUNTER = re.compile(r"\(\d{1,3}\)")  # As a browser adds to a second download.
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_ALSO_WORDS = {"ago", "gen", "mag", "out", "set"}  # These abbreviate months too.
 _UNNAMED = re.compile(
     r"(?:sheet|table|tabelle|feuil|hoja|foglio|planilha|blad|ark|arkusz|лист) ?\d*"
 )
@@ -41,7 +43,7 @@ def originals(stored: Sequence[Json]) -> dict[int, Json]:
     """For the id of each copy among tables with the same columns, the one that it repeats."""
     twins = defaultdict[str, list[Json]](list)
     for one in stored:
-        if digest := one.get("digest"):
+        if digest := one["digest"]:
             twins[digest].append(one)
     found = {}
     for group in twins.values():
@@ -60,9 +62,12 @@ def _repeats(one: Json, other: Json) -> bool:
     names = [{*_words(posixpath.basename(t["uri"]), t["name"])[0]} for t in pair]
     times = [{*_words(t["uri"], t["name"])[1]} for t in pair]
     has_days = any(column["type"] in ("date", "timestamp") for column in one["columns"])
-    return names[1] <= names[0] and (has_days or times[1] <= times[0])
+    # With days in the rows, a year in the name is when it was saved. Another number is a name.
+    are_downloads = has_days and all(any(map(_YEAR.match, own)) for own in times)
+    return names[1] <= names[0] and (are_downloads or times[1] <= times[0])
 
 
+@lru_cache(10_000)
 def _words(path: str, sheet: str | None) -> tuple[list[str], list[str]]:
     """Those that name a series, and those that name a place in it."""
     file, tab = (_COUNTER.sub("", folded(text)).strip() for text in (stem(path), sheet or ""))
@@ -84,4 +89,5 @@ def _times() -> set[str]:
         for width in ("wide", "abbreviated")
         for context in ("format", "stand-alone")
     ]
-    return {folded(name).rstrip(".") for names in named for name in names.values()} | {"sept"}
+    spelt = {folded(name).rstrip(".") for names in named for name in names.values()}
+    return (spelt | {"sept"}) - _ALSO_WORDS

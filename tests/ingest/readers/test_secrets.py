@@ -305,3 +305,16 @@ def test_its_exact_name_lets_in_a_file_of_any_format():
     for name, content in {"token.json": STORES["OAuth"], "a.docx": files.docx(*key(2))}.items():
         assert outcomes(name, content, include=[name]) == {"": "read"}
         assert outcomes(name, content, include=["*"])[""] in secrets.REASONS
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Name,Score,Pass\nBob,55,Fail",
+        "Test name,Pass,Fail\nlogin,12,3",
+        "User,Has password\nbob,Enabled",
+    ],
+)
+def test_a_grade_or_a_yes_is_no_password(table):
+    assert secrets.by_content("a.csv", table) is None
+    assert secrets.by_content("a.csv", "Name,Pass\nbob,k7Tq9x2m") == "password list"

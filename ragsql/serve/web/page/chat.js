@@ -9,7 +9,7 @@ import { step, turn } from "./turns.js";
 
 export const KEYS = ["session", "c", "f"];
 
-const POLL = 2000; // Milliseconds between two looks at a turn that runs elsewhere.
+const POLL = 1000; // Milliseconds.
 const [form, input, turns, unasked] = [$("#chat form"), $("#chat textarea"), $("#turns"), $("#unasked")];
 let chat = { turns: [] }; // The one on show: its name, scope and stored turns.
 let running;
@@ -32,7 +32,15 @@ export async function draw(now, signal) {
   if (isOther) fill(unasked);
   following(() => fill(turns, content));
   if (isOther) turns.scrollTop = last ? turns.scrollHeight : 0;
-  if (last?.status === "running") pause(POLL).then(() => signal.aborted || running || $("#chat").hidden || draw(now, signal));
+  if (last?.status === "running") awaitEnd(now, signal);
+}
+
+/** Of a turn that runs elsewhere. If its server was killed it never ends, so the looks grow rarer. */
+async function awaitEnd(now, signal) {
+  for (let wait = POLL; !(signal.aborted || running || $("#chat").hidden); wait *= 1.2) {
+    if ((await sessions.stored(now.session, signal)).turns.at(-1)?.status !== "running") return draw(now, signal);
+    await pause(wait);
+  }
 }
 
 /** A chat keeps the scope that it began with, so only a new one's filters can be removed. */
@@ -73,7 +81,7 @@ async function answer(download) {
   showScope(state());
 
   const outcome = await watch(ask({ question, session: own.name, download, ...own.scope }, signal), article).catch((error) => error);
-  const stored = await finished(own, signal.aborted).catch(() => null);
+  const stored = await finished(own, question, signal.aborted).catch(() => null);
   setRunning(null);
   if (chat !== own) return;
   if (stored) {
@@ -107,10 +115,11 @@ async function watch(events, article) {
     for await (const event of events) {
       if (event.type === "answer") return event;
       following(() => {
-        if (event.type === "text") text.append(event.text), fill(words, "Writing the answer");
+        if (event.type === "retraction") fill(text);
+        if (event.type === "text") text.append(event.text);
+        if (event.type === "text") fill(words, "Writing the answer");
         if (event.type === "call") steps.append(h("p.note", step(event)));
-        if (event.type === "retraction") fill(text), steps.append(h("p.note", event.text));
-        if (event.type === "notice") steps.append(h("p.note", event.text));
+        if (event.type === "notice" || event.type === "retraction") steps.append(h("p.note", event.text));
         if (event.type === "waiting") fill(words, event.text);
       });
     }
@@ -121,10 +130,10 @@ async function watch(events, article) {
 }
 
 /** The turn that was just asked, if it was stored. After Stop, the server takes a moment to end it. */
-async function finished({ name, turns: known }, isStopped) {
+async function finished({ name, turns: known }, question, isStopped) {
   for (let tries = 1; ; tries++) {
-    const last = (await sessions.stored(name)).turns.at(-1);
-    const added = last?.turn > (known.at(-1)?.turn ?? 0) ? last : null;
+    const isOwn = (stored) => stored.turn > (known.at(-1)?.turn ?? 0) && stored.question === question; // Another tab may ask too.
+    const added = (await sessions.stored(name)).turns.findLast(isOwn);
     if (added ? added.status !== "running" || tries > 40 : !isStopped || tries > 4) return added;
     await pause(250);
   }

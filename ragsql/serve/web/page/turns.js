@@ -20,20 +20,19 @@ export function step({ name, arguments: given }) {
   }[name] ?? `Used the tool ${name}`;
 }
 
-export function turn({ question, html, sources, results, warnings, status, messages = [], markdown, collection }) {
+export function turn({ question, html, sources, results, warnings, status, error, messages = [], markdown, collection }) {
   const to = (source) => link("a.citation",
     { ...opening({ ...source, collection: source.collection ?? collection }), source: source.number }, `[${source.number}]`);
   const cite = (source) => (source.parent_id ? to(source) : `[${source.number}]`);
   const text = rendered(html);
   for (const number of text.querySelectorAll("cite")) number.replaceWith(cite(sources.find((one) => one.number === +number.textContent)));
   const steps = messages.flatMap(({ calls = [] }) => calls.map(step));
-  const [doubts, reason] = status === "failed" ? [warnings.slice(0, -1), warnings.at(-1)] : [warnings];
   return h("article",
     h("h2", question),
     text,
     ENDINGS[status] && h("p.note", ENDINGS[status]),
-    status === "failed" && h("p.warning.failure", "This question failed. ", sentence(reason ?? "")),
-    doubts.map((warning) => h("p.warning", warning)),
+    status === "failed" && h("p.warning.failure", "This question failed. ", sentence(error ?? "")),
+    warnings.map((warning) => h("p.warning", warning)),
     h("ul.sources", sources.map((source) => h("li", cite(source), " ",
       h("span.place", place(source), source.heading && ` · ${source.heading}`, !source.cited && !source.query && " (matched by wording)"),
       results[source.number] && [rendered(results[source.number], "div.wide.result"), h("pre.query", source.query)]))),

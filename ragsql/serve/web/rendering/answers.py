@@ -23,7 +23,7 @@ def answer(text: str, sources: Sequence[Json]) -> str:
             marks = (f"{_OPEN}{n}{_CLOSE}" if n in known else f"[{n}]" for n in citation.numbers)
             parts += [text[done : citation.start], *marks]
             done = citation.end
-    html = markdown.typed(Text("".join([*parts, text[done:]]), Words()))
+    html = markdown.from_app(Text("".join([*parts, text[done:]]), Words()))
     return _CITED.sub(r"<cite>\1</cite>", html)
 
 

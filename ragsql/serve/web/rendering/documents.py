@@ -1,15 +1,16 @@
 """A stored document, drawn stretch by stretch: a page, an attachment, a table."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from itertools import groupby
 from typing import NamedTuple
 
 from ragsql.aliases import Json
-from ragsql.ingest.readers import files, formats
+from ragsql.ingest.readers import Unreadable, files, formats
 from ragsql.ingest.readers.data import rows
 from ragsql.ingest.readers.text import front_matter
-from ragsql.serve.web.rendering import forms
+from ragsql.serve.web.rendering import renderers
 from ragsql.serve.web.rendering.marks import Text, Words, element, row, table
 
 _HEAD_LINES = 2  # A parent that starts within a table repeats up to so many in front of its text.
@@ -27,7 +28,7 @@ class _Stretch(NamedTuple):
 def document(stored: Json, words: Words) -> str:
     """`stored` is what `Documents.reading` gives."""
     if not stored["parents"]:
-        return forms.form("file.txt", is_file=True)(Text(stored["content"], words))
+        return renderers.chosen("file.txt", is_file=True)(Text(stored["content"], words))
     text, places = _placed(stored)
     shown = [parent for parent in stored["parents"] if parent["position"] >= stored["first_shown"]]
     earlier = stored["parents"][: -len(shown)]
@@ -54,13 +55,14 @@ def _stretches(
     passage, label = places.get(stored["passage"], range(0)), ""
 
     def stretch_of(parent: Json) -> _Stretch:
-        name = forms.name_of(stored, parent["heading"])
+        name = renderers.name_of(stored, parent["heading"])
         is_sheet = formats.kind(name) == "sheets"
-        part = parent["heading"] if is_sheet else forms.attachment(stored, parent["heading"])
+        part = parent["heading"] if is_sheet else renderers.attachment(stored, parent["heading"])
         return _Stretch(name, part, parent["page"], tables.get(parent["position"]))
 
     for stretch, group in groupby(shown, stretch_of):
-        if label != (label := _label(stretch)) and label:
+        before, label = label, _label(stretch)
+        if label not in ("", before):
             yield element("p", escape(label), "label")
         if stretch.table is not None:
             yield _table(stored["tables"][stretch.table], stored["passage"], words, stretch)
@@ -68,13 +70,14 @@ def _stretches(
         own = [places[parent["position"]] for parent in group]
         start, stop = own[0].start, own[-1].stop
         marked = range(passage.start - start, passage.stop - start)
-        draw = forms.form(stretch.name, stored["is_file"])
+        draw = renderers.chosen(stretch.name, stored["is_file"])
         yield draw(Text(text[start:stop], words, marked, headings))
 
 
 def _label(stretch: _Stretch) -> str:
     leaf = "Slide" if formats.kind(stretch.name) == "documents" else "Page"
-    return " · ".join(filter(None, [stretch.part, f"{leaf} {stretch.page}" * bool(stretch.page)]))
+    page = f"{leaf} {stretch.page}" if stretch.page else None
+    return " · ".join(filter(None, [stretch.part, page]))
 
 
 def _table(stored: Json, passage: int | None, words: Words, stretch: _Stretch) -> str:
@@ -104,13 +107,15 @@ def _placed(stored: Json) -> tuple[str, dict[int, range]]:
     differ by more than line endings and front matter, as for HTML, the parents are the text.
     """
     parents, text = stored["parents"], stored["content"]
-    if not (places := _places(text, parents)):
-        text = files.normalise(text)
-        text = text[front_matter.read(text)[1] :] if stored["status"] != "failed" else text
-    if not (places := places or _places(text, parents)):
-        text = "\n\n".join(parent["content"] for parent in parents)
-        places = _places(text, parents)
-    return text, places
+    if places := _places(text, parents):
+        return text, places
+    text = files.normalise(text)
+    with suppress(Unreadable):
+        text = text[front_matter.read(text)[1] :]
+    if places := _places(text, parents):
+        return text, places
+    text = "\n\n".join(parent["content"] for parent in parents)
+    return text, _places(text, parents)
 
 
 def _places(text: str, parents: list[Json]) -> dict[int, range]:
@@ -124,5 +129,6 @@ def _places(text: str, parents: list[Json]) -> dict[int, range]:
         if (found := next((one for one in own if text.startswith(one, at)), None)) is None:
             return {}
         start = text.rfind("\n", end, at) + 1 or end  # With its line's indentation.
-        places[parent["position"]] = range(start, end := at + len(found))
+        end = at + len(found)
+        places[parent["position"]] = range(start, end)
     return places

@@ -4,7 +4,7 @@ import re
 from html import unescape
 
 from ragsql.aliases import Json
-from ragsql.serve.web.rendering import forms
+from ragsql.serve.web.rendering import renderers
 from ragsql.serve.web.rendering.marks import Text, Words
 
 _CHARACTERS = 280
@@ -14,13 +14,14 @@ _LEAD = 90  # Characters before the first marked word.
 # These match the HTML that this package wrote, in which every < of the text is escaped.
 _TITLES = re.compile(r"\A(?:<h\d>.*</h\d>\s*+)++(?=.)")  # The hit's title shows them.
 _NEXT_CELL = re.compile(r"</t[dh]>\n?<t[dh]>")
+_NUMBER = re.compile(r'<li value="(\d+)">\n?')
 _TAG = re.compile(r"<[^<>]*>")
 
 
 def quote(passage: Json, words: Words, is_file: bool) -> str:
     """`passage` has the `uri`, `metadata`, `heading` and `content` of a hit."""
     headings = frozenset((passage["heading"] or "").split(" > "))
-    draw = forms.form(forms.name_of(passage, passage["heading"]), is_file)
+    draw = renderers.chosen(renderers.name_of(passage, passage["heading"]), is_file)
     return draw(Text(passage["content"], words, headings=headings))
 
 
@@ -38,7 +39,7 @@ def excerpt(hit: Json, words: Words) -> str:
 
 def _plain(html: str) -> str:
     """A line for each block, row or line of code."""
-    html = _NEXT_CELL.sub(" · ", _TITLES.sub("", html))
+    html = _NUMBER.sub(r"\1. ", _NEXT_CELL.sub(" · ", _TITLES.sub("", html)))
     prose = (part if n % 2 else _unwrapped(part) for n, part in enumerate(re.split("</?pre", html)))
     text = unescape(_TAG.sub("", "<pre".join(prose)))
     return "\n".join(" ".join(line.split()) for line in text.split("\n") if line.strip())

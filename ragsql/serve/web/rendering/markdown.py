@@ -14,25 +14,26 @@ from ragsql.serve.web.rendering.marks import Text, element
 _MARKABLE = ("paragraph_open", "heading_open", "list_item_open", "tr_open", "fence", "code_block")
 _WIKI_LINK = re.compile(r"(\[\[[^][\n]{1,200}\]\])")
 _BREAK = re.compile(r"<br ?/?>")
+_MARKUP = re.compile(r"[\s#>*+_=~`|:.)\\-]")  # The signs that make blocks.
 _OPERAND = re.compile(r"[A-Za-z0-9)\]]")
 
 
-def written(text: Text) -> str:
+def from_file(text: Text) -> str:
     """As a person writes it in a file. Its links to other files carry their target."""
     return _html(text, _parser(), has_inner_links=True)
 
 
-def typed(text: Text) -> str:
+def from_app(text: Text) -> str:
     """As a person types it into an app, or a model answers. There a line's end is meant."""
     return _html(text, _parser(breaks=True))
 
 
-def converted(text: Text) -> str:
+def from_office(text: Text) -> str:
     """From an Office file."""
     return _html(text, _parser(breaks=True).disable(["lheading", "reference"]))
 
 
-def from_page(text: Text) -> str:
+def from_html(text: Text) -> str:
     """From HTML, whose converter leaves out links and writes no entity."""
     return _html(text, _parser().disable(["lheading", "reference", "entity", "link", "image"]))
 
@@ -64,7 +65,7 @@ def _html(text: Text, parser: MarkdownIt, has_inner_links: bool = False) -> str:
     for block in _blocks(parser.parse(text.content.replace("\r", " "))):
         first, last = block[0].map or (done, done)
         parts.append(as_it_is(done, first))  # Such as the addresses of links, or a footnote.
-        if _letters(source(first, last)) == _letters(*(t.info + t.content for t in block)):
+        if _said(source(first, last)) == _said(*(t.info + t.content for t in block)):
             _prepare(block, text, starts)
             parts.append(parser.renderer.render(block, parser.options, setting))
         else:  # The parser has dropped something, such as a cell beyond a table's head.
@@ -81,8 +82,8 @@ def _blocks(tokens: list[Token]) -> Iterator[list[Token]]:
             start = end
 
 
-def _letters(*texts: str) -> str:
-    return re.sub(r"[\W_]", "", "".join(texts))
+def _said(*texts: str) -> str:
+    return _MARKUP.sub("", "".join(texts))
 
 
 def _prepare(block: list[Token], text: Text, starts: list[int]) -> None:
@@ -127,6 +128,8 @@ def _words(_: object, tokens: Any, i: int, __: object, setting: Any) -> str:
 def _code(_: object, tokens: Any, i: int, __: object, setting: Any) -> str:
     token = tokens[i]
     code = element("code", setting["words"].html(token.content))
+    if " " in token.info.strip():  # More than its language, such as a file's name.
+        code = element("span", setting["words"].html(token.info), "note") + f"\n{code}"
     return element("pre", code, token.attrGet("class")) + "\n" if token.block else code
 
 

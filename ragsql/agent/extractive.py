@@ -15,11 +15,12 @@ ONLY_QUOTES = Caveat(
 )
 NOTHING = "The documents do not seem to say."
 
+_HEADINGS = re.compile(r"\A(?:#++ .*+\n\s*+)++")
 _LONG = 500  # Characters. Of a longer passage or paragraph, only a part is quoted.
 _COPIED = 6  # So many words in a row show that the model took them from a paragraph.
 
 
-class Quoting:
+class Extractive:
     """The answer is the paragraph that its reply copies from, or else that fits the question."""
 
     def __init__(self, model: ChatModel) -> None:
@@ -50,16 +51,16 @@ def _quote(question: str, reply: str, sources: list[Source]) -> str:
         source, part = found
         return bool(said & _runs(part)), -sources.index(source), len(asked & terms(part))
 
-    parts = [(source, part) for source in sources for part in _parts(source.content)]
+    parts = [(source, part) for source in sources for part in _parts(source)]
     if not parts:
         return NOTHING
     source, part = max(parts, key=fit)
     return f"The documents say [{source.number}]:\n\n{indent(part, '> ', lambda _: True)}"
 
 
-def _parts(passage: str) -> Iterator[str]:
+def _parts(source: Source) -> Iterator[str]:
     """All of a short one. Else its paragraphs with any code that follows, or their sentences."""
-    text = re.sub(r"\A(?:#+ .*\s+)+(?=\S)", "", passage.strip())
+    text = _HEADINGS.sub("", source.content.strip()) if source.heading else source.content.strip()
     for paragraph in [text] if len(text) <= _LONG else re.split(r"\n\s*\n(?!```)", text):
         is_short = len(paragraph) <= _LONG or "```" in paragraph
         gap = r"\n" if " | " in paragraph else r"(?<=[.!?。])\s+"

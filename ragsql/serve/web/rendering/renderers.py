@@ -7,17 +7,17 @@ from ragsql.ingest.readers import formats
 from ragsql.serve.web.rendering import lines, markdown
 from ragsql.serve.web.rendering.marks import Text
 
-Form = Callable[[Text], str]
+Renderer = Callable[[Text], str]
 
-_FORMS: dict[str | None, Form] = {
+_BY_READER: dict[str | None, Renderer] = {
     "code": lines.verbatim,
     "plain": lines.verbatim,
     "rest": lines.verbatim,
     "json_values": lines.verbatim,
-    "documents": markdown.converted,
-    "html": markdown.from_page,
-    "markdown": markdown.written,
-    "notebook": markdown.written,
+    "documents": markdown.from_office,
+    "html": markdown.from_html,
+    "markdown": markdown.from_file,
+    "notebook": markdown.from_file,
     "ocr": lines.printed,
     "pdf": lines.printed,
 }
@@ -37,13 +37,13 @@ def attachment(document: Json, heading: str | None) -> str | None:
     return first if is_named else None
 
 
-def form(name: str, is_file: bool) -> Form:
+def chosen(name: str, is_file: bool) -> Renderer:
     """Text with no file behind it is read as Markdown, unless its name says otherwise."""
     kind = formats.kind(name)
     if not is_file and (not kind or formats.is_binary(name)):
-        return markdown.typed
+        return markdown.from_app
     if kind == "mime" and not formats.is_mail(name):
-        return markdown.from_page
+        return markdown.from_html
     if not kind and formats.is_code(name):
         return lines.verbatim
-    return _FORMS.get(kind, lines.plain)
+    return _BY_READER.get(kind, lines.plain)
