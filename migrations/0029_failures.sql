@@ -1,4 +1,4 @@
--- functions: 5adb3087d385202f
+-- functions: 7904b790ab0c021a
 -- breaking: yes
 
 -- A turn that fails keeps the reason.

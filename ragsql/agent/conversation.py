@@ -31,7 +31,7 @@ from ragsql.text import storable
 
 NOT_KEPT = Notice(
     "This chat has no memory, as the table's policy does not show who is asking. "
-    "Set ragsql.app_user to name the user."
+    "Set ragsql.app_user to name the user. If that is done, name the tenant too."
 )
 _UNEXPECTED = "It failed for an unexpected reason, which the program that asked was told."
 

@@ -133,7 +133,9 @@ class Library:
         sort = {"key": order_by, "descending": order == "descending"}
         found = scope.find(query=words, mode="keyword", sort=sort, k=LISTED, offset=offset)
         hits, end = found["hits"], offset + len(found["hits"])
-        note = f"Documents in all: {'' if found['counts_exact'] else 'over '}{found['matches']}."
+        note = (
+            f"Documents in all: {'' if found['counts_exact'] else 'at least '}{found['matches']}."
+        )
         note += f" To go on, list with offset={end}." * found["has_more"]
         return self.showing([results.listed(hit, order_by) for hit in hits], hits, note)
 

@@ -174,7 +174,9 @@ class Documents:
         """For the web page alone: a document with its parents and rows around one passage."""
         require_within(range(2**63), parent_id=parent_id or 0)
         given = {"wanted_uri": uri, "parent_id": parent_id, "quote": quote, "reach": reach}
-        if rows := Collection(self._database, collection).rows(sql.reading, **storable(given)):
+        if rows := Collection(self._database, collection).rows(
+            sql.document_near, **storable(given)
+        ):
             return rows[0]
         raise _missing(uri, collection)
 

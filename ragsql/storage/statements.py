@@ -93,7 +93,7 @@ _LISTED = "id, uri, title, metadata, status, error, updated_at"
 list_documents = Function("_list_documents", _LISTED)
 document = Function("_document", f"{_LISTED}, content, parents, path, sha256")
 around = Function("_around", "*")
-reading = Function("_reading", "*")
+document_near = Function("_document_near", "*")
 describe = Function("describe")
 
 # Queries that nobody vouches for

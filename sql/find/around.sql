@@ -31,7 +31,7 @@ end $$;
 -- A document, to be shown around one parent: that with this id, or else the first that holds the
 -- quote. It has the parents within `reach` characters of that, and their rows of tables. The
 -- parents before those come too, as they tell where in the text a repeated passage lies.
-create or replace function ragsql._reading(
+create or replace function ragsql._document_near(
     c ragsql._collections, wanted_uri text, parent_id bigint, quote text, reach integer
 ) returns table (
     uri text, title text, metadata jsonb, status text, error text, content text, is_file boolean,
