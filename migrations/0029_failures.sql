@@ -1,4 +1,4 @@
--- functions: 7904b790ab0c021a
+-- functions: 432d3fb3db324833
 -- breaking: yes
 
 -- A turn that fails keeps the reason.

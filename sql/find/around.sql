@@ -44,7 +44,7 @@ begin
             select listed.*, content, file_uri, digest
             from _list_documents($1, array[$2]) as listed join %s using (id)
         ), parent as materialized (
-            select id, position, heading, page, content,
+            select id, position, heading, page, start_line, end_line, content,
                    sum(length(content)) over (order by position) as stop
             from %s where document_id = (select id from d)
         ), passage as (

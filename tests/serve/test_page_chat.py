@@ -1,11 +1,13 @@
 """Chatting on the page, in Chromium. Whatever happened, a reload shows the same."""
 
 import re
+import signal
 import threading
 
 import httpx
 import pytest
 from chat_support import SMALL_MODEL, Scripted, call, free_address, quoting, stalling
+from embedding_support import start
 from files import write
 from playwright.sync_api import expect
 
@@ -154,6 +156,29 @@ def test_chats_can_be_searched_copied_exported_and_deleted(rag, sql, visit):
     page.get_by_text("Delete").click()
     expect(page.locator(".earlier")).to_contain_text("53 chats")
     assert len(rag.sessions.list()) == 53
+
+
+def test_a_chat_that_changes_elsewhere_is_shown_as_it_is_stored(filled, rag, visit, mock_server):
+    mock_server.replies = ["To payroll [1]."] * 2
+    page = visit("view=chat&session=s")
+    ask(page)
+    rag.sessions.delete("s")
+    rag.agent("s", model=Scripted("None [1].")).ask("Gift cards?")
+    ask(page)
+    expect(page.locator("article h2")).to_have_text(["Gift cards?", QUESTION])
+    assert_a_reload_changes_nothing(page)
+
+
+def test_an_answer_stays_on_show_when_the_server_goes(filled, url, visit, mock_server):
+    mock_server.replies = [stalling("They go to payroll, and")]
+    with start("serve", "--port", 0, "--no-open", url=url) as process:
+        try:
+            address, _, token = process.stdout.readline().strip().partition("#token=")
+            send(page := visit("view=chat", token, address))
+            expect(page.locator(".pending")).to_contain_text("payroll")
+        finally:
+            process.send_signal(signal.SIGINT)
+    expect(page.locator("article")).to_contain_text(re.compile("payroll.*broke off"))
 
 
 def test_a_reader_who_scrolls_up_is_left_there(filled, visit, mock_server):

@@ -104,6 +104,8 @@ def test_only_the_search_that_a_user_settles_on_is_logged(filled, rag, visit):
     box.fill("banana bread")
     page.clock.run_for(5000)
     eventually(lambda: len(logged()) > 1)
+    page.reload()
+    expect(page.locator("#summary")).to_contain_text("Nothing fits")
     assert logged() == [("banana bread", 1), ("tidy workshop", 1)]
     assert [row["query"] for row in rag.log.queries(which="nothing_found")] == ["banana bread"]
 
@@ -146,7 +148,7 @@ def test_every_value_can_be_chosen_changed_and_cleared_and_ranges_filter(rag, fo
     formats.get_by_text("Clear").click()
 
     dates = menu(page, "dated")
-    dates.get_by_label("From").fill("2026-01-02")
+    dates.get_by_label("From").press_sequentially("01022026", delay=100)
     dates.get_by_label("To").fill("2026-01-04")
     expect(page.locator("#summary")).to_contain_text("3 documents")
     dates.get_by_text("Clear").click()

@@ -126,6 +126,15 @@ def test_a_scan_and_a_programs_texts_are_shown_as_they_were_read(rag, sql, folde
     ]
 
 
+def test_code_keeps_its_empty_lines_and_a_nested_value_its_objects(rag, folder, serve):
+    code = "import os\n\n\n\ndef a():\n    pass\ndef b():\n    pass\n\n\nX = 1"
+    shifts = [{"h": 8, "day": "Mon"}, {"h": 6, "day": "Tue"}]
+    rag.ingest(write(folder, {"a.py": code, "a.json": json.dumps([{"s": shifts}])}), uri_prefix="")
+    api = serve()
+    assert opened(api, "a.py").body.text() == code
+    assert json.loads(opened(api, "a.json").css_first("td").text()) == shifts
+
+
 def test_each_parent_marks_its_own_place_even_if_its_text_repeats(rag, folder, serve):
     table = "| Day | Dish |\n|---|---|\n" + "".join(f"| {n} | soup |\n" for n in range(200))
     twice = "## Fees\n\nThe fee is 5%.\n\n"
@@ -200,13 +209,13 @@ def test_a_hit_opens_with_its_words_in_sight(rag, folder, visit, device):
 
 
 def test_a_link_opens_if_its_target_is_in_the_collection(rag, folder, visit):
-    links = (
-        "[note](notes/on%20shipping.md) [fees](#late-fees) [[Onboarding]] [up](../b/) [no](x.md)"
-    )
+    links = "[note](notes/on%20shipping.md) [fees](#late-fees) [[Onboarding]] [up](../b/)"
+    links += " [no](x.md) [second](p.pdf#page=2)"
     made = {
         "a/index.md": f"# Index\n\n{links}\n\n## Late fees!\n\nFive percent.",
         "a/notes/on shipping.md": "Parcels leave on Monday.",
         "on shipping.md": "The wrong one.",
+        "a/p.pdf": files.pdf("The first page.", "The other page."),
         "b/README.md": "About b.",
         "c/onboarding.md": "Get a badge.",
     }
@@ -217,6 +226,9 @@ def test_a_link_opens_if_its_target_is_in_the_collection(rag, folder, visit):
         text.get_by_role("link", name=name).click()
         expect(text).to_contain_text(shown)
         page.go_back()
+    text.get_by_role("link", name="second").click()
+    expect(text.locator(".passage")).to_have_text("The other page.")
+    page.go_back()
     text.get_by_role("link", name="no", exact=True).click()
     expect(text).to_contain_text('"x.md" is not in the collection')
     text.get_by_role("link", name="fees").click()

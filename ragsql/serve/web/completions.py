@@ -82,7 +82,7 @@ async def complete(request: Request, body: Completion) -> Response:
     require_short(*(message.text for message in body.messages))
     await model(request, body.model)
     is_chore = _is_chore(body.messages[-1].text)
-    events = _chore(request, body) if is_chore else _answering(request, body)
+    events = _blaming_server(_chore(request, body) if is_chore else _answering(request, body))
     head = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
         "created": int(time.time()),
@@ -115,13 +115,20 @@ async def _chore(request: Request, body: Completion) -> Events:
     yield answer
 
 
-async def _whole(events: Events, head: Json, emit: Emit) -> None:
+async def _blaming_server(events: Events) -> Events:
+    """After a good request, any failure is one that a client may try again."""
     try:
-        [answer] = [event async for event in events if isinstance(event, Answer)]
+        async with aclosing(events):
+            async for event in events:
+                yield event
     except UsageError:
         raise
-    except Error as error:  # The request was good, so a client may try it again.
+    except Error as error:
         raise UnavailableError(error.message, error.hint) from error
+
+
+async def _whole(events: Events, head: Json, emit: Emit) -> None:
+    [answer] = [event async for event in events if isinstance(event, Answer)]
     message = {"role": "assistant", "content": answer.text + _notes(answer)}
     choice = {"index": 0, "message": message, "finish_reason": _ending(answer)}
     emit(head | {"object": "chat.completion", "choices": [choice], "usage": _used(answer.usage)})

@@ -18,7 +18,7 @@ async def followed(rag: AsyncClient, collection: str, uri: str, link: str) -> Js
     if path := unquote(path.partition("?")[0]).strip():
         uri = await _document(rag, collection, uri, path)
     parents = (await rag.documents.show(uri, collection))["parents"] if fragment else []
-    named = (parent["id"] for parent in parents if _is_headed(parent, unquote(fragment)))
+    named = (parent["id"] for parent in parents if _is_named(parent, unquote(fragment)))
     return {"uri": uri, "parent_id": next(named, None)}
 
 
@@ -44,8 +44,10 @@ def _page(path: str) -> str:
     return _PAGE_SUFFIX.sub("", folded(path))
 
 
-def _is_headed(parent: Json, fragment: str) -> bool:
-    """Sites disagree on the signs in a heading's id, so only its letters count."""
+def _is_named(parent: Json, fragment: str) -> bool:
+    """By its page or a heading. Sites disagree on the signs in an id, so only letters count."""
+    if fragment.startswith("page="):
+        return fragment == f"page={parent['page']}"
     names = {re.sub(r"[\W_]", "", folded(name)) for name in (parent["heading"] or "").split(" > ")}
     return (
         re.sub(r"[\W_]", "", folded(fragment)) in names or f"{{#{fragment}}}" in parent["content"]

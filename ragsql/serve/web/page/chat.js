@@ -52,7 +52,7 @@ function showScope(now) {
     h("div.chips", h("span.label", `Asking ${[scope.collection].flat().join(", ")}`), kept.map((words) => h("span.chip", words)),
       !isBegun && kept.length > 0 && link("a", { f: [] }, "Clear")),
     isBegun && h("div.tools",
-      first && button("Export", () => sessions.save(name)),
+      first && button("Export", () => sessions.save(name, first.question)),
       first && button("Delete", async () => (await sessions.discard(name, first.question)) && go({ session: null })),
       link("a.button", { session: null }, "New chat")),
     chosen.length > 0 && `${chosen}` !== `${kept}` && h("p.note", `This chat keeps its own scope. A new one would have: ${chosen.join("; ")}.`));
@@ -85,10 +85,12 @@ async function answer(download) {
   setRunning(null);
   if (chat !== own) return;
   if (stored) {
-    own.turns.push(stored);
-    following(() => article.replaceWith(turn(stored)));
-    if (stored.status === "failed") input.value ||= question;
+    own.turns = stored;
+    following(() => fill(turns, stored.map(turn)));
+    if (stored.at(-1).status === "failed") input.value ||= question;
     showScope(state());
+  } else if (outcome instanceof Error && article.querySelector(".pending:not(:empty)")) {
+    article.lastChild.replaceWith(h("p.warning.failure", signal.aborted ? "Stopped." : sentence(outcome.message)));
   } else if (outcome instanceof Error) {
     article.remove();
     input.value ||= question;
@@ -129,12 +131,12 @@ async function watch(events, article) {
   }
 }
 
-/** The turn that was just asked, if it was stored. After Stop, the server takes a moment to end it. */
+/** All the turns, if the one that was just asked was stored. After Stop, the server takes a moment to end it. */
 async function finished({ name, turns: known }, question, isStopped) {
   for (let tries = 1; ; tries++) {
-    const isOwn = (stored) => stored.turn > (known.at(-1)?.turn ?? 0) && stored.question === question; // Another tab may ask too.
-    const added = (await sessions.stored(name)).turns.findLast(isOwn);
-    if (added ? added.status !== "running" || tries > 40 : !isStopped || tries > 4) return added;
+    const all = (await sessions.stored(name)).turns; // Another tab may have added some, or deleted them.
+    const own = all.findLast((one) => one.question === question && !known.some((old) => old.started_at === one.started_at));
+    if (own ? own.status !== "running" || tries > 40 : !isStopped || tries > 4) return own && all;
     await pause(250);
   }
 }

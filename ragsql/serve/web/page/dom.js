@@ -24,11 +24,17 @@ export function fill(element, ...children) {
 }
 
 /** Only for HTML that the server has rendered, which holds no markup of the text's own. */
-export const rendered = (html, selector = "div.prose") => h(selector, { innerHTML: html });
+export function rendered(html, selector = "div.prose") {
+  const element = h(selector, { innerHTML: html });
+  for (const block of element.querySelectorAll("ul, ol, blockquote")) block.dir = "auto";
+  return element;
+}
 
 export const message = (title, ...advice) => h("div.message", h("h2", title), h("p", advice));
 
-export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+/** An error's message, with its commands as code. */
+export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1))
+  .split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", part) : part));
 
 export const table = (head, rows) => h("div.wide", h("table",
   h("thead", h("tr", head.map((name) => h("th", name)))),
@@ -44,6 +50,9 @@ export const fileName = (uri) => uri.split("/").pop() || uri;
 
 export const shortPath = (uri) => uri.replace(/^\/.*\/(?=[^/]+\/[^/]+$)/, "…/");
 
-export const place = ({ uri, page, start_line: line }) => shortPath(uri) + (page ? ` · page ${page}` : line ? ` · line ${line}` : "");
+export function place({ uri, page, start_line: line }) {
+  const leaf = /\.(pp[st][xm]?|odp)$/i.test(uri) ? "slide" : "page";
+  return shortPath(uri) + (page ? ` · ${leaf} ${page}` : line ? ` · line ${line}` : "");
+}
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

@@ -43,10 +43,17 @@ function show() {
   const names = Object.keys(known);
   const shown = new Set([...names.slice(0, showsAll ? undefined : SHOWN), ...state().f.map((text) => parts(text).key)]);
   const open = bar.querySelector("details[open]");
-  fill(bar,
-    [...shown].map((key) => labelled(open?.key === key ? open : menu(key), key)),
+  const menus = [...shown].map((key) => labelled(open?.key === key ? open : menu(key), key));
+  const rest = [
     names.some((key) => !shown.has(key)) && button("More filters", () => ((showsAll = true), show())),
-    state().f.length > 0 && link("a", { f: [], page: null }, "Clear"));
+    state().f.length > 0 && link("a", { f: [], page: null }, "Clear"),
+  ].filter(Boolean);
+  const at = menus.indexOf(open);
+  if (at < 0) return fill(bar, menus, rest);
+  // The open one must not move, or a date that is being typed in it would start over.
+  for (const other of [...bar.children].filter((child) => child !== open)) other.remove();
+  open.before(...menus.slice(0, at));
+  open.after(...menus.slice(at + 1), ...rest);
 }
 
 function labelled(element, key) {
@@ -67,10 +74,10 @@ function menu(key) {
 function range(key, type) {
   return Object.entries({ ">=": "From", "<=": "To" }).map(([op, name]) => {
     const isOwn = (text) => parts(text).key === key && parts(text).op === op;
-    const onchange = ({ target: { value } }) => choose([...state().f.filter((text) => !isOwn(text)), value && filter(key, op, value)]);
+    const onchange = ({ target: { value, validity } }) => validity.valid && choose([...state().f.filter((text) => !isOwn(text)), value && filter(key, op, value)]);
     const { value = "" } = state().f.filter(isOwn).map(parts)[0] ?? {};
     const placeholder = known[key][op === ">=" ? "min" : "max"] ?? "";
-    return h("label", h("span", name), h("input", { type, step: "any", value, placeholder, onchange }));
+    return h("label", h("span", name), h("input", { type, min: type === "date" ? "1000-01-01" : "", step: "any", value, placeholder, onchange }));
   });
 }
 

@@ -26,7 +26,7 @@ export function shown(hit, now, isJudged) {
   const name = JSON.stringify([hit.collection, hit.uri, now.all && hit.parent_id]);
   return h("li",
     Object.assign(link("a.title", opening(hit), title, headings.map((heading) => h("span.heading", ` › ${heading}`))), { name }),
-    h("div.place", { title: hit.uri }, now.c.length > 1 && h("span.tag", hit.collection), place(hit), hit.dated && ` · ${hit.dated}`,
+    h("div.place", { title: hit.uri }, now.c.length > 1 && h("span.tag", hit.collection), place(hit), hit.dated && [" · ", h("time", hit.dated)],
       hit.metadata.ocr_pages?.includes?.(hit.page ?? 1) && h("span.tag", "read from a scan"),
       hit.stale && h("span.tag", { title: hit.stale }, "may be out of date"),
       isJudged && !isGood(hit) && h("span.tag", "doubtful")),

@@ -17,6 +17,7 @@ const SORTS = { newest: { key: "dated", descending: true }, oldest: { key: "date
 const input = $("#search form input");
 let isTyping = false;
 let isSettled = true; // The user has finished the query.
+let isOwn = false; // The user has entered it. A reload or a link is no new search.
 let settling, logged, unlogged;
 
 /** Logs the search on show, once, whatever pages and filters are then chosen. */
@@ -31,7 +32,7 @@ addEventListener("pagehide", settle);
 
 input.oninput = () => {
   const replace = isTyping; // Back undoes a whole query, not a letter.
-  [isTyping, isSettled, unlogged] = [true, false, null];
+  [isTyping, isSettled, isOwn, unlogged] = [true, false, true, null];
   if (!input.value.trim()) logged = null;
   clearTimeout(settling);
   settling = setTimeout(settle, SETTLED);
@@ -39,7 +40,7 @@ input.oninput = () => {
 };
 $("#search form").onsubmit = (event) => {
   event.preventDefault();
-  isTyping = false;
+  [isTyping, isOwn] = [false, true];
   settle();
   refresh();
 };
@@ -64,7 +65,7 @@ export async function draw(now, signal) {
     const started = performance.now();
     const found = await searched(request, signal);
     if (page > 1 && !found.hits.length) return go({ page: request.sort && Math.min(Math.ceil(found.matches / PAGE), page - 1) }, { replace: true });
-    if (query && page === 1) {
+    if (query && page === 1 && isOwn) {
       unlogged = { key: JSON.stringify([query.trim(), now.c]), request, found, milliseconds: performance.now() - started };
       if (isSettled) settle();
     }

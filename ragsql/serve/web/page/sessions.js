@@ -14,9 +14,9 @@ export const stored = (name, signal) => get(path(name), {}, signal).catch((error
   throw error;
 });
 
-export async function save(name) {
+export async function save(name, question) {
   const href = URL.createObjectURL(new Blob([(await stored(name)).markdown], { type: "text/markdown" }));
-  h("a", { href, download: `${name}.md` }).click();
+  h("a", { href, download: `${question.slice(0, 60).replace(/[^\p{L}\p{N}]+/gu, " ").trim() || name}.md` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

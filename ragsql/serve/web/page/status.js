@@ -7,6 +7,8 @@ import { link, opening, refresh } from "./state.js";
 export const KEYS = ["c"];
 
 const FEW = 5; // Collections. Of more, only the chosen ones are open.
+const COMMONEST = 10; // Values. The server names no more for a key.
+const TOLD = ["format", "dated", "language"]; // These have lines of their own, for all documents.
 const SHOWN = 20; // Rows, until the user asks for more.
 
 export async function draw(now, signal) {
@@ -63,7 +65,8 @@ function contents(held, collection) {
   const facts = [
     ["Formats", counts(held.formats)], ["Folders", counts(held.folders)], ["Languages", counts(held.languages)],
     ["Dated", held.dated.first && `${held.dated.first} to ${held.dated.last}`],
-    ...Object.entries(held.keys).map(([name, key]) => [h("code", name), key.values?.join(", ") ?? `${key.min} to ${key.max}`]),
+    ...Object.entries(held.keys).filter(([name]) => !TOLD.includes(name)).map(([name, { values, min, max }]) =>
+      [h("code", name), values ? values.join(", ") + (values.length >= COMMONEST ? ", …" : "") : `${min} to ${max}`]),
   ];
   return [
     h("h3", "What it holds"),

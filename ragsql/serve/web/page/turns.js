@@ -37,7 +37,7 @@ export function turn({ question, html, sources, results, warnings, status, error
       h("span.place", place(source), source.heading && ` · ${source.heading}`, !source.cited && !source.query && " (matched by wording)"),
       results[source.number] && [rendered(results[source.number], "div.wide.result"), h("pre.query", source.query)]))),
     h("div.actions",
-      html && markdown && button("Copy", (event) => copy(markdown, event.target)),
+      html && markdown && button("Copy", (event) => copy(markdown.replace(/^## .*\s*/, ""), event.target)),
       steps.length > 0 && h("details", h("summary", "How it was found"), h("ul", steps.map((words) => h("li", words))))));
 }
 

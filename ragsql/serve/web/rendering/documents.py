@@ -1,5 +1,6 @@
 """A stored document, drawn stretch by stretch: a page, an attachment, a table."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from html import escape
@@ -82,7 +83,7 @@ def _label(stretch: _Stretch) -> str:
 
 def _table(stored: Json, passage: int | None, words: Words, stretch: _Stretch) -> str:
     def drawn(one: Json) -> str:
-        cells = [rows.text([[("", one["cells"].get(c["name"]))]]) for c in stored["columns"]]
+        cells = [_cell(one["cells"].get(column["name"])) for column in stored["columns"]]
         is_passage = one["first_parent"] <= (passage or 0) <= one["last_parent"]
         return row(cells, words, is_passage and "passage", one["is_total"] and "total")
 
@@ -94,6 +95,12 @@ def _table(stored: Json, passage: int | None, words: Words, stretch: _Stretch) -
     name = element("p", words.html(stored["name"]), "label") if is_list and stored["name"] else ""
     grid = table([*map(named, stored["columns"])], map(drawn, stored["rows"]), words)
     return name + element("div", grid, "sheet")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list) and rows.is_nested(value):
+        return json.dumps(value, ensure_ascii=False)
+    return rows.text([[("", value)]])
 
 
 def _way_on(parent_id: int, words: str) -> str:
@@ -108,7 +115,9 @@ def _placed(stored: Json) -> tuple[str, dict[int, range]]:
     """
     parents, text = stored["parents"], stored["content"]
     if places := _places(text, parents):
-        return text, places
+        is_code = stored["is_file"] and formats.is_code(renderers.name_of(stored, None))
+        text = _as_in_file(text, parents, places) if is_code else text
+        return text, _places(text, parents) if is_code else places
     text = files.normalise(text)
     with suppress(Unreadable):
         text = text[front_matter.read(text)[1] :]
@@ -116,6 +125,17 @@ def _placed(stored: Json) -> tuple[str, dict[int, range]]:
         return text, places
     text = "\n\n".join(parent["content"] for parent in parents)
     return text, _places(text, parents)
+
+
+def _as_in_file(text: str, parents: list[Json], places: dict[int, range]) -> str:
+    """One empty line is stored between two definitions, however many their file has."""
+    parts, end, line = [], 0, None
+    for parent in parents:
+        place = places[parent["position"]]
+        lines_on = parent["start_line"] - line if line and parent["start_line"] else 0
+        parts += ["\n" * lines_on or text[end : place.start], text[place.start : place.stop]]
+        end, line = place.stop, parent["end_line"]
+    return "".join(parts)
 
 
 def _places(text: str, parents: list[Json]) -> dict[int, range]:
