@@ -46,7 +46,7 @@ async function awaitEnd(now, signal) {
 /** A chat keeps the scope that it began with, so only a new one's filters can be removed. */
 function showScope(now) {
   const [{ name, scope, turns: [first] }, chosen] = [chat, inWords({ where: where(now.f) })];
-  const isBegun = Boolean(first || running);
+  const isBegun = Boolean(first || (running && !running.signal.aborted));
   const kept = inWords(scope);
   fill($("#scope"),
     h("div.chips", h("span.label", `Asking ${[scope.collection].flat().join(", ")}`), kept.map((words) => h("span.chip", words)),

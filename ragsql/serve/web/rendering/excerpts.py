@@ -13,6 +13,7 @@ _LEAD = 90  # Characters before the first marked word.
 
 # These match the HTML that this package wrote, in which every < of the text is escaped.
 _TITLES = re.compile(r"\A(?:<h\d>.*</h\d>\s*+)++(?=.)")  # The hit's title shows them.
+_EMPTY_CELL = re.compile(r"<t[dh]></t[dh]>\n?")
 _NEXT_CELL = re.compile(r"</t[dh]>\n?<t[dh]>")
 _NUMBER = re.compile(r'<li value="(\d+)">\n?')
 _TAG = re.compile(r"<[^<>]*>")
@@ -39,7 +40,8 @@ def excerpt(hit: Json, words: Words) -> str:
 
 def _plain(html: str) -> str:
     """A line for each block, row or line of code."""
-    html = _NUMBER.sub(r"\1. ", _NEXT_CELL.sub(" · ", _TITLES.sub("", html)))
+    html = _EMPTY_CELL.sub("", _TITLES.sub("", html))
+    html = _NUMBER.sub(r"\1. ", _NEXT_CELL.sub(" · ", html))
     prose = (part if n % 2 else _unwrapped(part) for n, part in enumerate(re.split("</?pre", html)))
     text = unescape(_TAG.sub("", "<pre".join(prose)))
     return "\n".join(" ".join(line.split()) for line in text.split("\n") if line.strip())
