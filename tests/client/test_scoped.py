@@ -39,8 +39,9 @@ READERS = {
     "documents.text": lambda rag, hit: rag.documents.text(hit.uri, "tickets"),
     "documents.original": lambda rag, hit: (rag.documents.original(hit.uri, "tickets"), hit),
     "documents.around": lambda rag, hit: rag.documents.around(hit.parent_id, "tickets"),
+    "documents.reading": lambda rag, hit: rag.documents.reading(hit.uri, "tickets", None, None, 99),
 }
-OF_ONE_DOCUMENT = {"show", "text", "original", "around"}
+OF_ONE_DOCUMENT = {"show", "text", "original", "around", "reading"}
 # These read no document, or have a test of their own below.
 OTHERS = {
     *("add", "close", "drain", "evaluate", "follow", "grant", "health", "ingest", "revoke"),

@@ -204,7 +204,9 @@ def test_a_missing_collection_names_the_command_that_makes_it(rag):
     ("arguments", "fix"),
     [
         ({"metadata": '{"team": "ops"}'}, "Pass a dict"),
-        ({"where": {"team": "ops"}}, "Pass a str"),
+        ({"where": {"team": "ops"}}, "use metadata"),
+        ({"where": {}}, "no condition"),
+        ({"where": ["team"]}, "Pass a str"),
         ({"collection": 3}, "Pass a str"),
         ({"filter": "team == 'ops'"}, "or use where"),
     ],
