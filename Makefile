@@ -12,7 +12,7 @@ demo: .venv/.ragsql
 	$(BIN)/ragsql db shell --no-psqlrc --echo-queries --pset=pager=off --file examples/demo.sql
 	@model=$$($(BIN)/python examples/demo_model.py) && $(BIN)/ragsql ask --collection demo \
 		--model "$$model" --yes "How do I back up the database?" && \
-		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat --model $$model"
+		printf '\nNext: %s\n' ". $(BIN)/activate; ragsql ingest FOLDER; ragsql chat"
 
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest --quiet --numprocesses 2 --dist loadgroup $(TESTS)
