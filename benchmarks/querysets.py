@@ -45,6 +45,7 @@ def _times(url: str, owner: desk.Connection, embedder: stand_in.StandIn) -> dict
 
     ways: dict[str, Callable[[str, list[float]], Any]] = {
         "SQL": lambda query, vector: owner.execute(SQL, [query, json.dumps(vector)]),
+        "the same rows": lambda *asked: found(*asked, min_confidence=0)[:K],
         "search(queryset)": lambda *asked: found(*asked)[:K],
         "a Paginator's page": lambda *asked: Paginator(found(*asked), K).page(1),
         "a Paginator's page, with k=100": lambda *asked: Paginator(found(*asked, k=100), K).page(1),
@@ -58,7 +59,7 @@ def _times(url: str, owner: desk.Connection, embedder: stand_in.StandIn) -> dict
         for name in chance.sample(list(ways), len(ways)):  # The first finds less in the caches.
             rows: list[object] = []
             times[name].append(seconds(lambda: rows.extend(ways[name](query, vector))))  # noqa: B023
-            assert len(rows) == K
+            assert len(rows) == K or name not in ("SQL", "the same rows")  # Fewer may match.
     connection.close()
     return {name: 1000 * median(taken) for name, taken in times.items()}
 
