@@ -37,9 +37,7 @@ class AgentOptions(TypedDict, total=False):
     prompt: str | None  # In place of the system prompt.
     instructions: str | None  # Added to the system prompt.
     history: list[Json] | None  # Earlier turns that your own program kept, as `find` takes them.
-    where: (
-        str | Json | None
-    )  # These five are the scope: the only documents that the model can reach.
+    where: str | Json | None  # These five are the scope: all that the model can reach.
     metadata: Json | None
     filter: str | None
     variables: Json | None

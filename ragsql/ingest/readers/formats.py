@@ -95,7 +95,7 @@ def reader(name: str) -> str | None:
 
 def kind(name: str) -> str | None:
     """The module that reads a file of this name, such as `pdf`, if its suffix is known."""
-    found = (_BINARY | _TEXT).get(_inner_suffix(name))
+    found = reader(name.lower().removesuffix(".gz"))
     return found and _module(found)
 
 

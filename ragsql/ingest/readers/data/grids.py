@@ -81,8 +81,7 @@ def _table(parts: Parts) -> Table:
         while name in taken:
             name = f"{name} ({numbered})"
         taken.add(name)
-        label = f"{name} ({unit})" if unit and unit not in name.split() else name
-        columns[place] = Column(name, label if parts.head else "", unit)
+        columns[place] = Column(name, rows.with_unit(name, unit) if parts.head else "", unit)
     records = [{columns[c].name: row.cells[c] for c in row.filled} for row in parts.body]
     sums, doubt = totals.find(parts.body)
     return Table([*columns.values()], records, sums, doubt=doubt)

@@ -31,6 +31,10 @@ def of_table(table: Table) -> str:
     return text(((labels[name], cell) for name, cell in row.items()) for row in table.rows)
 
 
+def with_unit(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit and unit not in name.split() else name
+
+
 def scalar(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()

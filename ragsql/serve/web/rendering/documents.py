@@ -11,7 +11,7 @@ from ragsql.aliases import Json
 from ragsql.ingest.readers import Unreadable, files, formats
 from ragsql.ingest.readers.data import rows
 from ragsql.ingest.readers.text import front_matter
-from ragsql.serve.web.rendering import renderers
+from ragsql.serve.web.rendering import lines, renderers
 from ragsql.serve.web.rendering.marks import Text, Words, element, row, table
 
 _HEAD_LINES = 2  # A parent that starts within a table repeats up to so many in front of its text.
@@ -29,7 +29,7 @@ class _Stretch(NamedTuple):
 def document(stored: Json, words: Words) -> str:
     """`stored` is what `Documents.reading` gives."""
     if not stored["parents"]:
-        return renderers.chosen("file.txt", is_file=True)(Text(stored["content"], words))
+        return lines.verbatim(Text(stored["content"], words))
     text, places = _placed(stored)
     shown = [parent for parent in stored["parents"] if parent["position"] >= stored["first_shown"]]
     earlier = stored["parents"][: -len(shown)]
@@ -87,13 +87,10 @@ def _table(stored: Json, passage: int | None, words: Words, stretch: _Stretch) -
         is_passage = one["first_parent"] <= (passage or 0) <= one["last_parent"]
         return row(cells, words, is_passage and "passage", one["is_total"] and "total")
 
-    def named(column: Json) -> str:
-        name, unit = column["name"], column.get("unit")
-        return f"{name} ({unit})" if unit and unit not in name.split() else str(name)
-
+    head = [rows.with_unit(column["name"], column.get("unit")) for column in stored["columns"]]
     is_list = formats.kind(stretch.name) == "json_values"  # Its name is its path in the file.
     name = element("p", words.html(stored["name"]), "label") if is_list and stored["name"] else ""
-    grid = table([*map(named, stored["columns"])], map(drawn, stored["rows"]), words)
+    grid = table(head, map(drawn, stored["rows"]), words)
     return name + element("div", grid, "sheet")
 
 
@@ -115,9 +112,10 @@ def _placed(stored: Json) -> tuple[str, dict[int, range]]:
     """
     parents, text = stored["parents"], stored["content"]
     if places := _places(text, parents):
-        is_code = stored["is_file"] and formats.is_code(renderers.name_of(stored, None))
-        text = _as_in_file(text, parents, places) if is_code else text
-        return text, _places(text, parents) if is_code else places
+        if stored["is_file"] and formats.is_code(renderers.name_of(stored, None)):
+            text = _as_in_file(text, parents, places)
+            places = _places(text, parents)
+        return text, places
     text = files.normalise(text)
     with suppress(Unreadable):
         text = text[front_matter.read(text)[1] :]
