@@ -75,7 +75,8 @@ def nodes_of(name):
 def in_javascript(name):
     for number, line in enumerate(SOURCES[name].split("\n"), 1):
         for source, flags in _JS_LITERAL.findall(line):
-            yield number, source, sum(getattr(re, f.upper()) for f in flags if f in "ims"), "search"
+            known = re.sub(r"\\p\{\w+}", r"\\w", source)  # Python has no classes such as \p{L}.
+            yield number, known, sum(getattr(re, f.upper()) for f in flags if f in "ims"), "search"
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ end $$;
 create or replace function ragsql._document_near(
     c ragsql._collections, wanted_uri text, parent_id bigint, quote text, reach integer
 ) returns table (
-    uri text, title text, metadata jsonb, status text, error text, content text, is_file boolean,
+    uri text, title text, metadata jsonb, error text, content text, is_file boolean,
     passage integer, first_shown integer, next_id bigint, parents json, tables json
 )
 language plpgsql stable set search_path from current set jit = off as $$
@@ -55,7 +55,7 @@ begin
             from parent, coalesce((select stop from passage), 0) as middle
             where stop >= middle - $5 and stop - length(content) <= middle + $5
         )
-        select uri, title, metadata, status, error, content, file_uri is not null,
+        select uri, title, metadata, error, content, file_uri is not null,
                (select position from passage), first,
                (select id from parent where position > last order by position limit 1),
                coalesce((select json_agg(p order by position) from parent as p

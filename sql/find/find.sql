@@ -107,14 +107,12 @@ begin
         hits := array(select h from _hits(r, queries, list.listed) as h);
     elsif r.sort = '"relevance"' then
         select coalesce(r.distinct, 'document'), null into r.distinct, r.min_confidence;
-        ranked := (_ranking(
-            r, _each_among(queries, matching, is_cut => cardinality(matching) > _most_counted()),
-            r.offset + r.k + 1)).listed;
+        ranked := (_ranking(r, _each_among(queries, matching), r.offset + r.k + 1)).listed;
         listed := coalesce(cardinality(ranked), 0);
         hits := array(select h from _hits(r, queries, ranked) as h);
     else
         sorted := (_browse(
-            r, array(select _narrowed(s, _listing_test(matching)) from unnest(scopes) as s),
+            r, array(select _scope_among(q, matching) from unnest(queries) as q),
             r.offset + r.k + 1)).ids;
         listed := coalesce(cardinality(sorted), 0);
         hits := _best_hits(r, queries, sorted[r.offset + 1:_page_end(r, listed)]);

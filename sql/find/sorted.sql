@@ -1,24 +1,27 @@
 -- A query with a `sort` lists the documents that match it, each at its best hit.
 
--- The inner cast has the list parsed once, and not for each row.
-create or replace function ragsql._listing_test(document_ids bigint[]) returns text
-language sql stable
-return format('d.id = any((select %L::bigint[])::bigint[])', document_ids);
+-- A query's scope, among these documents. A list of more than are counted was cut short, and the
+-- first in order may be missing from it, so each other document is tested. The inner cast has the
+-- list parsed once, and not for each row.
+create or replace function ragsql._scope_among(q ragsql._query, document_ids bigint[])
+returns ragsql._scope
+language plpgsql stable set search_path from current as $$
+begin
+    return _narrowed(q.scope, format(
+        '(d.id = any((select %L::bigint[])::bigint[]) or %s)', document_ids,
+        case when cardinality(document_ids) > _most_counted() and q.clauses <> '{}'
+            then _meeting_test(q.c, format('%L::_clause[]', q.clauses)) else 'false' end));
+end $$;
 
--- The queries, among these documents. If the list of matches `is_cut`, the best may be missing from
--- it, so each other document is tested.
-create or replace function ragsql._each_among(
-    queries ragsql._query[], document_ids bigint[], is_cut boolean default false
-) returns ragsql._query[]
+create or replace function ragsql._each_among(queries ragsql._query[], document_ids bigint[])
+returns ragsql._query[]
 language plpgsql stable set search_path from current as $$
 declare
     q _query;
     narrowed _query[];
 begin
     foreach q in array queries loop
-        q.scope := _with_chunks(_narrowed(q.scope, format('(%s)', concat_ws(
-            ' or ', _listing_test(document_ids), case when is_cut and q.clauses <> '{}'
-                then _meeting_test(q.c, format('%L::_clause[]', q.clauses)) end))));
+        q.scope := _with_chunks(_scope_among(q, document_ids));
         narrowed := narrowed || q;
     end loop;
     return narrowed;

@@ -92,9 +92,12 @@ def test_counting_stops_at_the_cap(rag, sql, find, embedding_server):
         assert find(k=1, filter='$.uri != "1"', **request)["counts_exact"]
 
     for n in range(3):
-        rag.add(f"late {n}", "Otter, " * (n + 9))
+        rag.add(f"late {n}", "Otter, " * (n + 9), metadata={"price": n})
+    rag.add("cheaper", "Beaver", metadata={"price": -1})
     hits = find(query="otter", mode="keyword", sort="relevance", k=4)["hits"]
     assert sum(hit["uri"].startswith("late") for hit in hits) == 3
+    hits = find(query="otter", mode="keyword", sort={"key": "price"}, k=4)["hits"]
+    assert [hit["uri"] for hit in hits] == ["late 0", "late 1", "late 2", "1"]
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "keyword"])
