@@ -148,7 +148,8 @@ class Library:
             self._quote_read_by(query)  # For those that came meanwhile.
         records = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
         note = f"These are only the first {ROWS} rows." * result.is_cut
-        return self.showing(results.computed(result), records, note)
+        shown = self.showing(results.computed(result), records, note)
+        return replace(shown, warnings=results.repeats(result))
 
     def within(self, scope: Scope) -> "Library":
         library = Library(scope, self.k, self._numbering, self._quoter)

@@ -1,11 +1,15 @@
 """Lists of documents and the results of queries, as passages that a model can cite."""
 
+from itertools import islice
+
+from ragsql.agent.passages import short_names
 from ragsql.aliases import Json
 from ragsql.storage.queries import Part, Result
 
 NO_ROWS = "No rows."
 
 _CELL = 300  # Characters of a value that the model sees.
+_NAMED = 3  # Files that repeat another.
 
 
 def listed(hit: Json, key: str | None = None) -> Json:
@@ -31,6 +35,22 @@ def computed(result: Result) -> list[Json]:
     places = [*map(of_part, parts)] or [{"collection": None, "uri": "documents", "parent_id": 0}]
     first, *others = (place | {"content": "", "query": result.query} for place in places)
     return [first | {"content": _rows(result)}, *others]
+
+
+def repeats(result: Result) -> tuple[str, ...]:
+    """What became of the rows that are in more than one of the files that a query read."""
+    parts = (part for table in result.tables for part in table.parts)
+    return tuple(islice(filter(None, map(_repeat, parts)), _NAMED))
+
+
+def _repeat(part: Part) -> str | None:
+    if not (earlier := part.overlap.uri if part.overlap else part.original):
+        return None
+    own, other = map(short_names({part.uri, earlier}).get, (part.uri, earlier))
+    if not part.overlap:
+        return f"{own} repeats the rows of {other}, which are counted once."
+    fate = "once" if part.left_out else "in both"
+    return f"{own} shares {len(part.overlap.positions)} of its rows with {other}, counted {fate}."
 
 
 def _rows(result: Result) -> str:

@@ -98,6 +98,7 @@ describe = Function("describe")
 
 # Queries that nobody vouches for
 stored_tables = Function("_stored_tables", "*")
+shared_rows = Function("_shared_rows", "*")
 run_query = Function("_run_query", "*")
 
 # Searching

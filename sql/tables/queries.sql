@@ -39,6 +39,41 @@ begin
     order by t.uri collate "C", t.held_by collate "C", t.id;
 end $$;
 
+-- For each of some `pairs` of tables, the rows of `own` that `other` has too, on the days from
+-- `first` to `last` in the column `title`. The two `agree` if neither has other rows then, except
+-- that one may lack some on the first or the last day, as a download does that was made at noon.
+create or replace function ragsql._shared_rows(request jsonb, pairs jsonb)
+returns table (id bigint, positions integer[], is_varied boolean, agree boolean)
+language plpgsql stable set search_path from current set jit = off as $$
+declare
+    s _scope;
+begin
+    foreach s in array _scopes(_read_request(request)) loop
+        return query execute format($sql$
+            select own, shared.*
+            from jsonb_to_recordset($1)
+                as pair(own bigint, other bigint, title text, first text, last text),
+            lateral (
+                with dated as (
+                    select table_id, position, day, digest,
+                           jsonb_hash_extended(cells - title, 0) as rest,
+                           row_number() over (partition by digest, table_id) as nth
+                    from %s, left(cells ->> title, 10) as day, jsonb_hash_extended(cells, 0) as digest
+                    where table_id in (own, other) and not is_total
+                        and day collate "C" between first and last
+                ), r as (
+                    select *, count(*) over (partition by digest, nth) = 2 as is_shared from dated
+                )
+                select array_agg(position) filter (where table_id = own), min(rest) < max(rest),
+                       not exists (
+                           select from r where not is_shared group by day
+                           having day not in (first, last) or min(table_id) < max(table_id))
+                from r where is_shared having count(*) > 0) as shared
+            where own in (select id from _tables_in($2)) and other in (select id from _tables_in($2))
+        $sql$, (s.c).data_rows) using pairs, s;
+    end loop;
+end $$;
+
 -- A cell of a row `r`, as an expression. One that is not of its column's type is null. Testing for
 -- that takes as long as the rest, so only a column that has such strays pays for it.
 create or replace function ragsql._typed_cell(title text, type text, has_strays boolean)
@@ -59,8 +94,9 @@ begin
 end $$;
 
 -- A query for the rows of all of a relation's `parts`. Each has an `id`, the `titles` of its cells,
--- `labels` for the columns after those, and `rows_before` for the last, which numbers the rows.
--- Parts that are stored alike share one scan, and a column that a query does not use costs nothing.
+-- `labels` for the columns after those, `rows_before` for the last, which numbers the rows, and the
+-- positions of the rows that are `left_out`. Parts that are stored alike share one scan, and a
+-- column that a query does not use costs nothing.
 create or replace function ragsql._rows_query(scopes ragsql._scope[], relation jsonb) returns text
 language plpgsql stable set search_path from current as $$
 declare
@@ -71,7 +107,7 @@ begin
     select sum(cardinality(ids)), string_agg(format($sql$
         select %s, (%L::jsonb -> r.table_id::text)::bigint
             + row_number() over (partition by r.table_id order by r.position)
-        from %s as r where r.table_id = any(%L) and not r.is_total
+        from %s as r where r.table_id = any(%L) and not r.is_total %s
     $sql$, (
         select string_agg(case
             when title is not null then _typed_cell(title, type, strays ? title)
@@ -79,17 +115,20 @@ begin
                         labels, n - jsonb_array_length(titles)) end, ', ' order by n)
         from generate_series(0, width - 1) as n,
              lateral (select titles ->> n, relation -> 'columns' -> n ->> 'type') as col(title, type)
-    ), rows_before, data_rows, ids), ' union all ' order by first_row)
+    ), rows_before, data_rows, ids, 'and r.position not in (' || left_out || ')'
+    ), ' union all ' order by first_row)
     into found_parts, selects
     from (
         select (s.c).data_rows, part -> 'titles' as titles,
                jsonb_path_query_array(t.columns, '$[*] ? (@.untyped > 0).name') as strays,
+               (select string_agg(n::integer::text, ',')
+                from jsonb_array_elements(part -> 'left_out') as n) as left_out,
                array_agg(t.id) as ids, min((part -> 'rows_before')::bigint) as first_row,
                jsonb_object_agg(t.id, part -> 'rows_before') as rows_before,
                jsonb_object_agg(t.id, part -> 'labels') as labels
         from unnest(scopes) as s cross join _tables_in(s) as t
         join jsonb_array_elements(relation -> 'parts') as part on (part -> 'id')::bigint = t.id
-        group by 1, 2, 3) as alike;
+        group by 1, 2, 3, 4) as alike;
     if found_parts is distinct from jsonb_array_length(relation -> 'parts') then
         raise exception 'the table % has just changed', relation ->> 'name'
             using errcode = 'serialization_failure', hint = 'Ask again.';

@@ -7,7 +7,7 @@ from datetime import date
 from pydantic import BaseModel
 
 from ragsql.agent.events import Step
-from ragsql.agent.passages import defused, file_name, short_names
+from ragsql.agent.passages import defused, file_name
 from ragsql.agent.routing.conditions import Mended, mended
 from ragsql.agent.routing.periods import period_in
 from ragsql.agent.routing.profiles import Profile, profile_of
@@ -112,8 +112,4 @@ def _with_doubts(result: ToolResult, query: Mended, profile: Profile) -> ToolRes
     if others := list(dict.fromkeys(query.passed_over)):
         more = ", and more like them" * (len(others) > _NAMED)
         doubts.append(f"The query leaves out {', '.join(map(repr, others[:_NAMED]))}{more}.")
-    copies = [(part.uri, part.original) for part in profile.table.parts if part.original]
-    for pair in copies[:_NAMED]:
-        copy, original = map(short_names(set(pair)).get, pair)
-        doubts.append(f"{copy} repeats the rows of {original}, which are counted once.")
-    return replace(result, warnings=tuple(doubts))
+    return replace(result, warnings=(*doubts, *result.warnings))

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, pairwise
 
@@ -61,17 +61,21 @@ def _name(section: Section, table: Table, taken: Counter[str | None]) -> str | N
 
 def _columns(table: Table) -> list[Json]:
     columns = {column.name: column for column in table.columns}
-    filled, untyped = Counter[str](), Counter[str]()
+    filled, untyped, days = Counter[str](), Counter[str](), defaultdict[str, set[str]](set)
     for number, row in enumerate(table.rows):
         for name, cell in row.items() if number not in table.totals else ():
-            filled[name] += columns[name].value(cell) is not None
-            untyped[name] += not columns[name].fits(cell)
+            value, fits = columns[name].value(cell), columns[name].fits(cell)
+            filled[name] += value is not None
+            untyped[name] += not fits
+            if value and fits and columns[name].type in ("date", "timestamp"):
+                days[name].add(value[:10])
     described = (
         {
             "unit": column.unit,
             "doubt": column.doubt,
             "empty": len(table.rows) - len(table.totals) - filled[name],
             "untyped": untyped[name],
+            "days": days[name] and [min(days[name]), max(days[name])],
         }
         for name, column in columns.items()
     )

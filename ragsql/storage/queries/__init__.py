@@ -20,7 +20,7 @@ from ragsql.database.connection import Database
 from ragsql.database.cursors import Cursor
 from ragsql.errors import UsageError, require, require_within
 from ragsql.storage import statements as sql
-from ragsql.storage.queries import catalog, guard
+from ragsql.storage.queries import catalog, guard, overlaps
 from ragsql.storage.queries.catalog import CHUNKS, DOCUMENTS, ROW_NUMBER, Column, Part, Table
 from ragsql.text import storable
 
@@ -67,19 +67,22 @@ def run(database: Database, request: Json, query: str, most: int = 50) -> Result
     require(str, query=query)
     require_within(range(1, _MOST_ROWS + 1), most=most)
     reading = read(storable(query), [*tables(database, request), DOCUMENTS, CHUNKS])
-    statement = sql.run_query(
-        request=storable(request),
-        relations=Jsonb([catalog.relation(table) for table in reading.tables]),
-        prefix=guard.PREFIX,
-        query=guard.confined(reading.exact),
-        most=most + 1,
-        longest_cell=LONGEST_CELL,
-    )
+    request, confined = storable(request), guard.confined(reading.exact)
     with _confinement(database) as cursor, _explained(reading.tables):
-        [found] = cursor.rows(*statement)
+        used = tuple(overlaps.settled(cursor, request, t, reading.columns) for t in reading.tables)
+        [found] = cursor.rows(
+            *sql.run_query(
+                request=request,
+                relations=Jsonb([*map(catalog.relation, used)]),
+                prefix=guard.PREFIX,
+                query=confined,
+                most=most + 1,
+                longest_cell=LONGEST_CELL,
+            )
+        )
     rows = json.loads(found["cells"], parse_float=_number, parse_int=_number)
     columns = [name.removeprefix(guard.PREFIX) for name in found["names"]]
-    return Result(reading.readable, columns, rows[:most], len(rows) > most, reading.tables)
+    return Result(reading.readable, columns, rows[:most], len(rows) > most, used)
 
 
 class _Undo(Exception):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from ragsql.aliases import Json
 from ragsql.storage.queries import series
@@ -36,6 +37,21 @@ class Column:
     type: str
 
 
+class Days(NamedTuple):
+    title: str  # Of the column that has them.
+    first: str
+    last: str
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """A part's rows that an earlier part has too."""
+
+    uri: str
+    positions: tuple[int, ...]
+    is_left_out: bool  # Otherwise they may be equal by chance, and count in both.
+
+
 @dataclass(frozen=True, slots=True)
 class Part:
     """One stored table: a CSV file, a sheet or a JSON list."""
@@ -47,6 +63,12 @@ class Part:
     parent_id: int  # The first parent that holds its text.
     titles: tuple[str, ...] = field(default=(), compare=False)  # Its own, in the table's order.
     original: str | None = None  # The uri of the part that it is a copy of. Its rows are not read.
+    days: Days | None = None  # Of its first column of dates.
+    overlap: Overlap | None = None  # Only known for a table that a query has read.
+
+    @property
+    def left_out(self) -> tuple[int, ...]:
+        return self.overlap.positions if self.overlap and self.overlap.is_left_out else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +136,7 @@ def relation(table: Table) -> Json:
     """What SQL needs to make the table's rows. A part's `labels` fill the columns after its own."""
     parts = _counted(table.parts)
     labels = _labels(parts).values()
-    rows_before = [0, *accumulate(part.rows for part in parts)]
+    rows_before = [0, *accumulate(part.rows - len(part.left_out) for part in parts)]
     return {
         "name": table.name,
         "columns": [{"name": column.name, "type": column.type} for column in table.columns],
@@ -124,6 +146,7 @@ def relation(table: Table) -> Json:
                 "titles": part.titles,
                 "labels": [of[place] for of in labels],
                 "rows_before": rows_before[place],
+                "left_out": part.left_out,
             }
             for place, part in enumerate(parts)
         ],
@@ -162,6 +185,7 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
             parent_id=one["id"],
             titles=tuple(own[name]["name"] for name in first),
             original=originals.get(one["id"], {}).get("uri"),
+            days=next((Days(c["name"], *c["days"]) for c in own.values() if "days" in c), None),
         )
         for one, own in group
     )

@@ -24,6 +24,7 @@ class Reading:
     readable: str
     exact: str  # With every name quoted, and the casts that PostgreSQL wants.
     tables: tuple[Table, ...]
+    columns: set[str]  # Those that it names.
 
 
 def read(text: str, tables: Sequence[Table]) -> Reading:
@@ -41,7 +42,7 @@ def read(text: str, tables: Sequence[Table]) -> Reading:
         raise UsageError(f"that is not SQL: {str(error).splitlines()[0][:200]}", _HINT) from None
     except (RecursionError, ValueError, TypeError, AttributeError, LookupError):  # From sqlglot.
         raise UsageError("that SQL can't be read", "Write one simple SELECT.") from None
-    return Reading(readable, exact, named)
+    return Reading(readable, exact, named, {node.name for node in query.find_all(exp.Column)})
 
 
 def _one_query(text: str) -> exp.Expr:

@@ -12,6 +12,8 @@ from functools import cache, lru_cache
 from ragsql.aliases import Json
 from ragsql.text import folded
 
+_Name = tuple[str, str | None]  # A part's uri and sheet.
+
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "pl", "ru", "tr")
 _SUFFIX = re.compile(r"\.\w{1,10}(\.gz)?$")
 _COUNTER = re.compile(r"\(\d{1,3}\)")  # As a browser adds to a second download.
@@ -39,6 +41,12 @@ def name_of(path: str, sheet: str | None) -> str:
     return " ".join(_words(path, sheet)[0])
 
 
+def accounts(path: str) -> set[str]:
+    """The numbers in a name that are no part of a day, as the 4417 of card-4417-2026-01."""
+    places = _words(path, None)[1]
+    return {one for one in places if one.isdigit() and len(one) > 2 and not _YEAR.match(one)}
+
+
 def originals(stored: Sequence[Json]) -> dict[int, Json]:
     """For the id of each copy among tables with the same columns, the one that it repeats."""
     twins = defaultdict[str, list[Json]](list)
@@ -56,15 +64,18 @@ def originals(stored: Sequence[Json]) -> dict[int, Json]:
     return found
 
 
-def _repeats(one: Json, other: Json) -> bool:
-    """Of two with equal rows. Two people may work the same hours, and two months cost the same."""
-    pair = (one, other)
-    names = [{*_words(posixpath.basename(t["uri"]), t["name"])[0]} for t in pair]
-    times = [{*_words(t["uri"], t["name"])[1]} for t in pair]
-    has_days = any(column["type"] in ("date", "timestamp") for column in one["columns"])
+def may_repeat(one: _Name, other: _Name, has_days: bool) -> bool:
+    """By their names. Two people may work the same hours, and two months cost the same."""
+    names = [{*_words(posixpath.basename(uri), sheet)[0]} for uri, sheet in (one, other)]
+    times = [{*_words(*name)[1]} for name in (one, other)]
     # With days in the rows, a year in the name is when it was saved. Another number is a name.
     are_downloads = has_days and all(any(map(_YEAR.match, own)) for own in times)
     return names[1] <= names[0] and (are_downloads or times[1] <= times[0])
+
+
+def _repeats(one: Json, other: Json) -> bool:
+    has_days = any(column["type"] in ("date", "timestamp") for column in one["columns"])
+    return may_repeat((one["uri"], one["name"]), (other["uri"], other["name"]), has_days)
 
 
 @lru_cache(10_000)
