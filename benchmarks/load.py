@@ -46,7 +46,5 @@ def _around_an_ingest(rig: Rig, asked: list[Query]) -> dict[str, float]:
             during.append(time(query))
     after = median(map(time, asked))
 
-    for file in folder.iterdir():
-        file.unlink()
-    rig.rag.ingest(folder, "manuals")
+    rig.rag.paths.forget(folder, "manuals")
     return {"before": before, "during": median(during), "after": after}
