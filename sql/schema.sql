@@ -181,8 +181,8 @@ create table ragsql._data_tables (
     row_count integer not null,  -- without the totals
     name text,  -- unique in its document; a CSV file's has none
     -- In order, each with `name` and `type`. It may have a `unit`, a `doubt` that kept it text, and
-    -- the numbers of its cells that are `empty`, or `untyped` since they are not of its type. One of
-    -- dates has its first and last `days`.
+    -- the numbers of its cells that are `empty`, or `untyped` since they are not of its type.
+    -- One of dates has its first and last `days`.
     columns jsonb not null
 );
 
