@@ -182,7 +182,7 @@ create table ragsql._data_tables (
     name text,  -- unique in its document; a CSV file's has none
     -- In order, each with `name` and `type`. It may have a `unit`, a `doubt` that kept it text, and
     -- the numbers of its cells that are `empty`, or `untyped` since they are not of its type.
-    -- One of dates has its first and last `days`.
+    -- One of dates has a `period`: its `first` and `last` day, and the number of rows `on_last`.
     columns jsonb not null
 );
 

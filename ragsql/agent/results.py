@@ -1,7 +1,5 @@
 """Lists of documents and the results of queries, as passages that a model can cite."""
 
-from itertools import islice
-
 from ragsql.agent.passages import short_names
 from ragsql.aliases import Json
 from ragsql.storage.queries import Part, Result
@@ -40,7 +38,9 @@ def computed(result: Result) -> list[Json]:
 def repeats(result: Result) -> tuple[str, ...]:
     """What became of the rows that are in more than one of the files that a query read."""
     parts = (part for table in result.tables for part in table.parts)
-    return tuple(islice(filter(None, map(_repeat, parts)), _NAMED))
+    told = [*filter(None, map(_repeat, parts))]
+    more = [f"In all, {len(told)} tables have rows that another has too."] if told[_NAMED:] else []
+    return (*told[:_NAMED], *more)
 
 
 def _repeat(part: Part) -> str | None:

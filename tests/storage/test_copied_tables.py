@@ -52,13 +52,13 @@ def test_downloads_of_any_periods_give_each_row_of_their_accounts_once(rag, url,
     draw, files, expected = random.Random(seed), {}, []
     for cents, card in enumerate(["4417", "9023"]):
         rows, seen = ledger(draw, cents), set()
-        for last in draw.sample(range(3, 29), 5):
+        for number, last in enumerate(draw.choices(draw.sample(range(3, 29), 3), k=7)):
             first = draw.randint(1, last - 1)
             held = [n for n, row in enumerate(rows) if first <= row[0] < last]
             held += [n for n, row in enumerate(rows) if row[0] == last][: draw.randint(1, 3)]
             seen.update(held)
             text = statement(rows[n] for n in held[:: draw.choice([1, -1])])
-            files[f"card-{card}-2026-02-{last:02}.csv"] = text
+            files[f"card-{card}-2026-02-{last:02} ({number}).csv"] = text
         expected += [rows[n] for n in seen]
     write(folder, files)
     rag.ingest(folder)
@@ -72,6 +72,19 @@ def test_downloads_of_any_periods_give_each_row_of_their_accounts_once(rag, url,
 
 VARIED = [(day, "Cafe", day) for day in range(1, 7)]
 EVEN = [(day, "Shift", 8) for day in range(1, 7)]
+
+
+@pytest.mark.parametrize("fuller", [0, 1])
+def test_of_two_downloads_on_one_day_the_fuller_tells_what_is_new(rag, url, folder, fuller):
+    late = (4, "Bus", 100)
+    downloads = [VARIED[:4], VARIED[1:4], [*VARIED[2:], late]]
+    downloads[fuller].append(late)
+    write(folder, {f"2026-02 ({n}).csv": statement(rows) for n, rows in enumerate(downloads)})
+    rag.ingest(folder)
+
+    with Database(url) as database:
+        [table] = queries.tables(database, ALL)
+        assert queries.run(database, ALL, f"select sum(paid) from {table.name}").rows == [[121]]
 
 
 @pytest.mark.parametrize(
@@ -99,3 +112,14 @@ def test_an_answer_says_what_became_of_shared_rows(rag, url, folder, files, cond
     earlier, later = files
     assert answer.steps[-1][1].artifact == [{"sum": total}]
     assert f"{later} shares 2 of its rows with {earlier}, counted {fate}." in answer.warnings
+
+
+def test_an_answer_names_three_files_that_repeat_rows_and_counts_the_rest(rag, folder):
+    write(folder, {f"card ({number}).csv": DAYS for number in range(1, 7)})
+    rag.ingest(folder)
+    model = Scripted(call("sql", query="select sum(paid) from card_1"), ".")
+
+    warnings = rag.agent(model=model, tools=["sql"]).ask("Go on.").warnings
+
+    assert sum("repeats the rows of" in warning for warning in warnings) == 3
+    assert "In all, 5 tables have rows that another has too." in warnings

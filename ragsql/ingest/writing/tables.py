@@ -61,21 +61,21 @@ def _name(section: Section, table: Table, taken: Counter[str | None]) -> str | N
 
 def _columns(table: Table) -> list[Json]:
     columns = {column.name: column for column in table.columns}
-    filled, untyped, days = Counter[str](), Counter[str](), defaultdict[str, set[str]](set)
+    filled, untyped, days = Counter[str](), Counter[str](), defaultdict[str, list[str]](list)
     for number, row in enumerate(table.rows):
         for name, cell in row.items() if number not in table.totals else ():
             value, fits = columns[name].value(cell), columns[name].fits(cell)
             filled[name] += value is not None
             untyped[name] += not fits
             if value and fits and columns[name].type in ("date", "timestamp"):
-                days[name].add(value[:10])
+                days[name].append(value[:10])
     described = (
         {
             "unit": column.unit,
             "doubt": column.doubt,
             "empty": len(table.rows) - len(table.totals) - filled[name],
             "untyped": untyped[name],
-            "days": days[name] and [min(days[name]), max(days[name])],
+            "period": days[name] and _period(days[name]),
         }
         for name, column in columns.items()
     )
@@ -83,6 +83,11 @@ def _columns(table: Table) -> list[Json]:
         {"name": column.name, "type": column.type} | {k: v for k, v in more.items() if v}
         for column, more in zip(table.columns, described, strict=True)
     ]
+
+
+def _period(days: list[str]) -> Json:
+    last = max(days)
+    return {"first": min(days), "last": last, "on_last": days.count(last)}
 
 
 def _rows(table: Table, parents: list[Span], first_parent: int) -> Iterator[Json]:

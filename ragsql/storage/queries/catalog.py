@@ -37,10 +37,11 @@ class Column:
     type: str
 
 
-class Days(NamedTuple):
-    title: str  # Of the column that has them.
+class Period(NamedTuple):
+    title: str  # Of the column of dates.
     first: str
     last: str
+    on_last: int  # Rows. A download may have only some of its last day's.
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ class Part:
     parent_id: int  # The first parent that holds its text.
     titles: tuple[str, ...] = field(default=(), compare=False)  # Its own, in the table's order.
     original: str | None = None  # The uri of the part that it is a copy of. Its rows are not read.
-    days: Days | None = None  # Of its first column of dates.
+    period: Period | None = None  # Of its first column of dates.
     overlap: Overlap | None = None  # Only known for a table that a query has read.
 
     @property
@@ -185,7 +186,7 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
             parent_id=one["id"],
             titles=tuple(own[name]["name"] for name in first),
             original=originals.get(one["id"], {}).get("uri"),
-            days=next((Days(c["name"], *c["days"]) for c in own.values() if "days" in c), None),
+            period=_period(own.values()),
         )
         for one, own in group
     )
@@ -204,6 +205,10 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
     title = next(title for title, values in labels.items() if _tells(values, names))
     values = dict(zip(map(str, labels[title]), names, strict=True))
     return replace(table, series_column=added[title].name, series=values)
+
+
+def _period(columns: Iterable[Json]) -> Period | None:
+    return next((Period(c["name"], **c["period"]) for c in columns if "period" in c), None)
 
 
 def _counted(parts: Sequence[Part]) -> list[Part]:

@@ -10,9 +10,9 @@ from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
 from ragsql.storage import statements as sql
 from ragsql.storage.queries import series
-from ragsql.storage.queries.catalog import Days, Overlap, Part, Table
+from ragsql.storage.queries.catalog import Overlap, Part, Period, Table
 
-_Dated = tuple[Part, Days]
+_Dated = tuple[Part, Period]
 
 
 def settled(cursor: Cursor, request: Json, table: Table, used: Collection[str]) -> Table:
@@ -40,12 +40,13 @@ def settled(cursor: Cursor, request: Json, table: Table, used: Collection[str]) 
 def _pairs(table: Table) -> Iterator[tuple[_Dated, _Dated]]:
     """Each part that starts within earlier ones of its series, with the one that goes furthest.
     One that is named for the same account comes first."""
-    dated = [(part, part.days) for part in table.parts if part.days and not part.original]
+    dated = [(part, part.period) for part in table.parts if part.period and not part.original]
     begun = defaultdict[tuple[str, str], list[_Dated]](list)
     for own, days in sorted(dated, key=lambda one: (one[1].first, one[1].last)):
         earlier = begun[own.collection, series.name_of(own.uri, own.name)]
         earlier[:] = [one for one in earlier if one[1].last >= days.first]
         if earlier:
-            alike = [e for e in earlier if series.accounts(e[0].uri) == series.accounts(own.uri)]
-            yield (own, days), max(alike or earlier, key=lambda one: one[1].last)
+            accounts = series.accounts(own.uri)
+            alike = [one for one in earlier if series.accounts(one[0].uri) == accounts]
+            yield (own, days), max(alike or earlier, key=lambda one: (one[1].last, one[1].on_last))
         earlier.append((own, days))

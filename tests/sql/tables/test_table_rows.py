@@ -12,7 +12,7 @@ import ragsql
 from ragsql import RecordFields
 
 CSV = 'shop,day,paid\nEly,31/01/2024,"$1,200.50"\nRye,01/02/2024,n/a\nEly,,7\nTotal,,"$1,207.50"\n'
-DAYS = ["2024-01-31", "2024-02-01"]
+PERIOD = {"first": "2024-01-31", "last": "2024-02-01", "on_last": 1}
 ROWS = [
     {"shop": "Ely", "day": "2024-01-31", "paid": 1200.5},
     {"shop": "Rye", "day": "2024-02-01", "paid": None},
@@ -128,7 +128,7 @@ def test_a_scope_lists_its_tables_with_their_columns(rag, sql, rows):
             4,
             [
                 {"name": "shop", "type": "text"},
-                {"name": "day", "type": "date", "empty": 1, "untyped": 1, "days": DAYS},
+                {"name": "day", "type": "date", "empty": 1, "untyped": 1, "period": PERIOD},
                 {"name": "paid", "type": "number", "unit": "$", "empty": 1},
             ],
         )
