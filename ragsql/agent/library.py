@@ -21,7 +21,7 @@ from ragsql.errors import UsageError
 from ragsql.filters import Filters, containing, matching
 from ragsql.models.chat import Message, Source
 from ragsql.storage.hits import Hit
-from ragsql.storage.queries import Table
+from ragsql.storage.queries import Result, Table
 from ragsql.text import folded
 
 PASSAGES = 3  # For each search.
@@ -141,11 +141,19 @@ class Library:
 
     def sql(self, query: Annotated[str, Field(description="One SELECT")]) -> ToolResult:
         """Count, add up, group or rank with PostgreSQL. Never count a table's rows yourself."""
+        result = self.run(query)
+        if result.mixed:
+            raise results.mixing(result.mixed[0])
+        return self.computed(result)
+
+    def run(self, query: str) -> Result:
         self._quote_read_by(query)  # Its error may hold their text too.
         try:
-            result = self.scope.run(query, ROWS)
+            return self.scope.run(query, ROWS)
         finally:
             self._quote_read_by(query)  # For those that came meanwhile.
+
+    def computed(self, result: Result) -> ToolResult:
         records = [dict(zip(result.columns, row, strict=True)) for row in result.rows]
         note = f"These are only the first {ROWS} rows." * result.is_cut
         shown = self.showing(results.computed(result), records, note)

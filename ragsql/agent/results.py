@@ -2,12 +2,14 @@
 
 from ragsql.agent.passages import short_names
 from ragsql.aliases import Json
-from ragsql.storage.queries import Part, Result
+from ragsql.errors import UsageError
+from ragsql.storage.queries import Part, Result, Table
 
 NO_ROWS = "No rows."
 
 _CELL = 300  # Characters of a value that the model sees.
 _NAMED = 3  # Files that repeat another.
+_MOST_SERIES = 12
 
 
 def listed(hit: Json, key: str | None = None) -> Json:
@@ -41,6 +43,16 @@ def repeats(result: Result) -> tuple[str, ...]:
     told = [*filter(None, map(_repeat, parts))]
     more = [f"In all, {len(told)} tables have rows that another has too."] if told[_NAMED:] else []
     return (*told[:_NAMED], *more)
+
+
+def mixing(table: Table) -> UsageError:
+    """For a model that would add a budget to what was spent, unaware that the table has both."""
+    column, values = table.series_column, [*map(repr, table.series)]
+    named = ", ".join(values[:_MOST_SERIES]) + ", …" * bool(values[_MOST_SERIES:])
+    return UsageError(
+        f"{table.name} has rows of more than one {column}: {named}",
+        f"Group by {column}, or test it. To add up all of them, test {column} IS NOT NULL.",
+    )
 
 
 def _repeat(part: Part) -> str | None:

@@ -74,7 +74,7 @@ def computed(question: Question, hit: Json, scope: Scope, is_named: bool = False
             break
         try:
             query = mended(written.sql, profile, question, period)
-            result = library.sql(query.sql)
+            result = library.computed(library.run(query.sql))
         except UsageError as error:
             said += [written.model_dump_json(), defused(f"That failed: {error}")]
             continue
@@ -86,7 +86,8 @@ def computed(question: Question, hit: Json, scope: Scope, is_named: bool = False
             )
         steps = [(ToolCall("sql", {"query": query.sql}), _with_doubts(result, query, profile))]
         if query.totals and result.artifact[1:]:
-            steps.append((ToolCall("sql", {"query": query.totals}), library.sql(query.totals)))
+            totals = library.computed(library.run(query.totals))
+            steps.append((ToolCall("sql", {"query": query.totals}), totals))
         return steps
     return []
 

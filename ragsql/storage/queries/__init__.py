@@ -53,6 +53,7 @@ class Result:
     rows: list[list[Any]]  # A number is an int or a Decimal, and a date is ISO text.
     is_cut: bool  # There were more rows.
     tables: tuple[Table, ...]  # Those that it read.
+    mixed: tuple[Table, ...]  # Those whose series it added up with no word of them.
 
 
 def tables(database: Database, request: Json) -> list[Table]:
@@ -82,7 +83,7 @@ def run(database: Database, request: Json, query: str, most: int = 50) -> Result
         )
     rows = json.loads(found["cells"], parse_float=_number, parse_int=_number)
     columns = [name.removeprefix(guard.PREFIX) for name in found["names"]]
-    return Result(reading.readable, columns, rows[:most], len(rows) > most, used)
+    return Result(reading.readable, columns, rows[:most], len(rows) > most, used, reading.mixed)
 
 
 class _Undo(Exception):

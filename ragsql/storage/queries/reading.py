@@ -25,6 +25,7 @@ class Reading:
     exact: str  # With every name quoted, and the casts that PostgreSQL wants.
     tables: tuple[Table, ...]
     columns: set[str]  # Those that it names.
+    mixed: tuple[Table, ...]  # Those whose series it adds up with no word of them.
 
 
 def read(text: str, tables: Sequence[Table]) -> Reading:
@@ -42,7 +43,10 @@ def read(text: str, tables: Sequence[Table]) -> Reading:
         raise UsageError(f"that is not SQL: {str(error).splitlines()[0][:200]}", _HINT) from None
     except (RecursionError, ValueError, TypeError, AttributeError, LookupError):  # From sqlglot.
         raise UsageError("that SQL can't be read", "Write one simple SELECT.") from None
-    return Reading(readable, exact, named, {node.name for node in query.find_all(exp.Column)})
+    columns = {node.name for node in query.find_all(exp.Column)}
+    added = named if query.find(exp.Sum, exp.Avg, exp.Count) else ()
+    mixed = tuple(table for table in added if table.series and table.series_column not in columns)
+    return Reading(readable, exact, named, columns, mixed)
 
 
 def _one_query(text: str) -> exp.Expr:
