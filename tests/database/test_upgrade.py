@@ -22,7 +22,7 @@ from ragsql.local.postgres import SUPERUSER, Server, program
 
 ROOT = Path(__file__).parents[2]
 # One commit for each released format.
-RELEASES = ["480dcfb", "f4b7537"]
+RELEASES = ["480dcfb", "f4b7537", "57d3b81"]
 
 # Run by the release, so it uses only what is public.
 FILL = """
