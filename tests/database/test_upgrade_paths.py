@@ -48,7 +48,7 @@ def stored(rag, collection):
     return {d["uri"].rpartition("/")[2]: d["metadata"] for d in rag.documents.list(collection)}
 
 
-@pytest.mark.parametrize("commit", RELEASES)
+@pytest.mark.parametrize("commit", RELEASES[:2])  # Later ones record their paths.
 def test_the_first_run_lets_in_nothing_that_was_kept_out(
     commit, new_database, folder, tmp_path_factory, embedding_server
 ):
