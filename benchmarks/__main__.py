@@ -11,7 +11,7 @@ from benchmarks.rig import Rig
 PARTS = (
     *("relevance", "ingest", "guard", "speed", "find", "wording", "scale", "recall"),
     *("embed", "load", "crowd", "follow", "reading", "scans", "code", "serve", "languages"),
-    *("totals", "desk", "querysets", "tenants", "log", "promote"),
+    *("totals", "desk", "querysets", "tenants", "log", "promote", "large"),
 )
 
 

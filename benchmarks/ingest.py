@@ -2,14 +2,11 @@
 
 import shutil
 import statistics
-import subprocess
-import sys
-import time
 from functools import partial
 from pathlib import Path
 
 from benchmarks import release
-from benchmarks.rig import Rig, seconds
+from benchmarks.rig import Rig, seconds, usage
 from ragsql.aliases import Json
 from ragsql.ingest.writing.chunking import embedded_text
 
@@ -20,11 +17,6 @@ MANUALS = {
 }
 SAMPLE = 25  # The bare model embeds one chunk in this many.
 RENEWALS = 9
-# A process inherits the peak memory of the one that starts it, so a small one goes between.
-_PRINT_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def measure(rig: Rig) -> Json:
@@ -93,7 +85,5 @@ def _ingest(rig: Rig, folder: Path, collection: str) -> tuple[float, float]:
     """The seconds and peak megabytes of the whole process, which makes the collection."""
     if rig.collection(collection).exists():
         rig.rag.collections.delete(collection)
-    line = rig.command("ingest", folder, "-c", collection, "--uri-prefix=")
-    started = time.perf_counter()
-    kilobytes = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK, *line])
-    return time.perf_counter() - started, int(kilobytes) / 1024
+    used = usage(*rig.command("ingest", folder, "-c", collection, "--uri-prefix="))
+    return used["seconds"], used["peak_megabytes"]

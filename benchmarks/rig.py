@@ -23,6 +23,12 @@ from ragsql.models import embedders
 from ragsql.settings import DEFAULT_EMBEDDER
 from ragsql.storage.collection import Collection
 
+# A process inherits the peak memory of the one that starts it, so a small one goes between.
+_PRINT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 class Rig:
     """What it has loaded stays in its folder, so that a part can be run again quickly."""
@@ -91,6 +97,13 @@ class Rig:
         script = [self._peers_python, "-P", Path(__file__).with_name("peers.py")]
         quiet = os.environ | {"LANCEDB_LOG": "error"}
         return subprocess.Popen(script, stdin=PIPE, stdout=PIPE, text=True, env=quiet)
+
+
+def usage(*line: str | Path) -> dict[str, float]:
+    """A command's time, and the peak memory of the largest of its processes."""
+    started = time.perf_counter()
+    kilobytes = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK, *line])
+    return {"seconds": time.perf_counter() - started, "peak_megabytes": int(kilobytes) / 1024}
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +23,7 @@ def measure(rig: Rig) -> Json:
     if not rig.collection(NAME).exists():
         _build(rig)
     queries.deal_buckets(rig, NAME)
+    _read_into_cache(rig)
     sizes = {name: queries.timer(rig, "search", name) for name in ("manuals", NAME)}
     filters = {"no filter": sizes[NAME]}
     for share, filter in queries.FILTERS.items():
@@ -31,6 +33,16 @@ def measure(rig: Rig) -> Json:
         name: {size: queries.in_turns(timers, drawn[size][:100]) for size in (3, 12)}
         for name, timers in (("sizes", sizes), ("filters", filters))
     }
+
+
+def _read_into_cache(rig: Rig) -> None:
+    """The queries that warm up reach too few of the tenfold collection's pages."""
+    folder = rig.database.value(
+        """select current_setting('data_directory') || '/base/' || oid
+           from pg_database where datname = current_database()"""
+    )
+    for file in Path(folder).iterdir():
+        file.read_bytes()
 
 
 def _build(rig: Rig) -> None:
