@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
@@ -37,11 +36,8 @@ def measure(rig: Rig) -> Json:
 
 def _read_into_cache(rig: Rig) -> None:
     """The queries that warm up reach too few of the tenfold collection's pages."""
-    folder = rig.database.value(
-        """select current_setting('data_directory') || '/base/' || oid
-           from pg_database where datname = current_database()"""
-    )
-    for file in Path(folder).iterdir():
+    oid = rig.database.value("select oid from pg_database where datname = current_database()")
+    for file in rig.server.folder.glob(f"data/base/{oid}/*"):
         file.read_bytes()
 
 

@@ -37,7 +37,7 @@ class Column:
     type: str
 
 
-class Period(NamedTuple):
+class Extent(NamedTuple):
     title: str  # Of the column of dates.
     first: str
     last: str
@@ -64,7 +64,7 @@ class Part:
     parent_id: int  # The first parent that holds its text.
     titles: tuple[str, ...] = field(default=(), compare=False)  # Its own, in the table's order.
     original: str | None = None  # The uri of the part that it is a copy of. Its rows are not read.
-    period: Period | None = None  # Of its first column of dates.
+    period: Extent | None = None  # Of its first column of dates.
     overlap: Overlap | None = None  # Only known for a table that a query has read.
 
     @property
@@ -207,8 +207,8 @@ def _table(group: list[tuple[Json, dict[str, Json]]], table_names: set[str]) -> 
     return replace(table, series_column=added[title].name, series=values)
 
 
-def _period(columns: Iterable[Json]) -> Period | None:
-    return next((Period(c["name"], **c["period"]) for c in columns if "period" in c), None)
+def _period(columns: Iterable[Json]) -> Extent | None:
+    return next((Extent(c["name"], **c["period"]) for c in columns if "period" in c), None)
 
 
 def _counted(parts: Sequence[Part]) -> list[Part]:

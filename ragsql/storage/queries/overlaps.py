@@ -10,9 +10,9 @@ from ragsql.aliases import Json
 from ragsql.database.cursors import Cursor
 from ragsql.storage import statements as sql
 from ragsql.storage.queries import series
-from ragsql.storage.queries.catalog import Overlap, Part, Period, Table
+from ragsql.storage.queries.catalog import Extent, Overlap, Part, Table
 
-_Dated = tuple[Part, Period]
+_Dated = tuple[Part, Extent]
 
 
 def settled(cursor: Cursor, request: Json, table: Table, used: Collection[str]) -> Table:
