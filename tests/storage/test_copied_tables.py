@@ -8,6 +8,7 @@ from files import write
 
 from ragsql.database.connection import Database
 from ragsql.storage import queries
+from ragsql.storage.queries import series
 
 ALL = {"collection": ["default"]}
 DAYS = "Day,Paid\n" + "".join(f"2026-01-{day:02},1\n" for day in range(1, 21))
@@ -32,6 +33,24 @@ def test_a_copy_is_counted_once_and_a_table_that_only_looks_like_one_is_counted(
         alone = ALL | {"uris": ["card (1).csv"]}
         assert queries.run(database, alone, "select sum(paid) from card_1").rows == [[20]]
     assert {part.uri for part in found["card"].parts if part.original} == set(cards[1:])
+
+
+@pytest.mark.parametrize("place", ["", "/srv/team-1/", "2026/", "2026/01/", "2/jan/101/"])
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("no-2.csv", "no-1.csv", False),
+        ("no-102.csv", "no-101.csv", False),
+        ("rent-feb.csv", "rent-jan.csv", False),
+        ("north-1/no-2.csv", "south-1/no-1.csv", False),
+        ("card (1).csv", "card.csv", True),
+        ("rent-jan 2.csv", "rent-jan.csv", True),
+        ("card 2026-02-01.csv", "card 2026-01-05.csv", True),
+        ("2026/card.csv", "2025/card.csv", True),
+    ],
+)
+def test_names_tell_the_same_wherever_the_files_lie(place, one, other, expected):
+    assert series.may_repeat((place + one, None), (place + other, None), True) == expected
 
 
 def ledger(draw, cents):

@@ -252,8 +252,7 @@ def _labels(parts: Sequence[Part]) -> dict[str, list[str | None]]:
 
 
 def _shared_folder(parts: Sequence[Part]) -> str:
-    shared = posixpath.commonprefix([part.uri for part in parts])
-    return shared[: shared.rfind("/") + 1]
+    return series.shared_folder([part.uri for part in parts])
 
 
 def _shared_name(parts: Sequence[Part]) -> str:

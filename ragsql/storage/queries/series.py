@@ -5,7 +5,7 @@ A series is the parts whose names differ only in numbers, days or months, as mon
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
@@ -34,6 +34,11 @@ _WORD = re.compile(
 
 def stem(uri: str) -> str:
     return _SUFFIX.sub("", uri)
+
+
+def shared_folder(uris: Sequence[str]) -> str:
+    shared = posixpath.commonprefix(uris)
+    return shared[: shared.rfind("/") + 1]
 
 
 def name_of(path: str, sheet: str | None) -> str:
@@ -67,7 +72,8 @@ def originals(stored: Sequence[Json]) -> dict[int, Json]:
 def may_repeat(one: _Name, other: _Name, has_days: bool) -> bool:
     """By their names. Two people may work the same hours, and two months cost the same."""
     names = [{*_words(posixpath.basename(uri), sheet)[0]} for uri, sheet in (one, other)]
-    times = [{*_words(*name)[1]} for name in (one, other)]
+    start = len(shared_folder([one[0], other[0]]))
+    times = [Counter(_words(uri[start:], sheet)[1]) for uri, sheet in (one, other)]
     # With days in the rows, a year in the name is when it was saved. Another number is a name.
     are_downloads = has_days and all(any(map(_YEAR.match, own)) for own in times)
     return names[1] <= names[0] and (are_downloads or times[1] <= times[0])
