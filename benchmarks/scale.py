@@ -37,7 +37,7 @@ def measure(rig: Rig) -> Json:
 def _read_into_cache(rig: Rig) -> None:
     """The queries that warm up reach too few of the tenfold collection's pages."""
     oid = rig.database.value("select oid from pg_database where datname = current_database()")
-    for file in rig.server.folder.glob(f"data/base/{oid}/*"):
+    for file in (rig.server.data / "base" / str(oid)).iterdir():
         file.read_bytes()
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from posixpath import commonprefix
 
 from ragsql.models.chat import Source
 from ragsql.settings import WORTH_SHOWING
+from ragsql.storage.queries.series import shared_folder
 from ragsql.text import printable
 
 # Our delimiter, and the tags with which chat templates mark turns and calls. A server reads
@@ -70,7 +70,7 @@ def short_names(uris: Collection[str]) -> dict[str, str]:
     for uri in uris:
         namesakes[file_name(uri)].append(uri)
     return {
-        uri: uri[commonprefix(group).rfind("/") + 1 :] if group[1:] else name
+        uri: uri.removeprefix(shared_folder(group)) if group[1:] else name
         for name, group in namesakes.items()
         for uri in group
     }

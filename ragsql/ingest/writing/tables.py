@@ -61,14 +61,15 @@ def _name(section: Section, table: Table, taken: Counter[str | None]) -> str | N
 
 def _columns(table: Table) -> list[Json]:
     columns = {column.name: column for column in table.columns}
-    filled, untyped, days = Counter[str](), Counter[str](), defaultdict[str, list[str]](list)
+    filled, untyped = Counter[str](), Counter[str]()
+    days = defaultdict[str, Counter[str]](Counter)
     for number, row in enumerate(table.rows):
         for name, cell in row.items() if number not in table.totals else ():
             value, fits = columns[name].value(cell), columns[name].fits(cell)
             filled[name] += value is not None
             untyped[name] += not fits
             if value and fits and columns[name].type in ("date", "timestamp"):
-                days[name].append(value[:10])
+                days[name][value[:10]] += 1
     described = (
         {
             "unit": column.unit,
@@ -85,9 +86,9 @@ def _columns(table: Table) -> list[Json]:
     ]
 
 
-def _period(days: list[str]) -> Json:
+def _period(days: Counter[str]) -> Json:
     last = max(days)
-    return {"first": min(days), "last": last, "on_last": days.count(last)}
+    return {"first": min(days), "last": last, "on_last": days[last]}
 
 
 def _rows(table: Table, parents: list[Span], first_parent: int) -> Iterator[Json]:
